@@ -1,0 +1,35 @@
+"""What is wrong with an operator's input, said so that they can act on it."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from difflib import get_close_matches
+
+
+@dataclass(frozen=True)
+class Problem:
+    what: str
+    where: str
+    fix: str
+
+    def __str__(self) -> str:
+        return f"{self.where}: {self.what}. Fix: {self.fix}."
+
+
+class Refused(Exception):
+    """Raised before anything changes, with every problem that was found."""
+
+    def __init__(self, *problems: Problem) -> None:
+        self.problems = list(dict.fromkeys(problems))
+        super().__init__("\n".join(map(str, self.problems)))
+
+
+def nearest(name: str, known: Iterable[str], cutoff: float = 0.0) -> str | None:
+    """The known name that a misspelt one was most likely meant to be."""
+    return next(iter(get_close_matches(name, sorted(known), n=1, cutoff=cutoff)), None)
+
+
+def some(names: Iterable[str], most: int = 5) -> str:
+    """A list of names that stays one line long on a cloud of any size."""
+    listed = list(names)
+    rest = f" and {len(listed) - most} more" if len(listed) > most else ""
+    return ", ".join(listed[:most]) + rest
