@@ -6,7 +6,7 @@ root=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
 venv=$root/build/venv
 # Without compiled bytecode every Ansible task is several times slower.
 unset PYTHONDONTWRITEBYTECODE
-export UV_COMPILE_BYTECODE=1 UV_NATIVE_TLS=1
+export UV_NATIVE_TLS=1
 # pyenv's shims refuse to run a version that isn't selected, so uv gets the real folders.
 for bin in "${PYENV_ROOT:-$HOME/.pyenv}"/versions/3.*/bin; do PATH=$PATH:$bin; done
 export PATH=$venv/bin:$root/build/uv/bin:$PATH
