@@ -1,0 +1,109 @@
+"""Sockets under one deadline, whose every failure is a Fault."""
+
+from __future__ import annotations
+
+import queue
+import socket
+import threading
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+
+# Long enough for two lost SYNs, and short enough to leave time for a name's other addresses.
+CONNECT_SECONDS = 5.0
+
+
+class Fault(Exception):
+    """What a probe saw in place of a good answer: a code for programs, a detail for people."""
+
+    def __init__(self, code: str, detail: str) -> None:
+        super().__init__(code, detail)
+        self.code = code
+        self.detail = detail
+
+
+class Deadline:
+    """One time limit for a whole conversation, which a slow drip of bytes can't stretch."""
+
+    def __init__(self, seconds: float) -> None:
+        self._end = time.monotonic() + seconds
+
+    def left(self) -> float:
+        """Never zero, which a socket would take to mean "don't block"."""
+        return max(self._end - time.monotonic(), 0.001)
+
+    def passed(self) -> bool:
+        return time.monotonic() >= self._end
+
+
+def resolve(host: str, deadline: Deadline) -> list[str]:
+    """The host's addresses, in the order in which a client would try them."""
+    answers: queue.SimpleQueue[list[str] | Exception] = queue.SimpleQueue()
+
+    def ask() -> None:
+        try:
+            found = socket.getaddrinfo(host, None, type=socket.SOCK_STREAM)
+            answers.put(list(dict.fromkeys(str(entry[4][0]) for entry in found)))
+        except (OSError, ValueError) as error:
+            answers.put(error)
+
+    # getaddrinfo has no time limit, and an executor's thread would hold up the program's exit.
+    threading.Thread(target=ask, daemon=True).start()
+    try:
+        answer = answers.get(timeout=deadline.left())
+    except queue.Empty:
+        raise Fault("unresolved", f"{host}: the resolver didn't answer in time") from None
+    if isinstance(answer, Exception):
+        raise Fault("unresolved", f"{host}: {answer}")
+    return answer
+
+
+def dial(addresses: Sequence[str], port: int, deadline: Deadline) -> socket.socket:
+    """Connect to the first address that answers."""
+    errors: dict[str, OSError] = {}
+    for index, address in enumerate(addresses):
+        share = deadline.left() / (len(addresses) - index)
+        try:
+            sock = socket.create_connection((address, port), min(share, CONNECT_SECONDS))
+        except OSError as error:
+            errors[address] = error
+        else:
+            sock.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+            return sock
+    refused = any(isinstance(error, ConnectionRefusedError) for error in errors.values())
+    raise Fault(
+        "refused" if refused else "dropped",
+        "; ".join(f"{at} port {port}: {error.strerror or error}" for at, error in errors.items()),
+    )
+
+
+@contextmanager
+def waiting(sock: socket.socket, deadline: Deadline, what: str) -> Iterator[None]:
+    """Run one socket call on the way to ``what``, in the time that is left."""
+    late = Fault("timeout", f"timed out waiting for {what}")
+    if deadline.passed():
+        raise late
+    sock.settimeout(deadline.left())
+    try:
+        yield
+    except socket.timeout:
+        raise late from None
+    except OSError as error:
+        raise Fault("closed", f"the connection broke before {what}: {error}") from None
+
+
+def send(sock: socket.socket, data: bytes, deadline: Deadline, what: str) -> None:
+    with waiting(sock, deadline, what):
+        sock.sendall(data)
+
+
+def receive(sock: socket.socket, size: int, deadline: Deadline, what: str) -> bytes:
+    """Read exactly ``size`` bytes."""
+    data = b""
+    while len(data) < size:
+        with waiting(sock, deadline, what):
+            chunk = sock.recv(size - len(data))
+        if not chunk:
+            raise Fault("closed", f"the connection closed before {what}")
+        data += chunk
+    return data
