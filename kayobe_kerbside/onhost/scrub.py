@@ -18,7 +18,7 @@ _CREDENTIALS = [
     for pattern in (
         rf"({_SECRET_NAME}(?:{_QUOTE})? ?[:=] ?[\[(]?b?({_QUOTE})).*?(?=(?<!\\)\2|$)",
         r"((?:cookie|authorization): )[^\n\"']+",
-        rf"({_SECRET_NAME}(?:=|%3D)|(?:-token|password): )[^\s&;\\\"']+",
+        rf"({_SECRET_NAME}(?:=|%3D)|(?:-token|(?<!using )password): )[^\s&;\\\"']+",
         r"(console-auth-tokens/|ConsoleAuthToken found for |already have token )[^\s\\\"':]+",
         r"(://[^\s/:@]{0,256}:)[^\s\"]{1,1024}(?=@)",
         r"()\beyJ[\w-]{8,}[\w.-]*",  # a JWT

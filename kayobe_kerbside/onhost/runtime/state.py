@@ -1,0 +1,36 @@
+"""What the two containers tell each other, through the folder that they share."""
+
+from __future__ import annotations
+
+import time
+
+from . import settings
+
+# Outlasts one missed beat, and not two.
+FRESH_SECONDS = 8
+
+_HEARTBEAT = "run/kerbside/heartbeat"
+_DRAIN = "run/kerbside/drain"
+
+
+def beat() -> None:
+    settings.path(_HEARTBEAT).touch()
+
+
+def stop_beating() -> None:
+    settings.path(_HEARTBEAT).unlink(missing_ok=True)
+
+
+def proxy_answers() -> bool:
+    try:
+        return abs(time.time() - settings.path(_HEARTBEAT).stat().st_mtime) < FRESH_SECONDS
+    except OSError:
+        return False
+
+
+def draining() -> bool:
+    """A drain has a deadline, so a deploy that is cut off can't leave a node out for ever."""
+    try:
+        return time.time() < float(settings.path(_DRAIN).read_bytes())
+    except (OSError, ValueError):
+        return False
