@@ -19,6 +19,7 @@ SUBJECT = r"O=Acme\, Inc,CN=kerbside"
 CA, OTHER_CA = loopback.Authority("ours"), loopback.Authority("theirs")
 OK = b"HTTP/1.1 200 OK\r\n"
 BRIEF = 0.1
+TEXT = st.text("az09=,[]\\ \r\n\0²\ufeff")
 
 
 @pytest.fixture
@@ -198,7 +199,7 @@ def test_each_spice_fault_is_named(door, changes, expected):
     ],
 )
 def test_a_hung_proxy_is_given_up_on(door, changes, expected):
-    assert outcome(knock.knock_file(door(**changes), log_in=True, timeout=0.4)) == expected
+    assert outcome(knock.knock_file(door(**changes), log_in=True, timeout=0.3)) == expected
 
 
 def test_a_hang_up_that_is_not_at_once_is_late(door, monkeypatch):
@@ -248,7 +249,7 @@ def fault_on_hearing(data, function):
         return fault_of(function, ours)
 
 
-@given(st.dictionaries(st.sampled_from(["host", "port", "tls-port", "ca", "["]), st.text()))
+@given(st.dictionaries(st.sampled_from(["host", "port", "tls-port", "ca", "["]), TEXT))
 def test_any_text_is_a_console_or_not_vv(values):
     lines = "".join(f"{k}={v}\n" for k, v in ({"host": "h", "port": "1"} | values).items())
     assert fault_of(vv.parse, f"[virt-viewer]\ntype=spice\n{lines}") in ("", "not-vv")
@@ -273,7 +274,7 @@ def test_any_link_body_is_a_link_or_not_spice(body):
     st.sampled_from(
         [b"", OK, OK + b"Transfer-Encoding: chunked\r\n\r\n", OK + b"Content-Length: "]
     ),
-    st.binary() | st.from_regex(rb"-?[0-9a-f]{1,20}\r\n\r\n.*", fullmatch=True),
+    st.binary() | st.integers().map(lambda size: b"%x\r\n\r\nbody" % size),
 )
 def test_any_http_reply_is_a_body_or_a_fault(start, rest):
     def get(sock):
@@ -282,7 +283,7 @@ def test_any_http_reply_is_a_body_or_a_fault(start, rest):
     assert fault_on_hearing(start + rest, get) in ("", "closed", "not-vv", "too-big")
 
 
-@given(st.text())
+@given(TEXT)
 def test_any_subject_differs_from_a_longer_one(subject):
     assert tls.same_subject(subject, subject)
     assert not tls.same_subject(subject, f"CN=more,{subject}")

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import argparse
 import json
+import os
 import sys
 
 from ..scrub import one_line
@@ -32,6 +33,8 @@ def run(arguments: argparse.Namespace) -> None:
     elif arguments.command == "api":
         from .supervisor import supervise
 
+        # glibc would give each thread a heap of its own, up to eight for each core of the host.
+        os.environ.setdefault("MALLOC_ARENA_MAX", "2")
         supervise("api", ["gunicorn", "--config", f"python:{__package__}.gunicorn_config"])
     elif arguments.command == "proxy":
         from . import database
