@@ -97,7 +97,7 @@ def _insert(text: str, name: str) -> str:
         case yaml.SequenceNode(value=[*_, last]):
             dash = text[_line_start(text, last.start_mark.index) : last.start_mark.index]
             at = _line_end(text, last.end_mark.index)
-            return _splice(text, at, at, _newline(text) + dash + name)
+            return _splice(text, at, at, _newline(text, at) + dash + name)
         case yaml.ScalarNode(tag="tag:yaml.org,2002:str"):
             return _splice(text, start, end, f"[{text[start:end]}, {name}]")
         case _:
@@ -111,7 +111,7 @@ def _insert_key(text: str, name: str, root: yaml.Node | None) -> str:
             at = root.start_mark.index + 1
             return _splice(text, at, at, f"{KEY}: [{name}]" + (", " if root.value else ""))
         indent, at = " " * root.start_mark.column, root.end_mark.index
-    newline = _newline(text)
+    newline = _newline(text, at)
     lines = f"{indent}{_NEW_KEY}{newline}{indent}  - {name}"
     return _splice(
         text, at, at, lines + newline if at == _line_start(text, at) else newline + lines
@@ -150,8 +150,10 @@ def _splice(text: str, start: int, end: int, new: str) -> str:
     return text[:start] + new + text[end:]
 
 
-def _newline(text: str) -> str:
-    return "\r\n" if "\r\n" in text else "\n"
+def _newline(text: str, at: int) -> str:
+    """The ending of this line, or of the first if this one has none."""
+    ending = re.search(r"\r?\n", text[at:] + text)
+    return ending[0] if ending else "\n"
 
 
 def _line_start(text: str, at: int) -> int:

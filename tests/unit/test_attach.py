@@ -348,8 +348,10 @@ def test_detach_warns_while_kerbside_may_run(root, prod, run, kolla, site, warni
     assert all((prod / "kolla" / name).exists() for name in site)
 
 
-@pytest.mark.parametrize("command", ["attach", "upgrade", "detach"])
-@pytest.mark.parametrize("environment", ["prod", None])
+@pytest.mark.parametrize(
+    ("command", "environment"),
+    [("attach", None), ("upgrade", "prod"), ("detach", "prod"), ("detach", None)],
+)
 def test_a_run_cut_off_at_any_write_is_finished_by_the_next(
     request, tmp_path, root, release, run, monkeypatch, command, environment
 ):

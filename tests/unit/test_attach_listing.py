@@ -63,6 +63,11 @@ def test_a_name_listed_by_hand_is_removed(before, after):
     assert listing.remove(before, "kerbside", PATH) == after
 
 
+def test_mixed_line_endings_survive():
+    text = "dependencies:\r\n- a\n# end\r\n"
+    assert listing.remove(listing.add(text, "kerbside", PATH), "kerbside", PATH) == text
+
+
 def test_a_file_that_add_made_goes_away():
     assert listing.remove(listing.add(None, "kerbside", PATH), "kerbside", PATH) is None
 
