@@ -25,16 +25,20 @@ def signed(issuer: x509.Certificate, certificate: x509.Certificate) -> bool:
 
 
 def is_root(certificate: x509.Certificate) -> bool:
-    """Nobody checks a root's own signature, so an old root's SHA-1 does no harm."""
-    return certificate.subject == certificate.issuer and (
-        _is_weakly_signed(certificate) or signed(certificate, certificate)
-    )
+    return _is_issuer(certificate, certificate)
+
+
+def _is_issuer(issuer: x509.Certificate, certificate: x509.Certificate) -> bool:
+    # cryptography won't verify SHA-1. It is harmless on a root, and `flaws` refuses it elsewhere.
+    if _is_weakly_signed(certificate):
+        return issuer.subject == certificate.issuer
+    return signed(issuer, certificate)
 
 
 def chains(start: Chain, pool: Sequence[x509.Certificate]) -> Iterator[Chain]:
     """Every way up from `start`, each to a root or to where an issuer is missing."""
     top = start[-1]
-    issuers = [] if is_root(top) else [c for c in pool if c not in start and signed(c, top)]
+    issuers = [] if is_root(top) else [c for c in pool if c not in start and _is_issuer(c, top)]
     if not issuers:
         yield start
     for issuer in issuers:

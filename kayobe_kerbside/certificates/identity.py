@@ -104,9 +104,11 @@ class _Supply:
             yield Problem(what, where(CA), f"put {_title(top)} in it")
 
     def warnings(self, chain: Chain, spec: Spec, now: datetime) -> Iterator[Problem]:
+        # There is nothing to do about a certificate of ours until it is due for renewal.
+        days = min(spec.warn_days, spec.renew_days) if self.issued else spec.warn_days
         for certificate in chain:
             ends = certificate.not_valid_after_utc
-            if ends - now < timedelta(days=spec.warn_days):
+            if ends - now < timedelta(days=days):
                 what = f"expires on {ends:%Y-%m-%d}, in {(ends - now).days} days"
                 yield self._problem(certificate, what)
 

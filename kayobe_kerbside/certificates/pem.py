@@ -15,16 +15,38 @@ from kayobe_kerbside.problems import Problem, Refused
 Key = rsa.RSAPrivateKey | ec.EllipticCurvePrivateKey | ed25519.Ed25519PrivateKey
 E = TypeVar("E", bound=x509.ExtensionType)
 
+_UNREADABLE = (
+    KeyError,
+    TypeError,
+    ValueError,
+    UnsupportedAlgorithm,
+    x509.DuplicateExtension,
+    x509.InvalidVersion,
+    x509.UnsupportedGeneralNameType,
+)
+_CERTIFICATE = re.compile(r"-----BEGIN CERTIFICATE-----[^-]*-----END CERTIFICATE-----")
 _PRIVATE_KEY = re.compile(r"-----BEGIN ([A-Z ]*PRIVATE KEY)-----.*?-----END \1-----", re.DOTALL)
 
 
 def read_certificates(files: Mapping[str, str], name: str) -> list[x509.Certificate]:
+    """Skips what can't be read: one oddity among a bundle's unrelated CAs does no harm."""
+    parsed = map(_parse, _CERTIFICATE.findall(files[name]))
+    if certificates := list(dict.fromkeys(filter(None, parsed))):
+        return certificates
+    what = "the file holds no PEM certificate, or a damaged one"
+    fix = "supply whole blocks, each from '-----BEGIN CERTIFICATE-----' to its END line"
+    raise Refused(Problem(what, where(name), fix))
+
+
+def _parse(block: str) -> x509.Certificate | None:
     try:
-        return list(dict.fromkeys(x509.load_pem_x509_certificates(files[name].encode())))
-    except (ValueError, x509.InvalidVersion):
-        what = "the file holds no PEM certificate, or a damaged one"
-        fix = "supply whole blocks, each from '-----BEGIN CERTIFICATE-----' to its END line"
-        raise Refused(Problem(what, where(name), fix)) from None
+        found = x509.load_pem_x509_certificate(block.encode())
+        # cryptography parses these on first use, and would raise in the middle of a check.
+        _ = found.subject, found.issuer, found.extensions
+        _ = found.signature_hash_algorithm, found.public_key()
+    except _UNREADABLE:
+        return None
+    return found
 
 
 def read_key(files: Mapping[str, str], name: str) -> Key:

@@ -64,7 +64,8 @@ def issue(
     `purposes` are extended key usages: serverAuth on a leaf by default, and () for none.
     """
     now = datetime.now(timezone.utc)
-    subject = x509.Name.from_rfc4514_string(subject) if isinstance(subject, str) else subject
+    if isinstance(subject, str):
+        subject = x509.Name.from_rfc4514_string(subject) if subject else x509.Name([])
     key = new_key(key) if isinstance(key, str) else key
     signer = issuer.key if issuer else key
     usages = usages or (["key_cert_sign", "crl_sign"] if ca else ["digital_signature"])
