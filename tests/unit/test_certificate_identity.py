@@ -230,3 +230,31 @@ def test_the_first_certificate_to_expire_sets_the_date_and_is_warned_of():
         f"the certificate 'CN=Test Intermediate' expires on {NOW + 29 * DAY:%Y-%m-%d}, in 29 days"
     ]
     assert load(files, spec(warn_days=29), NOW).warnings == []
+
+
+def copy_of_upper(**validity):
+    return ROOT.intermediate("CN=Upper", key=UPPER.key, **validity)
+
+
+def test_of_several_copies_of_a_ca_the_valid_one_that_lasts_longest_is_served():
+    leaf = UPPER.leaf(HOST, not_after=NOW + 999 * DAY)
+    shorter = [copy_of_upper(not_after=NOW + days * DAY) for days in range(40, 48)]
+    future = copy_of_upper(not_before=NOW + DAY, not_after=NOW + 200 * DAY)
+    best = copy_of_upper(not_after=NOW + 100 * DAY)
+    files = pki.site_files(leaf, *shorter, future, best, ROOT)
+    assert load(files, spec(), NOW).chain == pki.bundle(leaf, best)
+
+
+def test_the_choice_between_equal_copies_of_a_ca_does_not_follow_their_order():
+    one, other = (copy_of_upper(not_after=NOW + 100 * DAY) for _ in range(2))
+    assert load(pki.site_files(LEAF, LOWER, one, other, ROOT), spec(), NOW) == load(
+        pki.site_files(LEAF, LOWER, other, one, ROOT), spec(), NOW
+    )
+
+
+def test_the_fault_named_is_that_of_the_keys_own_certificate_and_its_whole_chain():
+    expired = UPPER.leaf(HOST, not_after=NOW - DAY)
+    files = pki.site_files(expired, UPPER, ROOT) | {CERT: pki.bundle(UPPER.leaf(HOST), expired)}
+    assert "expired" in refusal(files)
+    old_root = pki.root(key=ROOT.key, not_after=NOW - DAY)
+    assert "expired" in refusal(pki.site_files(LEAF, LOWER, UPPER, CROSS_SIGNED_ROOT, old_root))
