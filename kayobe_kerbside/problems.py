@@ -1,6 +1,7 @@
 """What is wrong with an operator's input, said so that they can act on it."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from difflib import get_close_matches
 
@@ -21,6 +22,19 @@ class Refused(Exception):
     def __init__(self, *problems: Problem) -> None:
         self.problems = list(dict.fromkeys(problems))
         super().__init__("\n".join(map(str, self.problems)))
+
+
+class NotYet(Refused):
+    """Something that an earlier step makes is missing, which is no fault under ``--check``."""
+
+
+@contextmanager
+def collecting(problems: list[Problem]) -> Iterator[None]:
+    """Notes a refusal and goes on, so that the operator hears of every problem at once."""
+    try:
+        yield
+    except Refused as refusal:
+        problems += refusal.problems
 
 
 def nearest(name: str, known: Iterable[str], cutoff: float = 0.0) -> str | None:

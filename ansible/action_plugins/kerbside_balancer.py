@@ -1,0 +1,3 @@
+from kayobe_kerbside.plugins.network import Balancer as ActionModule
+
+__all__ = ["ActionModule"]

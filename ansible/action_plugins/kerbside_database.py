@@ -1,0 +1,3 @@
+from kayobe_kerbside.plugins.nodes import Database as ActionModule
+
+__all__ = ["ActionModule"]

@@ -1,0 +1,3 @@
+from kayobe_kerbside.plugins.network import Firewall as ActionModule
+
+__all__ = ["ActionModule"]

@@ -1,0 +1,3 @@
+from kayobe_kerbside.plugins.network import FirewallTable as ActionModule
+
+__all__ = ["ActionModule"]

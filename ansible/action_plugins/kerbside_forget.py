@@ -1,0 +1,3 @@
+from kayobe_kerbside.plugins.removal import Forget as ActionModule
+
+__all__ = ["ActionModule"]

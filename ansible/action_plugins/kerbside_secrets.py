@@ -1,0 +1,3 @@
+from kayobe_kerbside.plugins.stored import Secrets as ActionModule
+
+__all__ = ["ActionModule"]

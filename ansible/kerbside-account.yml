@@ -1,0 +1,14 @@
+---
+- name: Keep Kerbside's account in Keystone
+  hosts: overcloud
+  gather_facts: false
+  any_errors_fatal: true
+  tags: kerbside
+  vars:
+    __kerbside_look: none
+  roles:
+    - kerbside_plan
+  tasks:
+    - name: Make the account, its role and its password
+      kerbside_account:
+      run_once: true

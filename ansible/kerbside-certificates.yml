@@ -1,0 +1,13 @@
+---
+# Issues or renews the certificate in the site's kolla/certificates, or checks the site's own.
+- name: Keep Kerbside's certificate
+  hosts: overcloud
+  gather_facts: false
+  any_errors_fatal: true
+  tags: kerbside
+  roles:
+    - kerbside_plan
+  tasks:
+    - name: Issue, renew or check the certificate
+      kerbside_certificates:
+      run_once: true

@@ -1,0 +1,12 @@
+---
+# Deploys Kerbside's nodes. In external mode it writes their files to $KOLLA_CONFIG_PATH/kerbside.
+- name: Deploy Kerbside
+  hosts: overcloud
+  gather_facts: false
+  any_errors_fatal: true
+  tags: kerbside
+  vars:
+    __kerbside_look: change
+  roles:
+    - kerbside_plan
+    - kerbside_deploy

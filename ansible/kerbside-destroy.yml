@@ -1,0 +1,13 @@
+---
+# Removes what the mixin made. The database, the secrets and the issued certificates go only with
+# -e kerbside_destroy_data=true. With --limit it removes Kerbside from those hosts, and no more.
+- name: Remove Kerbside
+  hosts: overcloud
+  gather_facts: false
+  any_errors_fatal: true
+  tags: kerbside
+  vars:
+    __kerbside_look: change
+  roles:
+    - kerbside_plan
+    - kerbside_destroy

@@ -1,0 +1,14 @@
+---
+- name: Keep Kerbside's groups in Keystone
+  hosts: overcloud
+  gather_facts: false
+  any_errors_fatal: true
+  tags: kerbside
+  vars:
+    __kerbside_look: none
+  roles:
+    - kerbside_plan
+  tasks:
+    - name: Make the groups and their members
+      kerbside_groups:
+      run_once: true

@@ -1,0 +1,39 @@
+---
+# With a registry, builds the image and pushes it. Then makes sure that each node has it.
+- name: Publish Kerbside's image
+  hosts: container-image-builders:overcloud
+  gather_facts: false
+  any_errors_fatal: true
+  tags: kerbside
+  vars:
+    __kerbside_look: none
+  roles:
+    - kerbside_plan
+  tasks:
+    - name: Build and push the image on the seed, or else on a node
+      ansible.builtin.include_role:
+        name: kerbside_image
+        tasks_from: publish
+      when:
+        - __kerbside_publish | default(true)
+        - __kerbside.plan.settings.mode == 'managed'
+        - __kerbside.plan.image.source == 'registry'
+        - inventory_hostname == (__kerbside_builders | select('in', ansible_play_hosts) | first | default(''))
+      vars:
+        __kerbside_builders: "{{ groups['container-image-builders'] | default([]) + __kerbside.plan.parts.nodes }}"
+
+- name: Bring Kerbside's image to its nodes
+  hosts: overcloud
+  gather_facts: false
+  any_errors_fatal: true
+  tags: kerbside
+  roles:
+    - kerbside_plan
+  tasks:
+    - name: Pull or build the image where it is missing
+      ansible.builtin.include_role:
+        name: kerbside_image
+      when:
+        - __kerbside.plan.settings.mode == 'managed'
+        - inventory_hostname in __kerbside.plan.parts.nodes
+        - __kerbside_seen.seen.survey.has_image | default(true) is false

@@ -1,0 +1,16 @@
+---
+# Kolla has no override for these files. Its next run with the tag loadbalancer makes them live.
+- name: Prepare the load balancers for Kerbside
+  hosts: overcloud
+  gather_facts: false
+  any_errors_fatal: true
+  tags: kerbside
+  roles:
+    - kerbside_plan
+  tasks:
+    - name: Write ProxySQL's files, and Kerbside's name on a single external front end
+      kerbside_balancer:
+      become: true
+      when:
+        - inventory_hostname in __kerbside.plan.parts.balancers
+        - __kerbside_seen.seen.survey is defined

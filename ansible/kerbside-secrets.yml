@@ -1,0 +1,13 @@
+---
+# Makes each secret once, in the site's kolla/passwords.yml. No host has to be reachable.
+- name: Keep Kerbside's secrets
+  hosts: overcloud
+  gather_facts: false
+  any_errors_fatal: true
+  tags: kerbside
+  roles:
+    - kerbside_plan
+  tasks:
+    - name: Make the secrets that are missing
+      kerbside_secrets:
+      run_once: true

@@ -1,0 +1,26 @@
+---
+- name: Validate Kerbside's front door
+  hosts: overcloud
+  gather_facts: false
+  any_errors_fatal: true
+  tags: kerbside
+  vars:
+    __kerbside_look: validation
+  roles:
+    - kerbside_plan
+  tasks:
+    - name: Choose who tries which ports
+      kerbside_targets:
+      run_once: true
+      register: __kerbside_targets
+
+    - name: Try the hypervisors, the nodes and the VIPs
+      kerbside_reach:
+        targets: "{{ __kerbside_targets.of[inventory_hostname] }}"
+      register: __kerbside_reached
+      when: inventory_hostname in __kerbside_targets.of
+
+    - name: Open a console as a user does, and report
+      kerbside_validate:
+      run_once: true
+      delegate_to: "{{ __kerbside.plan.settings.validate_from }}"

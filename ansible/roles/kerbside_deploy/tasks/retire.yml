@@ -1,0 +1,21 @@
+---
+- name: Take Kerbside off this host
+  become: true
+  when: inventory_hostname in __kerbside_rollout.retire
+  vars:
+    __kerbside_node: "{{ inventory_hostname }}"
+  block:
+    - name: Drain the node
+      kerbside_node:
+        state: drained
+
+    - name: Remove the node
+      ansible.builtin.import_role:
+        name: kerbside_containers
+        tasks_from: remove
+
+- name: Close the hypervisors to the retired nodes
+  ansible.builtin.import_role:
+    name: kerbside_firewall
+  vars:
+    __kerbside_retired: true

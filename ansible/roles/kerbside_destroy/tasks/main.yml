@@ -1,0 +1,52 @@
+---
+- name: Drop the database
+  kerbside_database:
+    state: absent
+  become: true
+  throttle: 1
+  when:
+    - inventory_hostname in __kerbside.plan.parts.nodes
+    - __kerbside_seen.seen.survey.has_image | default(false)
+    - __kerbside.plan.settings.destroy_data
+    - __kerbside.plan.settings.mode == 'managed'
+    - ansible_limit is undefined
+
+- name: Clean each host
+  become: true
+  when: __kerbside_seen.seen.survey is defined
+  vars:
+    __kerbside_node: "{{ inventory_hostname }}"
+  block:
+    - name: Remove the node
+      ansible.builtin.import_role:
+        name: kerbside_containers
+        tasks_from: remove
+      when: __kerbside.plan.settings.mode != 'kolla'
+
+    - name: Remove HAProxy's and ProxySQL's files
+      kerbside_balancer:
+        state: absent
+      when: inventory_hostname in __kerbside.plan.parts.balancers
+
+    - name: Take our rules out of the deployed policy files
+      kerbside_policy:
+
+    - name: Remove the firewalld rules
+      kerbside_firewall:
+        spare: []
+        state: absent
+
+- name: Clean what the whole cloud shares
+  run_once: true
+  when: ansible_limit is undefined
+  block:
+    - name: Remove the groups
+      kerbside_groups:
+        state: absent
+
+    - name: Remove the account
+      kerbside_account:
+        state: absent
+
+    - name: Remove the control host's files
+      kerbside_forget:

@@ -1,0 +1,23 @@
+---
+- name: Build the image
+  ansible.builtin.include_tasks: build.yml
+  when: __kerbside.plan.image.source == 'nodes'
+
+- name: Pull the image
+  become: true
+  when: __kerbside.plan.image.source != 'nodes'
+  block:
+    - name: Log in to the registry
+      ansible.builtin.import_tasks: login.yml
+
+    - name: Pull the pinned tag
+      kayobe_container_image:
+        name: "{{ __kerbside_image }}"
+        source: pull
+  rescue:
+    - name: Say what to do about an image that can't be pulled
+      ansible.builtin.fail:
+        msg: >-
+          {{ inventory_hostname }} can't pull {{ __kerbside_image }}. Check kerbside_image; or run
+          kerbside-image.yml, which builds and pushes ours; or set kerbside_image_registry to ""
+          to build it on each node.

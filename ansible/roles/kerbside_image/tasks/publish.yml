@@ -1,0 +1,25 @@
+---
+- name: Build the image
+  ansible.builtin.import_tasks: build.yml
+
+- name: Push the image
+  become: true
+  when: not ansible_check_mode
+  block:
+    - name: Log in to the registry
+      ansible.builtin.import_tasks: login.yml
+
+    - name: Push it with Docker
+      community.docker.docker_image_push:
+        name: "{{ __kerbside_image }}"
+        timeout: 1800
+      when: container_engine == 'docker'
+
+    - name: Push it with Podman
+      containers.podman.podman_image:
+        name: "{{ __kerbside_image }}"
+        pull: false
+        push: true
+        push_args:
+          dest: "{{ __kerbside_image }}"
+      when: container_engine == 'podman'

@@ -1,0 +1,123 @@
+---
+# Every setting of the mixin, with its default. Set one in any top-level file of the site's config
+# or environment, such as kerbside.yml, or in its inventory/group_vars/all.
+#
+# They are variables of the inventory itself because those rank below every group_vars folder.
+all:
+  vars:
+    # "managed": the mixin deploys Kerbside. "external": it runs elsewhere, on config files that
+    # the mixin writes. "kolla": Kolla-Ansible's patched kerbside role deploys it.
+    kerbside_mode: managed
+
+    # Where users fetch their console file. Empty means Kolla's public protocol and external name,
+    # and kerbside_api_port. Required in external mode. With HAProxy's single external front end,
+    # give Kerbside a name of its own on that front end's port.
+    kerbside_public_url: ""
+
+    # The port of Kerbside's API and web UI.
+    kerbside_api_port: 13002
+
+    # The port for SPICE over TLS.
+    kerbside_secure_port: 5898
+
+    # The port that SPICE clients try first, where they are told to use TLS.
+    kerbside_insecure_port: 5899
+
+    # The port of each node's Prometheus metrics.
+    kerbside_metrics_port: 13003
+
+    # true: noVNC stays, beside SPICE. false: SPICE alone. Unset is false on a new cloud; on one
+    # that runs VNC, the precheck asks for a choice.
+    kerbside_keep_novnc:
+
+    # true vouches that the hypervisors' QEMU has SPICE, where the precheck can neither run it nor
+    # tell from the image's name: a site's own build for Rocky that isn't pulled yet.
+    kerbside_qemu_has_spice: false
+
+    # The service account in Keystone.
+    kerbside_keystone_user: kerbside
+
+    # Its role, which may look a console token up and check a group's members, and nothing else.
+    # "admin" adds no policy rule.
+    kerbside_keystone_role: kerbside
+
+    # The Keystone group whose members may log in to the web UI. Any member can open any project's
+    # console, so it is for operators. End users need no group.
+    kerbside_access_group: kerbside
+
+    # The Keystone group whose members may also fetch console files that bypass the proxy.
+    kerbside_admin_group: kerbside-admins
+
+    # Members of the access group: names of users in the domain "default".
+    kerbside_users: []
+
+    # Members of both groups.
+    kerbside_admins: []
+
+    # true serves the web UI on the public side too.
+    kerbside_public_ui: false
+
+    # The networks that may reach the front door.
+    kerbside_client_cidrs: [0.0.0.0/0, "::/0"]
+
+    # Requests a minute from one address, on the public side. Each costs a login at Keystone.
+    kerbside_rate_limit: 600
+
+    # The addresses from which an external Kerbside dials the hypervisors.
+    kerbside_external_addresses: []
+
+    # The hypervisors' ports that the firewall closes. QEMU takes them upward from 5900: one for
+    # each display of each guest, and one more for SPICE over TLS.
+    kerbside_console_ports: 5900-6031
+
+    # false: hooks never write to the site's config. Run the secrets and certificates playbooks
+    # by hand, and commit what they make.
+    kerbside_generate_secrets: true
+
+    # true, for one run, makes new secrets and certificates although Kerbside is already deployed.
+    kerbside_replace_lost: false
+
+    # The image of a site's own, with python3, kerbside and gunicorn on its PATH. Empty means ours.
+    kerbside_image: ""
+
+    # The registry that our image is pushed to and pulled from. Empty builds it on each node.
+    kerbside_image_registry: "{{ kolla_docker_registry | default('', true) }}"
+
+    # What our image is built on: any with Python 3.11 or later and its venv module.
+    kerbside_base_image: docker.io/library/python:3.12-slim
+
+    # Build arguments, such as PIP_INDEX_URL, PIP_TRUSTED_HOST and https_proxy.
+    kerbside_image_build_args: {}
+
+    # Kerbside's database.
+    kerbside_database_name: kerbside
+
+    # Its user. Empty means "kerbside", or Kolla's database_user with use_common_mariadb_user.
+    kerbside_database_user: ""
+
+    # false: changes are staged on the nodes, and the report says that a restart is owed.
+    kerbside_restart: true
+
+    # How long a node waits for its consoles to close before it restarts.
+    kerbside_drain_seconds: 60
+
+    # More clouds for Kerbside to serve, each an entry as in its sources.yaml.
+    kerbside_extra_sources: []
+
+    # Hypervisors reserved for projects, each with a name, hosts, projects and flavors.
+    kerbside_pools: []
+
+    # The inventory host from which the user's side is checked. It needs Python's cryptography.
+    kerbside_validate_from: localhost
+
+    # true boots a canary on every hypervisor, instead of on one.
+    kerbside_validate_every_hypervisor: false
+
+    # Where validation writes its JSON report.
+    kerbside_report_path: "{{ kolla_config_path }}/kerbside-report.json"
+
+    # true makes kerbside-destroy.yml delete the database, the secrets and the issued certificates.
+    kerbside_destroy_data: false
+
+    # true makes kerbside-destroy.yml open a hypervisor's ports while guests still have SPICE.
+    kerbside_destroy_force: false

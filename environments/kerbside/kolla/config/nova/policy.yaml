@@ -1,0 +1,1 @@
+{{ lookup("kerbside.mixin.plan").policy.nova | to_nice_yaml(width=10000) }}

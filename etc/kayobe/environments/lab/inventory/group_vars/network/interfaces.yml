@@ -1,0 +1,2 @@
+---
+public_interface: eth1

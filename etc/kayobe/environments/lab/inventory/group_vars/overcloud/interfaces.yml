@@ -1,0 +1,3 @@
+---
+ansible_python_interpreter: /usr/bin/python3
+internal_interface: eth0

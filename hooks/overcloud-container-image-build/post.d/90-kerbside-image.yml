@@ -1,0 +1,3 @@
+---
+- name: Run kerbside-image.yml
+  ansible.builtin.import_playbook: ../../../ansible/kerbside-image.yml

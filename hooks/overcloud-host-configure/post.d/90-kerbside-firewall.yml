@@ -1,0 +1,4 @@
+---
+- name: Run kerbside-firewall.yml
+  ansible.builtin.import_playbook: ../../../ansible/kerbside-firewall.yml
+  tags: firewall

@@ -1,0 +1,3 @@
+---
+- name: Run kerbside-account.yml
+  ansible.builtin.import_playbook: ../../../ansible/kerbside-account.yml

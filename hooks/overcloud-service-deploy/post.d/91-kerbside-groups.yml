@@ -1,0 +1,3 @@
+---
+- name: Run kerbside-groups.yml
+  ansible.builtin.import_playbook: ../../../ansible/kerbside-groups.yml

@@ -1,0 +1,3 @@
+---
+- name: Run kerbside-secrets.yml
+  ansible.builtin.import_playbook: ../../../ansible/kerbside-secrets.yml

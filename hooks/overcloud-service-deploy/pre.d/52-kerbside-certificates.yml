@@ -1,0 +1,3 @@
+---
+- name: Run kerbside-certificates.yml
+  ansible.builtin.import_playbook: ../../../ansible/kerbside-certificates.yml

@@ -1,0 +1,6 @@
+---
+# Only the containers go. kerbside-destroy.yml removes the rest.
+- name: Run kerbside-stop.yml
+  ansible.builtin.import_playbook: ../../../ansible/kerbside-stop.yml
+  vars:
+    __kerbside_stop_state: absent

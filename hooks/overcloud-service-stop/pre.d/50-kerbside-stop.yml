@@ -1,0 +1,3 @@
+---
+- name: Run kerbside-stop.yml
+  ansible.builtin.import_playbook: ../../../ansible/kerbside-stop.yml

@@ -1,0 +1,1 @@
+"""What the mixin does through OpenStack's APIs, with openstacksdk."""

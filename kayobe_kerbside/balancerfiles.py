@@ -1,0 +1,31 @@
+"""The load balancers' files that Kolla has no override for. Kolla's next run makes them live."""
+
+import re
+
+import yaml
+
+from kayobe_kerbside.plan.model import Plan
+
+# Kolla keeps one block like this for each of its services in the same map.
+_BLOCK = re.compile(r"# BEGIN kerbside-mixin\n.*?# END kerbside-mixin\n", re.DOTALL)
+
+
+def proxysql(plan: Plan, password: str | None) -> dict[str, str | None]:
+    """With no password, says to remove them."""
+    db, folder = plan.database, f"{plan.cloud.config_directory}/proxysql"
+    # Kolla's merge script puts the password between quotes as it is. Unescaped, a quote in it would
+    # keep ProxySQL, and so every service's database, from starting.
+    escaped = re.sub(r'(["\\])', r"\\\1", password or "")
+    user = {"username": db.user, "password": escaped, "default_hostgroup": db.hostgroup, "transaction_persistent": 1, "active": 1}
+    rule = {"schemaname": db.name, "destination_hostgroup": db.hostgroup, "apply": 1, "active": 1}
+    files = {"users": {"mysql_users": [user]}, "rules": {"mysql_query_rules": [rule]}}
+    return {
+        f"{folder}/{kind}/kerbside.yaml": yaml.safe_dump(content, sort_keys=False) if password else None
+        for kind, content in files.items()
+    }
+
+
+def frontend_map(current: str, name: str) -> str:
+    """Ours goes first: HAProxy takes the first match, and a parent domain's entry matches too."""
+    block = f"# BEGIN kerbside-mixin\n{name} kerbside_public_back\n# END kerbside-mixin\n"
+    return (block if name else "") + _BLOCK.sub("", current)

@@ -1,0 +1,165 @@
+"""Kerbside's own nodes, and the load balancers in front of them."""
+
+from collections import Counter
+from functools import partial
+
+from kayobe_kerbside.checks.report import Report, Verdict, failed, passed, skipped, warned
+from kayobe_kerbside.checks.seen import Cloud, Seen, playbook, reached, reconfigure
+from kayobe_kerbside.onhost.node import CONTAINERS
+from kayobe_kerbside.plan.model import Plan
+
+LOGS = "/var/log/kolla/kerbside"
+# A password lives for 60 s by the clock of the node that made it, and another node may judge it.
+WORST_SKEW = 30
+
+
+def check(report: Report, plan: Plan, cloud: Cloud) -> None:
+    nodes = reached(cloud, plan.parts.nodes)
+    managed = {
+        "kerbside.database": _database,
+        "kerbside.schema": _schema,
+        "kerbside.api": _api,
+        "kerbside.proxy": _proxy,
+        "kerbside.restart": _restart,
+    }
+    for id, judge in {"kerbside.containers": _containers, **(managed if plan.managed else {})}.items():
+        for host in nodes:
+            report.run(id, partial(judge, plan, cloud[host]), host)
+    if plan.managed and nodes:
+        report.run("kerbside.agreement", partial(_agreement, cloud, nodes), _odd_one_out(cloud, nodes))
+    if nodes:
+        worst = max(nodes, key=lambda host: abs(cloud[host]["skew"]))
+        report.run("kerbside.clock", partial(_clock, cloud, nodes, worst), worst)
+    if plan.managed:
+        _check_balancers(report, plan, cloud, nodes)
+
+
+def _containers(plan: Plan, seen: Seen) -> Verdict:
+    found = seen["survey"]["containers"]
+    if down := [name for name in CONTAINERS if not (name in found and found[name]["running"])]:
+        fix = playbook("deploy") if plan.managed else reconfigure(plan, "kerbside")
+        return failed(f"Not running: {', '.join(down)}", f"Run {fix}")
+    return passed("Both containers are running")
+
+
+def _database(plan: Plan, seen: Seen) -> Verdict:
+    if not (error := seen["node"]["database"]):
+        return passed("The database answers")
+    db = plan.database
+    fix = f"Bring MariaDB back at {db.host}:{db.port}; Kerbside then recovers by itself"
+    if "denied" in error or "Unknown database" in error:
+        fix = f"Run {playbook('deploy')}" if db.root_user else f"Create the database {db.name} and the user {db.user}"
+        if db.proxysql:
+            fix += f". If ProxySQL refuses the user, run {reconfigure(plan, 'loadbalancer')} first"
+    return failed(f"Kerbside can't use its database: {error}", fix)
+
+
+def _schema(_: Plan, seen: Seen) -> Verdict:
+    has, wanted = seen["node"]["schema"], seen["node"]["schema_wanted"]
+    if has != wanted:
+        return failed(f"The schema is at '{has}', and this Kerbside needs {wanted}", f"Run {playbook('deploy')}")
+    return passed(f"The schema is at {has}")
+
+
+def _api(_: Plan, seen: Seen) -> Verdict:
+    if seen["node"]["health"] == "down":
+        return failed("The API doesn't answer", f"Read {LOGS}/kerbside-api.log, then run {playbook('deploy')}")
+    return passed("The API answers")
+
+
+def _proxy(_: Plan, seen: Seen) -> Verdict:
+    health = seen["node"]["health"]
+    if health == "draining":
+        return warned("The node is draining", f"If no deploy is under way, run {playbook('deploy')}")
+    if health != "ok":
+        fix = f"It restarts by itself within a minute. If not, read {LOGS}/kerbside-proxy.log and run {playbook('deploy')}"
+        return failed("The proxy doesn't answer a SPICE handshake", fix)
+    return passed("The proxy answers a SPICE handshake")
+
+
+def _restart(_: Plan, seen: Seen) -> Verdict:
+    if owed := seen["survey"]["owed"]:
+        fix = f"Run {playbook('deploy')} -e kerbside_restart=true"
+        return warned(f"A restart is owed, for {', '.join(owed[:4])}", fix)
+    return passed("The node runs on its staged config")
+
+
+def _identities(cloud: Cloud, nodes: list[str]) -> dict[str, tuple[tuple[str, str], ...]]:
+    return {host: tuple(held.items()) for host in nodes if (held := cloud[host]["node"]["identity"])}
+
+
+def _odd_one_out(cloud: Cloud, nodes: list[str]) -> str:
+    identities = _identities(cloud, nodes)
+    counts = Counter(identities.values())
+    if len(counts) < 2:
+        return ""
+    return min(identities, key=lambda host: (not cloud[host]["survey"]["owed"], counts[identities[host]]))
+
+
+def _agreement(cloud: Cloud, nodes: list[str]) -> Verdict:
+    identities = _identities(cloud, nodes)
+    held = Counter(name for name, _ in {pair for identity in identities.values() for pair in identity})
+    if differing := sorted(name for name, versions in held.items() if versions > 1):
+        fix = f"Run {playbook('deploy')} with no --limit, and with kerbside_restart true"
+        return failed(f"This node's {' and '.join(differing)} is not that of the others", fix)
+    return passed(f"{len(identities)} of the nodes were compared, and agree")
+
+
+def _clock(cloud: Cloud, nodes: list[str], worst: str) -> Verdict:
+    skews = [cloud[host]["skew"] for host in nodes]
+    fix = "Make chrony or NTP work on this host"
+    if (spread := max(skews) - min(skews)) > WORST_SKEW:
+        return failed(f"The nodes' clocks are {spread:.0f} s apart", fix)
+    if abs(cloud[worst]["skew"]) > WORST_SKEW:
+        return warned(f"The clock is {cloud[worst]['skew']:.0f} s from the control host's", fix)
+    return passed("The nodes' clocks agree")
+
+
+def _check_balancers(report: Report, plan: Plan, cloud: Cloud, nodes: list[str]) -> None:
+    balancers = reached(cloud, plan.parts.balancers)
+    for host in balancers:
+        if "proxysql" in cloud[host]["survey"]["containers"] and plan.database.proxysql:
+            report.run("balancer.proxysql", partial(_proxysql, plan, cloud[host]), host)
+    if plan.door.balanced and balancers:
+        for host in balancers:
+            report.run("balancer.config", partial(_haproxy, plan, cloud[host]), host)
+        for host in nodes:
+            report.run("balancer.node", partial(_behind, plan, cloud, balancers, host), host)
+        report.run("balancer.vip", partial(_vips, plan, cloud, balancers))
+
+
+def _proxysql(plan: Plan, seen: Seen) -> Verdict:
+    if seen["survey"]["proxysql"]["running"] is None:
+        return failed("ProxySQL is not running with Kerbside's user", f"Run {reconfigure(plan, 'loadbalancer,kerbside')}")
+    return passed("ProxySQL has Kerbside's user")
+
+
+def _haproxy(plan: Plan, seen: Seen) -> Verdict:
+    survey = seen["survey"]
+    if survey["haproxy"]["running"] == {"stamp": plan.haproxy_stamp}:
+        return passed("HAProxy runs the current kerbside.cfg")
+    is_up = "haproxy" in survey["containers"] and survey["containers"]["haproxy"]["running"]
+    what = "HAProxy doesn't run the current kerbside.cfg" if is_up else "HAProxy is not running"
+    return failed(what, f"Run {reconfigure(plan, 'loadbalancer')}")
+
+
+def _behind(plan: Plan, cloud: Cloud, balancers: list[str], node: str) -> Verdict:
+    for balancer in balancers:
+        for port in plan.door_ports:
+            verdict = cloud[balancer].get("reach", {}).get(f"{plan.hosts[node].address} {port}")
+            if verdict is None:
+                return skipped(f"{balancer} couldn't be asked")
+            if verdict != "open":
+                fix = f"Run {playbook('firewall')}, or open the port in the firewall between them"
+                return failed(f"From {balancer}, port {port} is {verdict}", fix)
+    return passed("The load balancers reach the node")
+
+
+def _vips(plan: Plan, cloud: Cloud, balancers: list[str]) -> Verdict:
+    for vip, port in plan.vip_ports:
+        # The one that holds the VIP gets through whatever kerbside_client_cidrs is.
+        if not any(cloud[host].get("reach", {}).get(f"{vip} {port}") == "open" for host in balancers):
+            if len(balancers) < len(plan.parts.balancers):
+                return skipped(f"The load balancer that holds {vip} may not have been asked")
+            return failed(f"No load balancer reaches {vip} on port {port}", "Check that keepalived holds that VIP")
+    return passed("Each VIP answers")

@@ -1,0 +1,47 @@
+"""What was seen on each host, and the commands that the fixes name."""
+
+from typing import Any, TypedDict
+
+from kayobe_kerbside.onhost.node import Status
+from kayobe_kerbside.onhost.survey import Survey
+from kayobe_kerbside.plan.model import Plan
+
+
+class Seen(TypedDict, total=False):
+    """A host that wasn't reached has only ``error``. Only validation asks for more than ``survey``."""
+
+    error: str
+    survey: Survey
+    skew: float  # Its clock, less the control host's.
+    node: Status
+    firewall: dict[str, Any]
+    beacon: int
+    reach: dict[str, str]  # "host port" -> open, refused, dropped or unreachable.
+
+
+Cloud = dict[str, Seen]
+
+
+def reached(cloud: Cloud, hosts: list[str]) -> list[str]:
+    return [host for host in hosts if "survey" in cloud.get(host, {})]
+
+
+def deployed_on(plan: Plan, cloud: Cloud) -> list[str]:
+    """Hosts that show that a Kerbside already depends on the site's secrets."""
+
+    def shows(survey: Survey) -> bool:
+        nova = survey["nova"]["nova-compute"]["generated"] or {}
+        points_at_it = not plan.managed and plan.door.url in nova.values()
+        return survey["staged"] or "kerbside_api" in survey["containers"] or points_at_it
+
+    return [host for host in reached(cloud, list(cloud)) if shows(cloud[host]["survey"])]
+
+
+def reconfigure(plan: Plan, tag: str, host: str = "") -> str:
+    kolla = "kolla-" if plan.cloud.release < "2026" else ""
+    limit = f" --{kolla}limit {host}" if host else ""
+    return f"kayobe overcloud service reconfigure --{kolla}tags {tag}{limit}"
+
+
+def playbook(name: str) -> str:
+    return f"kayobe playbook run $KAYOBE_CONFIG_PATH/environments/kerbside/ansible/kerbside-{name}.yml"

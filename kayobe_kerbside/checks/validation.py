@@ -1,0 +1,58 @@
+"""All the checks of a deployed cloud, in an order that puts a cause before its effects."""
+
+from functools import partial
+
+from openstack.connection import Connection
+
+from kayobe_kerbside.api import login
+from kayobe_kerbside.checks import accounts, console, firewall, hypervisors, nodes
+from kayobe_kerbside.checks.report import Report, failed, skipped, warned
+from kayobe_kerbside.checks.seen import Cloud, reached
+from kayobe_kerbside.plan.model import Plan
+
+
+def check_hosts(report: Report, plan: Plan, cloud: Cloud) -> None:
+    """Judges what was seen, and contacts nothing."""
+    parts = plan.parts
+    any_node = bool(reached(cloud, parts.nodes)) or any(node not in cloud for node in parts.nodes)
+    for host in dict.fromkeys([*parts.nodes, *parts.balancers, *parts.hypervisors]):
+        if error := cloud.get(host, {}).get("error"):
+            verdict = failed if not any_node and host in parts.nodes else warned
+            fix = "Bring it back, then deploy with --limit " + host
+            report.run("host.reachable", partial(verdict, f"It was skipped: {error}", fix), host)
+    nodes.check(report, plan, cloud)
+    hypervisors.check(report, plan, cloud)
+    firewall.check(report, plan, cloud)
+
+
+def check_apis(report: Report, plan: Plan, admin: Connection, password: str) -> None:
+    fix = f"Bring Keystone back at {plan.cloud.keystone_url}. If this host can't reach that network, set openstack_interface"
+    accounts.check_apis(report, admin, fix)
+    accounts.check_account(report, plan, admin, password)
+
+
+def check_console(report: Report, plan: Plan, cloud: Cloud, admin: Connection, knock: console.Knock) -> None:
+    hosts = reached(cloud, plan.parts.hypervisors)
+    sound = [host for host in hosts if not report.cause("canary.boot", host)]
+    if not sound:
+        fix = "Validate again with a hypervisor that has SPICE within --limit"
+        console.not_run(report, skipped("No hypervisor could take the canary", fix))
+        return
+    try:
+        up = set(console.compute_hosts(admin))
+    except login.ERRORS as error:
+        console.not_run(report, failed(f"Nova doesn't list its hypervisors: {error}", "Bring Nova's API back"))
+        return
+    by_short_name = {name.partition(".")[0]: name for name in up}
+    names = {host: name for host in sound if (name := _nova_name(cloud, host, up, by_short_name))}
+    if plan.settings.validate_every_hypervisor:
+        wanted = [{host: name} for host, name in names.items()] or [{}]
+    else:
+        wanted = [names]
+    console.prove(report, admin, wanted, knock, plan.settings.validate_from)
+
+
+def _nova_name(cloud: Cloud, host: str, up: set[str], by_short_name: dict[str, str]) -> str | None:
+    survey = cloud[host]["survey"]
+    name = (survey["nova"]["nova-compute"]["running"] or {}).get("DEFAULT.host") or survey["hostname"]
+    return name if name in up else by_short_name.get(name.partition(".")[0])

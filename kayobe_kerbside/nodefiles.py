@@ -1,0 +1,81 @@
+"""The files that one Kerbside runs on. They hold secrets, so they are no part of the plan."""
+
+import json
+from collections.abc import Mapping
+from pathlib import Path
+from urllib.parse import quote
+
+import yaml
+
+from kayobe_kerbside import certificates, onhost
+from kayobe_kerbside.plan import ini, sources, values
+from kayobe_kerbside.plan.model import Plan
+from kayobe_kerbside.plan.site import Site
+from kayobe_kerbside.problems import Problem, Refused, collecting
+from kayobe_kerbside.store import DATABASE_PASSWORD, Store
+
+EXTERNAL = "kerbside"  # The node's name in external mode.
+CLOUD_CA = "cloud-ca.pem"
+# What the containers run. Any change to these restarts the nodes, so no more is sent.
+RUNTIME = ("__init__.py", "scrub.py", "spice.py", "tls.py", "wire.py", "runtime/*.py")
+# Raised whenever the way that the containers are made changes, to have them made again.
+CONTAINER_LAYOUT = 1
+
+
+def render(
+    site: Site, plan: Plan, store: Store, node: str, secrets: Mapping[str, str], identity: certificates.Identity | None
+) -> dict[str, str]:
+    """With no identity it still checks the site's overrides, for the precheck."""
+    problems: list[Problem] = []
+    files = {}
+    if identity:
+        files = {certificates.CERT: identity.chain, certificates.KEY: identity.key, certificates.CA: identity.ca}
+    if plan.cloud.internal_tls and (authorities := store.site_authorities()):
+        files[CLOUD_CA] = authorities
+    libvirt_ca = ""
+    with collecting(problems):
+        if plan.cloud.spice_tls:
+            libvirt_ca = store.first_of("kolla/config/nova/nova-libvirt/cacert.pem", "certificates/libvirt/cacert.pem")
+
+    cloud_ca_path = f"/etc/kerbside/{CLOUD_CA}" if CLOUD_CA in files else ""
+    address = plan.hosts[node].address if plan.managed else ""
+    listen = address if plan.door.balanced else "::" if ":" in address else "0.0.0.0"
+    variables = {
+        "plan": {"settings": plan.settings, "cloud": plan.cloud, "door": plan.door},
+        "secrets": dict(secrets),
+        "node": {"name": node, "listen": listen, "metrics": address or "127.0.0.1"},
+        "subject": identity.subject if identity else "",
+        "sql_url": _sql_url(plan, secrets[DATABASE_PASSWORD], cloud_ca_path),
+        "cloud_ca_path": cloud_ca_path,
+        "libvirt_ca": libvirt_ca,
+    }
+    with collecting(problems):
+        files["kerbside.ini"] = ini.as_text(ini.merged(site, node, plan.managed, variables))
+    with collecting(problems):
+        files["sources.yaml"] = yaml.safe_dump(sources.merged(site, variables), sort_keys=False)
+    with collecting(problems):
+        files |= _for_containers(plan, store, node, listen) if plan.managed else {}
+    if problems:
+        raise Refused(*problems)
+    return files
+
+
+def _sql_url(plan: Plan, password: str, cloud_ca_path: str) -> str:
+    db = plan.database
+    login = f"mysql+pymysql://{quote(db.user, safe='')}:{quote(password, safe='')}"
+    if not plan.managed:
+        return f"{login}@localhost/{db.name}"
+    tls = f"?ssl_ca={cloud_ca_path or '/etc/ssl/certs/ca-certificates.crt'}" if db.tls else ""
+    return f"{login}@{values.in_url(db.host)}:{db.port}/{db.name}{tls}"
+
+
+def _for_containers(plan: Plan, store: Store, node: str, listen: str) -> dict[str, str]:
+    package = Path(onhost.__file__).parent
+    files = {f"onhost/{path.relative_to(package)}": path.read_text() for name in RUNTIME for path in package.glob(name)}
+    runtime = {"address": listen, "api_port": plan.settings.api_port, "image": plan.image.name, "layout": CONTAINER_LAYOUT}
+    for part in ("cert", "key"):
+        name = f"backend-{part}.pem"
+        if plan.cloud.backend_tls:
+            files[name] = store.first_of(f"kolla/certificates/{node}-{part}.pem", f"kolla/certificates/{name}")
+        runtime[f"tls_{part}"] = f"/etc/kerbside/{name}" if name in files else ""
+    return files | {"runtime.json": json.dumps(runtime, indent=2) + "\n"}

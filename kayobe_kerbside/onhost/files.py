@@ -1,0 +1,59 @@
+"""Reading and writing whole sets of files on a host."""
+
+from __future__ import annotations
+
+import os
+import tempfile
+from collections.abc import Mapping
+from pathlib import Path
+
+
+def read(patterns: list[str]) -> dict[str, str]:
+    found = (path for pattern in patterns for path in Path("/").glob(pattern.lstrip("/")))
+    return {str(path): path.read_text() for path in found}
+
+
+def tree(folder: Path) -> dict[str, str]:
+    files = (path for path in folder.rglob("*") if path.is_file())
+    return {str(path.relative_to(folder)): path.read_text() for path in files}
+
+
+def replace(path: Path, content: str, mode: int, owner: int = -1) -> None:
+    """Whoever reads the file sees the old one or the new one, and never with wider permissions."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with tempfile.NamedTemporaryFile("w", dir=path.parent, prefix=".kerbside-", delete=False) as new:
+        new.write(content)
+        new.flush()
+        os.fchown(new.fileno(), owner, owner)
+        os.fchmod(new.fileno(), mode)
+        os.fsync(new.fileno())
+    Path(new.name).replace(path)
+
+
+def write(files: Mapping[str, str | None], check: bool, mode: int = 0o660, owner: int = -1) -> list[str]:
+    """None deletes a file. Returns the paths that differed."""
+    changed = []
+    for name, content in files.items():
+        path = Path(name)
+        if content != (path.read_text() if path.exists() else None):
+            changed.append(name)
+            if check:
+                continue
+            if content is None:
+                path.unlink()
+            else:
+                replace(path, content, mode, owner)
+    return changed
+
+
+def mirror(folder: Path, files: Mapping[str, str], check: bool, owner: int = -1) -> list[str]:
+    """Makes a private folder hold these files and no others."""
+    if not check:
+        folder.mkdir(parents=True, exist_ok=True)
+        folder.chmod(0o700)
+    wanted = {**dict.fromkeys(tree(folder)), **files}
+    changed = write({str(folder / name): text for name, text in wanted.items()}, check, 0o600, owner)
+    if not check:
+        for path in (folder, *filter(Path.is_dir, folder.rglob("*"))):
+            os.chown(path, owner, owner)
+    return [str(Path(name).relative_to(folder)) for name in changed]

@@ -1,0 +1,177 @@
+"""One Kerbside node: its staged config, the copy that it runs on, its health and its database.
+
+The containers mount a copy of the config, taken when they are made. So a staged change stays
+staged, also across a reboot, and a restart is owed exactly when the two differ.
+"""
+
+from __future__ import annotations
+
+import configparser
+import hashlib
+import json
+import os
+import re
+import ssl
+import time
+import urllib.error
+import urllib.request
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, TypedDict
+
+from . import engine, files
+
+CONTAINERS = ("kerbside_api", "kerbside_proxy")
+UID, KOLLA_GID = 42495, 42400
+RUNNING = Path("/var/lib/kerbside/config")
+SHARED = Path("/var/lib/kerbside/run")
+DRAIN = SHARED / "drain"
+# Kerbside reads this one again at every request, so changing it needs no restart.
+LIVE = "sources.yaml"
+# HAProxy checks every 2 s and believes the second answer.
+HAPROXY_NOTICES = 5
+
+
+class Status(TypedDict):
+    health: str  # "ok", "draining", "proxy", or "down" if the API doesn't answer.
+    database: str
+    schema: str
+    schema_wanted: str
+    identity: dict[str, str]  # A digest of each thing that all nodes must agree on.
+
+
+class Failure(Exception):
+    pass
+
+
+def stage(container_engine: str, folder: str, contents: dict[str, str], image: str, check: bool) -> dict[str, Any]:
+    before = _identity(files.tree(RUNNING))
+    changed = files.mirror(Path(folder), contents, check, UID)
+    if RUNNING.exists():
+        changed += files.write({str(RUNNING / LIVE): contents[LIVE]}, check, 0o600, UID)
+    if DRAIN.exists() and not check:  # A run was cut off while this node drained.
+        DRAIN.unlink()
+    found = engine.containers(container_engine, *CONTAINERS)
+    running = files.tree(RUNNING)
+    owed = [name for name in sorted({*running, *contents} - {LIVE}) if running.get(name) != contents.get(name)]
+    if {container["image_id"] for container in found.values()} != {engine.image_id(container_engine, image)}:
+        owed = ["the image", *owed]
+    return {
+        "files": changed,
+        "owed": owed,
+        "running": sum(container["running"] for container in found.values()) == len(CONTAINERS),
+        "healthy": health() == "ok",
+        "new_identity": [name for name, now in _identity(contents).items() if before.get(name, now) != now],
+    }
+
+
+def drain(seconds: int) -> dict[str, int]:
+    """Fails the health check, then waits until the last console has closed or time is up."""
+    if health() == "ok":
+        files.replace(DRAIN, str(time.time() + seconds + 60), 0o644)
+        time.sleep(HAPROXY_NOTICES)
+        _wait(lambda: not _connections(), seconds)
+    return {"connections": _connections()}
+
+
+def activate(container_engine: str, folder: str) -> dict[str, str]:
+    """Makes the staged config the running one. The containers must be gone by now."""
+    files.mirror(RUNNING, files.tree(Path(folder)), False, UID)
+    files.mirror(SHARED, {}, False, UID)
+    engine.run(container_engine, "volume", "create", "kolla_logs")
+    _, volume, error = engine.run(container_engine, "volume", "inspect", "--format={{.Mountpoint}}", "kolla_logs")
+    if not volume:
+        raise Failure(f"there is no volume kolla_logs: {error}")
+    logs = Path(volume.strip(), "kerbside")
+    logs.mkdir(exist_ok=True)
+    os.chown(logs, UID, KOLLA_GID)  # Fluentd reads them as a member of Kolla's group.
+    logs.chmod(0o2750)
+    return {}
+
+
+def await_health(seconds: int, settle: bool) -> str:
+    if _wait(lambda: health() == "ok", seconds) and settle:
+        time.sleep(HAPROXY_NOTICES)  # The next node must not drain before this one is back in.
+    return health()
+
+
+def database(container_engine: str, folder: str, image: str, command: list[str], root: dict[str, str]) -> dict[str, bool]:
+    """Runs in a container of the new image with the staged config, before any node is replaced."""
+    status, output, error = engine.run(
+        container_engine, "run", "--rm", "--interactive", "--network=host", f"--user={UID}",
+        f"--volume={folder}:/etc/kerbside:ro", "--env=PYTHONPATH=/etc/kerbside",
+        "--entrypoint=python3", image, "-m", "onhost.runtime", *command,
+        stdin=json.dumps(root), seconds=600,
+    )  # fmt: skip
+    if status:
+        raise Failure(f"{' '.join(command)} failed: {error.strip()[-500:]}")
+    return dict(json.loads(output.splitlines()[-1]))
+
+
+def status(container_engine: str) -> Status:
+    _, output, error = engine.run(container_engine, "exec", CONTAINERS[0], "python3", "-m", "onhost.runtime", "status", seconds=20)
+    said = json.loads(output.splitlines()[-1]) if output else {"database": error.strip()[-200:] or "no answer"}
+    return Status(
+        health=health(),
+        database=said["database"],
+        schema=said.get("schema", ""),
+        schema_wanted=said.get("schema_wanted", ""),
+        identity=_identity(files.tree(RUNNING)),
+    )
+
+
+def health() -> str:
+    listener = json.loads(engine.read(RUNNING / "runtime.json") or "{}")
+    if not listener:
+        return "down"
+    scheme = "https" if listener["tls_cert"] else "http"
+    return _get(f"{scheme}://{_in_url(listener['address'])}:{listener['api_port']}/healthz").strip() or "down"
+
+
+def _connections() -> int:
+    options = _options(files.tree(RUNNING))
+    address = options.get("prometheus_metrics_address", "127.0.0.1")
+    metrics = _get(f"http://{_in_url(address)}:{options.get('prometheus_metrics_port')}/metrics")
+    return sum(map(int, re.findall(r"^kerbside_proxy_active_connections\S* (\d+)", metrics, re.MULTILINE)))
+
+
+def _options(contents: dict[str, str]) -> dict[str, str]:
+    parser = configparser.RawConfigParser(default_section="kerbside")
+    parser.read_string(contents.get("kerbside.ini", ""))
+    return dict(parser.defaults())
+
+
+def _identity(contents: dict[str, str]) -> dict[str, str]:
+    options = _options(contents)
+    parts = {
+        "seed": options.get("auth_secret_seed"),
+        "subject": options.get("proxy_host_subject"),
+        "CA": contents.get("kerbside-ca.pem"),
+    }
+    return {name: hashlib.sha256(text.encode()).hexdigest()[:8] for name, text in parts.items() if text is not None}
+
+
+def _in_url(address: str) -> str:
+    return f"[{address}]" if ":" in address and "[" not in address else address
+
+
+def _get(url: str) -> str:
+    """Asks this very host about itself, so there is no peer to verify."""
+    https = urllib.request.HTTPSHandler(context=ssl._create_unverified_context())
+    try:
+        reply = urllib.request.build_opener(urllib.request.ProxyHandler({}), https).open(url, timeout=3)
+    except urllib.error.HTTPError as refusal:
+        reply = refusal
+    except OSError:
+        return ""
+    with reply:
+        return str(reply.read(1 << 20).decode(errors="replace"))
+
+
+def _wait(done: Callable[[], bool], seconds: float) -> bool:
+    deadline = time.monotonic() + seconds
+    while not done():
+        if time.monotonic() >= deadline:
+            return False
+        time.sleep(0.5)
+    return True

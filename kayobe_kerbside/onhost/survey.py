@@ -1,0 +1,109 @@
+"""One look at a host, for the precheck and for validation. It changes nothing and holds no secret."""
+
+from __future__ import annotations
+
+import configparser
+import re
+import socket
+import time
+from collections.abc import Callable
+from pathlib import Path
+from typing import Optional, TypedDict
+
+from . import engine, files, node, qemu
+
+NOVA = {"nova_compute": "nova-compute", "nova_conductor": "nova-conductor", "nova_scheduler": "nova-scheduler"}
+HAPROXY_FILE = "services.d/kerbside.cfg"
+
+Options = Optional[dict[str, str]]
+
+
+class Layers(TypedDict):
+    """Some options of a service, as Kolla wrote them and as its container took them at its start."""
+
+    generated: Options
+    running: Options
+
+
+class Listener(TypedDict):
+    address: str
+    port: int
+    program: str
+
+
+class Survey(TypedDict):
+    hostname: str
+    distro: str
+    time: float
+    containers: dict[str, engine.Container]
+    nova: dict[str, Layers]
+    haproxy: Layers
+    proxysql: Layers
+    listeners: list[Listener]
+    spice_ports: list[int]
+    staged: bool  # It has Kerbside's config,
+    owed: list[str]  # and runs on other versions of these files.
+    has_image: bool
+    qemu: bool | None
+
+
+def survey(container_engine: str, folder: str, options: list[str], image: str, ask_qemu: str, libvirt_image: str) -> Survey:
+    """``ask_qemu`` is "host", "image" (the one about to be deployed), "container", or empty."""
+    found = engine.containers(container_engine, *NOVA, *node.CONTAINERS, "haproxy", "proxysql", "nova_libvirt")
+
+    def layers(name: str, generated: str, copied: str, parse: Callable[[str], Options]) -> Layers:
+        alive = name in found and found[name]["running"]
+        written = engine.read(f"{folder}/{generated}")
+        taken = engine.read(copied, found[name]) if alive else None
+        return Layers(
+            generated=None if written is None else parse(written),
+            running=None if taken is None else parse(taken),
+        )
+
+    staged, running = files.tree(Path(folder, "kerbside")), files.tree(node.RUNNING)
+    return Survey(
+        hostname=socket.gethostname(),
+        distro="".join(re.findall(r'^ID="?(\w+)', engine.read("/etc/os-release") or "", re.MULTILINE)),
+        containers=found,
+        nova={
+            service: layers(container, f"{service}/nova.conf", "/etc/nova/nova.conf", lambda text: _pick(text, options))
+            for container, service in NOVA.items()
+        },
+        haproxy=layers("haproxy", f"haproxy/{HAPROXY_FILE}", f"/etc/haproxy/{HAPROXY_FILE}", _stamp),
+        proxysql=layers("proxysql", "proxysql/users/kerbside.yaml", "/etc/proxysql/users/kerbside.yaml", lambda _: {}),
+        listeners=_listeners(),
+        spice_ports=qemu.spice_ports(),
+        staged="runtime.json" in staged,
+        owed=[name for name in sorted({*staged, *running}) if staged.get(name) != running.get(name)],
+        has_image=bool(image and engine.image_id(container_engine, image)),
+        qemu=_ask_qemu(ask_qemu, container_engine, libvirt_image),
+        time=time.time(),
+    )
+
+
+def _ask_qemu(where: str, container_engine: str, image: str) -> bool | None:
+    if where == "host":
+        return qemu.on_host()
+    if where == "container":
+        return qemu.in_container(container_engine, "nova_libvirt")
+    if where == "image" and image and engine.image_id(container_engine, image):
+        return qemu.in_image(container_engine, image)
+    return None
+
+
+def _pick(text: str, options: list[str]) -> dict[str, str]:
+    """Of a repeated key the last counts, as it does for Nova."""
+    parser = configparser.RawConfigParser(strict=False, default_section="-", allow_no_value=True)
+    parser.read_string("[DEFAULT]\n" + text)
+    held = {f"{section}.{key}": value for section in parser for key, value in parser[section].items()}
+    return {option: (held[option] or "").strip("\"'") for option in options if option in held}
+
+
+def _stamp(text: str) -> dict[str, str]:
+    return {"stamp": "".join(re.findall(r"^# Stamp: (\w+)", text, re.MULTILINE))}
+
+
+def _listeners() -> list[Listener]:
+    lines = engine.run("ss", "--no-header", "--listening", "--tcp", "--numeric", "--processes")[1]
+    found = re.findall(r'^\S+\s+\d+\s+\d+\s+(\S+):(\d+)\s+\S+(?: +users:\(\("([^"]*))?', lines, re.MULTILINE)
+    return [Listener(address=address.strip("[]"), port=int(port), program=program) for address, port, program in found]

@@ -1,0 +1,34 @@
+"""Which image Kerbside runs from, and where it comes from."""
+
+import hashlib
+import re
+from dataclasses import dataclass
+
+from kayobe_kerbside.plan.kolla import Kolla
+from kayobe_kerbside.plan.settings import Settings
+from kayobe_kerbside.plan.site import Site
+
+CONTEXT = "ansible/roles/kerbside_image/files"
+# Kerbside imports these only for a source of that type. oVirt's is compiled when it is installed.
+CLIENTS = {"shakenfist": "shakenfist-client==0.8.3", "ovirt": "ovirt-engine-sdk-python==4.6.3"}
+
+
+@dataclass(frozen=True)
+class Image:
+    name: str
+    source: str  # "nodes": built on each. "registry": built once and pushed. "site": only pulled.
+    build_args: dict[str, str]
+
+
+def plan(site: Site, settings: Settings, kolla: Kolla, source_types: set[str]) -> Image:
+    if settings.image:
+        return Image(settings.image, "site", {})
+    clients = " ".join(CLIENTS[kind] for kind in sorted(source_types & CLIENTS.keys()))
+    build_args = {"BASE_IMAGE": settings.base_image, "SOURCE_CLIENTS": clients}
+    pins, recipe = ((site.mixin / CONTEXT / name).read_text() for name in ("requirements.txt", "Containerfile"))
+    [version] = re.findall(r"^kerbside==(\S+)", pins, re.MULTILINE)
+    # The tag names everything that goes into the image, so that it never has to move.
+    digest = hashlib.sha256(repr((pins, recipe, *map(str, build_args.values()))).encode()).hexdigest()
+    registry = settings.image_registry.rstrip("/")
+    place = f"{registry}/{kolla.text('docker_namespace')}" if registry else "localhost"
+    return Image(f"{place}/kayobe-kerbside:{version}-{digest[:12]}", "registry" if registry else "nodes", build_args)

@@ -1,0 +1,93 @@
+"""Kerbside's ``kerbside.ini``. Kerbside itself ignores a misspelt key in silence."""
+
+import configparser
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+from kayobe_kerbside.plan import values
+from kayobe_kerbside.plan.site import Site
+from kayobe_kerbside.problems import Problem, Refused, collecting, nearest
+
+FOLDER = "kolla/config/kerbside"
+_count = values.number(0, 999_999_999)
+
+
+def _verify(value: str) -> str:
+    return value if "/" in value else str(values.flag(value)).lower()
+
+
+# Key -> what the site sets in its place. The containers, HAProxy and the firewall depend on these.
+FIXED = {
+    "api_socket_path": "", "cacert_path": "", "log_output_path": "", "node_name": "",
+    "proxy_host_cert_key_path": "", "proxy_host_cert_path": "", "sources_path": "",
+    "vdi_address": "", "vdi_secure_port": "kerbside_secure_port",
+    "vdi_insecure_port": "kerbside_insecure_port", "prometheus_metrics_port": "kerbside_metrics_port",
+}  # fmt: skip
+KEYS: dict[str, Callable[[str], object]] = {
+    **dict.fromkeys(FIXED, str),
+    **dict.fromkeys((
+        "auth_secret_seed", "firewall_permitted_channels", "keystone_access_group",
+        "keystone_admin_group", "keystone_auth_url", "keystone_service_auth_password",
+        "keystone_service_auth_project", "keystone_service_auth_project_domain_id",
+        "keystone_service_auth_user", "keystone_service_auth_user_domain_id",
+        "prometheus_metrics_address", "proxy_host_subject", "public_fqdn",
+        "sf_console_token_audience", "sql_url",
+    ), str),
+    **dict.fromkeys((
+        "api_grpc_workers", "api_token_duration", "console_token_duration",
+        "proxy_backend_rcvbuf_bytes", "proxy_client_notsent_lowat_bytes",
+    ), _count),
+    **dict.fromkeys((
+        "prometheus_metrics_port", "public_insecure_port", "public_secure_port",
+        "vdi_insecure_port", "vdi_secure_port",
+    ), values.port),
+    "firewall_mode": values.matching("(?i)enforce|warn", "enforce or warn"),
+    "keystone_auth_verify": _verify,
+    "log_verbose": values.flag,
+}  # fmt: skip
+
+
+def merged(site: Site, node: str, managed: bool, variables: dict[str, Any]) -> dict[str, str]:
+    ours, *theirs = site.files(f"{FOLDER}/kerbside.ini", ours=True)
+    defaults = _read(site, ours, variables)
+    result, problems = dict(defaults), list[Problem]()
+    for path in (*theirs, *site.files(f"{FOLDER}/{node}/kerbside.ini")):
+        with collecting(problems):
+            for key, value in _read(site, path, variables).items():
+                with collecting(problems):
+                    result[key] = _checked(key, value, site.where(path))
+                    if managed and key in FIXED and result[key] != defaults.get(key):
+                        fix = f"remove it, and set {FIXED[key]}" if FIXED[key] else "remove it"
+                        raise Refused(Problem(f"the mixin has to set {key} itself", site.where(path), fix))
+    if problems:
+        raise Refused(*problems)
+    return result
+
+
+def as_text(options: dict[str, str]) -> str:
+    return "[kerbside]\n" + "".join(f"{key} = {value}\n" for key, value in options.items())
+
+
+def _read(site: Site, path: Path, variables: dict[str, Any]) -> dict[str, str]:
+    parser = configparser.RawConfigParser(strict=False)
+    fix = "write lines of 'key = value' under [kerbside]"
+    try:
+        parser.read_string(site.render(path, **variables))
+    except configparser.Error:  # Its message quotes the line, which may hold a secret.
+        raise Refused(Problem("it is not a valid INI file", site.where(path), fix)) from None
+    if others := set(parser.sections()) - {"kerbside"}:
+        raise Refused(Problem(f"Kerbside ignores the section [{min(others)}]", site.where(path), fix))
+    return dict(parser["kerbside" if parser.sections() else "DEFAULT"])
+
+
+def _checked(key: str, value: str, where: str) -> str:
+    if key not in KEYS:
+        fix = f"did you mean {nearest(key, KEYS)}? Rename it"
+        raise Refused(Problem(f"Kerbside doesn't know the key {key}", where, fix))
+    try:
+        if "\n" in value:
+            raise ValueError("one line, and don't indent the next")
+        return str(KEYS[key](value))
+    except ValueError as expected:
+        raise Refused(Problem(f"Kerbside can't use the value of {key}", where, f"set it to {expected}")) from None

@@ -1,0 +1,102 @@
+"""The plan: every fact that the mixin acts on, worked out once. It holds no secret."""
+
+import hashlib
+import json
+from dataclasses import dataclass
+from functools import cached_property
+from ipaddress import ip_address, ip_network
+from typing import Any
+
+import msgspec
+
+from kayobe_kerbside.certificates import Spec
+from kayobe_kerbside.onhost import firewalld
+from kayobe_kerbside.plan.cloud import Cloud, Database
+from kayobe_kerbside.plan.door import Door
+from kayobe_kerbside.plan.firewall import Row
+from kayobe_kerbside.plan.hosts import Host, Parts
+from kayobe_kerbside.plan.image import Image
+from kayobe_kerbside.plan.nova import Nova
+from kayobe_kerbside.plan.settings import Settings
+from kayobe_kerbside.problems import Problem
+
+
+@dataclass(frozen=True)
+class Plan:
+    settings: Settings
+    cloud: Cloud
+    database: Database
+    door: Door
+    hosts: dict[str, Host]
+    parts: Parts
+    nova: Nova
+    policy: dict[str, dict[str, str]]
+    firewall: list[Row]
+    certificate: Spec | None  # None only beside an error.
+    image: Image
+    central_logging: bool
+    # Settings from which no right config can be made. Everything refuses them.
+    errors: list[Problem]
+    # What the site set against us. The precheck refuses it, and validation names it.
+    conflicts: list[Problem]
+    warnings: list[Problem]
+
+    @property
+    def managed(self) -> bool:
+        return self.settings.mode == "managed"
+
+    @property
+    def our_nodes(self) -> list[str]:
+        return self.parts.nodes if self.managed else []
+
+    @property
+    def door_ports(self) -> tuple[int, int, int]:
+        return self.settings.api_port, self.settings.secure_port, self.settings.insecure_port
+
+    @property
+    def vip_ports(self) -> list[tuple[str, int]]:
+        door, (api, *spice) = self.door, self.door_ports
+        apis = {door.internal_vip: api, door.external_vip: door.port}
+        return [(vip, port) for vip, api in apis.items() for port in (api, *spice)]
+
+    @cached_property
+    def hosts_by_address(self) -> dict[str, str]:
+        return {host.address: name for name, host in self.hosts.items() if host.address}
+
+    @property
+    def haproxy_stamp(self) -> str:
+        """Written into HAProxy's file, so that validation can tell whether Kolla has delivered it."""
+        nodes = [self.hosts[node].address for node in self.our_nodes if node in self.hosts]
+        public = self.settings.rate_limit, self.settings.public_ui
+        inputs = self.door, self.door_ports, nodes, public, self.cloud.internal_tls, self.cloud.backend_tls
+        return hashlib.sha256(msgspec.json.encode(inputs)).hexdigest()[:12]
+
+    def rows_for(self, host: str) -> list[firewalld.Row]:
+        return [
+            firewalld.Row(
+                destination=row.destination,
+                ports=row.ports,
+                sources=row.sources,
+                close=row.close,
+                zone=leg.zone,
+                interface=leg.interface,
+            )
+            for row in self.firewall
+            if host in row.hosts
+            for leg in [getattr(self.hosts[host], row.network)]
+        ]
+
+    def may_dial_consoles(self, host: str) -> bool:
+        if not (host in self.hosts and (address := self.hosts[host].address)):
+            return True  # Nothing shows that it may not.
+        first = str(self.settings.console_ports[0])
+        rows = (row for row in self.firewall if any(ports.split("-")[0] == first for ports in row.ports))
+        return any(ip_address(address) in ip_network(source) for row in rows for source in row.sources)
+
+    def as_data(self) -> dict[str, Any]:
+        return {**json.loads(msgspec.json.encode(self)), "haproxy_stamp": self.haproxy_stamp}
+
+    @classmethod
+    def from_data(cls, data: Any) -> "Plan":
+        # Through JSON, which sheds the subclasses that Ansible wraps every value in.
+        return msgspec.json.decode(json.dumps(data), type=cls)

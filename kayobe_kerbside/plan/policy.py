@@ -1,0 +1,67 @@
+"""The three policy rules that let Kerbside's account do without ``admin``."""
+
+import re
+from typing import Any
+
+from kayobe_kerbside.plan.site import Site
+from kayobe_kerbside.problems import Problem, collecting
+
+_READERS = "(rule:admin_required) or (role:reader and system_scope:all) or (role:reader and {})"
+_GROUP, _USER = "domain_id:%(target.group.domain_id)s", "domain_id:%(target.user.domain_id)s"
+
+# A rule in a policy file replaces its default, so ours has to repeat it.
+DEFAULTS = {
+    "nova": {"os_compute_api:os-console-auth-tokens": "rule:context_is_admin"},
+    "keystone": {
+        "identity:list_groups": _READERS.format(_GROUP),
+        "identity:check_user_in_group": _READERS.format(f"{_GROUP} and {_USER}"),
+    },
+}
+
+
+def plan(site: Site, role: str | None, problems: list[Problem]) -> dict[str, dict[str, str]]:
+    """Service -> what the mixin's policy.yaml holds. No role adds no rule."""
+    return {service: _rules(site, service, role, problems) for service in DEFAULTS}
+
+
+def _rules(site: Site, service: str, role: str | None, problems: list[Problem]) -> dict[str, str]:
+    for path in site.files(f"kolla/config/{service}/policy.json"):
+        fix = "convert it to policy.yaml with oslopolicy-convert-json-to-yaml, and delete it"
+        problems.append(Problem("the mixin's policy.yaml would hide it", site.where(path), fix))
+    current, outranked = dict(DEFAULTS[service]), set()
+    for path in site.files(f"kolla/config/{service}/policy.yaml"):
+        with collecting(problems):
+            theirs = site.mapping(path)
+            for name in current.keys() & theirs.keys():
+                if not isinstance(theirs[name], str):
+                    fix = "write the rule as one string"
+                    problems.append(Problem(f"{name} can't be extended", site.where(path), fix))
+                    continue
+                current[name] = theirs[name]
+                if site.beats_ours(path):
+                    outranked.add(name)
+    return {
+        _after_theirs(name) if name in outranked else name: f"({rule}) or role:{role}"
+        for name, rule in current.items()
+        if role and rule.strip()  # An empty rule lets everyone in already.
+    }
+
+
+def _after_theirs(name: str) -> str:
+    """A key that survives Kayobe's merge, in which a later environment's rule would replace ours.
+
+    Kayobe writes it last, since it sorts keys. Kolla's pass of Jinja then turns it into the rule's
+    name, and of two equal keys oslo.policy reads the last.
+    """
+    return f'{{{{ "{name}" }}}}'
+
+
+def without(rules: dict[str, Any], role: str) -> dict[str, Any]:
+    """A deployed policy as it was before we extended it."""
+    kept = dict(rules)
+    for name, default in (pair for service in DEFAULTS.values() for pair in service.items()):
+        if extended := re.fullmatch(rf"\((.*)\) or role:{re.escape(role)}", str(kept.get(name)), re.DOTALL):
+            kept[name] = extended[1]
+            if extended[1] == default:
+                del kept[name]
+    return kept

@@ -1,0 +1,18 @@
+"""``lookup('kerbside.mixin.plan')``, for the mixin's templates."""
+
+from typing import Any
+
+from ansible.errors import AnsibleError
+from ansible.plugins.lookup import LookupBase
+
+from kayobe_kerbside.plan.make import checked, make
+from kayobe_kerbside.plugins.site import AnsibleSite
+from kayobe_kerbside.problems import Refused
+
+
+class LookupModule(LookupBase):  # type: ignore[misc]
+    def run(self, terms: list[str], variables: Any = None, **_: Any) -> list[dict[str, Any]]:
+        try:
+            return [checked(make(AnsibleSite(self._loader, self._templar, variables))).as_data()]
+        except Refused as refusal:
+            raise AnsibleError(f"The kerbside mixin refuses these settings:\n{refusal}") from None

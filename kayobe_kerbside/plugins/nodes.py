@@ -1,0 +1,100 @@
+"""The steps that stage, start and replace Kerbside's nodes."""
+
+from datetime import datetime, timezone
+from shlex import quote
+
+from kayobe_kerbside import certificates, nodefiles, rollout
+from kayobe_kerbside.onhost import files, node
+from kayobe_kerbside.plugins.step import Result, Step
+from kayobe_kerbside.problems import NotYet, Problem, Refused
+from kayobe_kerbside.store import SECRETS
+
+STAGED = "__kerbside_staged"
+ROOT_PASSWORD = "database_password"
+START_SECONDS = 90
+
+
+class _Node(Step):
+    @property
+    def folder(self) -> str:
+        return f"{self.plan.cloud.config_directory}/kerbside"
+
+    @property
+    def engine(self) -> str:
+        return self.plan.hosts[self.host].engine
+
+    def files_for(self, name: str) -> dict[str, str]:
+        secrets, held = self.store.require(*SECRETS), self.store.certificates()
+        if not held:
+            where = self.site.where(self.store.certificates_path)
+            raise NotYet(Problem("it has no certificate for Kerbside", where, "run kerbside-certificates.yml"))
+        assert self.plan.certificate
+        identity = certificates.load(held, self.plan.certificate, datetime.now(timezone.utc))
+        return nodefiles.render(self.site, self.plan, self.store, name, secrets, identity)
+
+
+class Stage(_Node):
+    def step(self) -> Result:
+        staged = self.on_host(
+            node.stage, container_engine=self.engine, folder=self.folder,
+            contents=self.files_for(self.host), image=self.plan.image.name, check=self.check,
+        )  # fmt: skip
+        return {"changed": bool(staged["files"]), **staged}
+
+
+class Rollout(Step):
+    def step(self) -> Result:
+        decided = rollout.decide(self.plan, self.cloud, self.registered(STAGED))
+        self.warn(decided.warnings)
+        said = self.changes(f"restart {turn['node']}, for {turn['reason']}" for turn in decided.turns)
+        return {
+            "changed": said["changed"] and self.check,
+            "turns": [] if self.check else decided.turns,
+            "database_from": [] if self.check else decided.database_from,
+            "retire": decided.retire,
+        }
+
+
+class Database(_Node):
+    def step(self, state: str = "present") -> Result:
+        db = self.plan.database
+        commands = [["database", "create" if state == "present" else "drop"]] if db.root_user else []
+        commands += [["migrate"]] if state == "present" else []
+        if self.check or not commands or not self.store.passwords(*SECRETS):
+            return {"changed": self.check and bool(commands)}
+        root = {"user": db.root_user, "password": self.store.passwords(ROOT_PASSWORD).get(ROOT_PASSWORD, "")}
+        common = {"container_engine": self.engine, "folder": self.folder, "image": self.plan.image.name}
+        if state == "absent":  # An earlier run may have taken the node's config away.
+            contents = self.files_for(self.host)
+            self.on_host(node.stage, contents=contents, check=False, **common)
+        done = self.all_on_host((node.database, common | {"command": command, "root": root}) for command in commands)
+        return {"changed": any(answer["changed"] for answer in done)}
+
+
+class Node(_Node):
+    def step(self, state: str, settle: bool = False) -> Result:
+        if state == "drained":
+            seconds = self.plan.settings.drain_seconds
+            if not self.check and (left := self.on_host(node.drain, seconds=seconds)["connections"]):
+                self.warn([f"{self.host} still has {left} connections after {seconds} s, which now end"])
+        elif state == "activated":
+            self.on_host(node.activate, container_engine=self.engine, folder=self.folder)
+        else:
+            health = self.on_host(node.await_health, seconds=START_SECONDS, settle=settle)
+            if health != "ok":
+                what = f"Kerbside is not healthy {START_SECONDS} s after its restart (/healthz: {health}), so no other node restarts"
+                fix = "read /var/log/kolla/kerbside there, correct the cause, and deploy again"
+                raise Refused(Problem(what, self.host, fix))
+        return {}
+
+
+class Handover(_Node):
+    def step(self) -> Result:
+        """What the operator finds on the control host: in external mode, all of Kerbside's files."""
+        plan = self.plan
+        contents = {"openrc.sh": f"export KERBSIDE_API_URL={quote(plan.door.api_url)}\n"}
+        if plan.settings.mode == "external":
+            contents |= self.files_for(nodefiles.EXTERNAL)
+        contents["deployed"] = "".join(f"{name}\n" for name in plan.parts.nodes or [plan.door.host])
+        changed = files.mirror(self.output, contents, self.check)
+        return self.changes(f"write {self.output / name}" for name in changed)

@@ -1,0 +1,95 @@
+"""The steps before any change: the plan, a look at each host, and the precheck."""
+
+import time
+
+from ansible.errors import AnsibleConnectionFailure
+from ansible.inventory.manager import split_host_pattern
+
+from kayobe_kerbside import commandline, mixin, nodefiles, upkeep
+from kayobe_kerbside.checks import precheck
+from kayobe_kerbside.checks.seen import Seen, deployed_on
+from kayobe_kerbside.onhost import beacon, firewalld, node, survey
+from kayobe_kerbside.onhost.scrub import one_line
+from kayobe_kerbside.plan import nova
+from kayobe_kerbside.plan.make import checked, make
+from kayobe_kerbside.plugins.step import PLAN, SEEN, Call, Result, Step
+from kayobe_kerbside.problems import Refused, collecting
+from kayobe_kerbside.store import SECRETS
+
+
+class MakePlan(Step):
+    def step(self, despite_errors: bool = False) -> Result:
+        """``scope`` is the hosts that the operator meant. All the hooks of one run share the plan."""
+        request = commandline.current()
+        if not request.selects(self._task.tags):
+            return {"scope": []}
+        scope = list(self.variables["ansible_play_hosts"])
+        if request.limit:
+            inventory = self.variables["hostvars"]._inventory
+            named = {host.name for host in inventory.get_hosts(split_host_pattern(request.limit))}
+            scope = [host for host in scope if host in named]
+        plan = self.plan if "plan" in self.variables.get(PLAN, {}) else make(self.site)
+        return {"scope": scope, "plan": (plan if despite_errors else checked(plan)).as_data()}
+
+
+class Survey(Step):
+    def step(self, purpose: str = "") -> Result:
+        """``purpose`` is "precheck", "validation" or "change". With none, an earlier look will do."""
+        if not purpose and SEEN in self.variables:
+            return {"seen": self.variables[SEEN]["seen"]}
+        calls = self._validation_calls() if purpose == "validation" else {}
+        calls["survey"] = self._survey_call(purpose)  # Last, since it reads the clock.
+        try:
+            seen = dict(zip(calls, self.all_on_host(calls.values()), strict=True))
+        except AnsibleConnectionFailure as failure:
+            self.warn([f"{self.host} is unreachable, and is skipped"])
+            return {"seen": Seen(error=one_line(str(failure), limit=200))}
+        return {"seen": seen | {"skew": seen["survey"]["time"] - time.time()}}
+
+    def _survey_call(self, purpose: str) -> Call:
+        plan, ask_qemu = self.plan, ""
+        if self.host in plan.parts.hypervisors and purpose in ("precheck", "validation"):
+            in_container = {"precheck": "image", "validation": "container"}[purpose]
+            ask_qemu = in_container if plan.cloud.libvirt_in_container else "host"
+        return survey.survey, {
+            "container_engine": plan.hosts[self.host].engine,
+            "folder": plan.cloud.config_directory,
+            "options": [*nova.WATCHED, "DEFAULT.host"],
+            "image": plan.image.name if self.host in plan.our_nodes else "",
+            "ask_qemu": ask_qemu,
+            "libvirt_image": plan.cloud.libvirt_image,
+        }
+
+    def _validation_calls(self) -> dict[str, Call]:
+        plan, host = self.plan, self.plan.hosts[self.host]
+        calls: dict[str, Call] = {}
+        if self.host in plan.our_nodes:
+            calls["node"] = node.status, {"container_engine": host.engine}
+        if rows := plan.rows_for(self.host):
+            calls["firewall"] = firewalld.reconcile, {"rows": rows, "spare": [], "force": False, "check": True}
+        if self.host in plan.parts.hypervisors and host.address and not self.check:
+            first, last = plan.settings.console_ports
+            # It has to outlast this task on every other host.
+            seconds = 60 + 2 * len(self.variables["ansible_play_hosts"])
+            calls["beacon"] = beacon.start, {"address": host.address, "first": first, "last": last, "seconds": seconds}
+        return calls
+
+
+class Precheck(Step):
+    def step(self) -> Result:
+        plan, store = self.plan, self.store
+        problems = [*mixin.mismatches(self.site.mixin), *plan.errors, *plan.conflicts, *precheck.problems(plan, self.cloud)]
+        self.warn(plan.warnings)
+        deployed, may_write = deployed_on(plan, self.cloud), plan.settings.generate_secrets
+        with collecting(problems):
+            upkeep.secrets(plan, store, deployed, may_write)
+        with collecting(problems):
+            if plan.certificate:
+                upkeep.certificate(plan, store, deployed, may_write)
+        for name in [name for name in plan.our_nodes if name in plan.hosts] or [nodefiles.EXTERNAL]:
+            with collecting(problems):
+                if plan.settings.mode == "external" or name in plan.our_nodes:
+                    nodefiles.render(self.site, plan, store, name, dict.fromkeys(SECRETS, "unknown"), None)
+        if problems:
+            raise Refused(*problems)
+        return {}

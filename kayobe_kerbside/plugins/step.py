@@ -1,0 +1,103 @@
+"""What the mixin's action plugins have in common."""
+
+import json
+from collections.abc import Callable, Iterable
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+from ansible.errors import AnsibleActionFail
+from ansible.plugins.action import ActionBase
+from ansible.utils.display import Display
+
+from kayobe_kerbside.checks.seen import Cloud
+from kayobe_kerbside.onhost import jobs
+from kayobe_kerbside.plan.model import Plan
+from kayobe_kerbside.plugins.site import AnsibleSite
+from kayobe_kerbside.problems import NotYet, Problem, Refused
+from kayobe_kerbside.store import Store
+
+# Where the roles register the plan, and what was seen on each host.
+PLAN, SEEN = "__kerbside", "__kerbside_seen"
+
+Result = dict[str, Any]
+Call = tuple[Callable[..., Any], dict[str, Any]]
+
+
+class Step(ActionBase):  # type: ignore[misc]
+    """A subclass has ``step``, whose keyword arguments are the task's."""
+
+    step: Callable[..., Result]
+
+    def run(self, tmp: None = None, task_vars: Any = None) -> Result:
+        super().run(tmp, task_vars)
+        self.variables = task_vars
+        try:
+            return {"changed": False, **self.step(**self._task.args)}
+        except Refused as refusal:
+            if self.check and isinstance(refusal, NotYet):
+                self.warn(f"Not checked: {problem}" for problem in refusal.problems)
+                return {"skipped": True, "msg": "It depends on what --check didn't make"}
+            count = len(refusal.problems)
+            Display().display("\n".join(f"* {problem}" for problem in refusal.problems), color="red")
+            return {"failed": True, "msg": f"Kerbside: {count} problem{'s' * (count > 1)}, listed above"}
+        finally:
+            self._remove_tmp_path(self._connection._shell.tmpdir)
+
+    @property
+    def check(self) -> bool:
+        return bool(self._task.check_mode)
+
+    @property
+    def host(self) -> str:
+        return str(self._task.delegate_to or self.variables["inventory_hostname"])
+
+    @cached_property
+    def site(self) -> AnsibleSite:
+        return AnsibleSite(self._loader, self._templar, self.variables)
+
+    @cached_property
+    def store(self) -> Store:
+        return Store(self.site)
+
+    @cached_property
+    def plan(self) -> Plan:
+        return Plan.from_data(self.variables[PLAN]["plan"])
+
+    @cached_property
+    def cloud(self) -> Cloud:
+        return {host: result["seen"] for host, result in self.registered(SEEN).items()}
+
+    @property
+    def output(self) -> Path:
+        """The mixin's own folder on the control host."""
+        return Path(self.site.get("kolla_config_path"), "kerbside")
+
+    def registered(self, name: str) -> dict[str, Any]:
+        """What a task registered on each host of the play that ran it."""
+        hostvars = self.variables["hostvars"]
+        found = {str(host): hostvars.raw_get(host).get(name) for host in self.variables["ansible_play_hosts"]}
+        return {host: result for host, result in found.items() if result and not result.get("skipped")}
+
+    def on_host(self, job: Callable[..., Any], **arguments: Any) -> Any:
+        return self.all_on_host([(job, arguments)])[0]
+
+    def all_on_host(self, calls: Iterable[Call]) -> list[Any]:
+        payload = json.dumps([(jobs.name_of(job), arguments) for job, arguments in calls])
+        result = self._execute_module("kerbside.mixin.jobs", {"calls": payload}, task_vars=self.variables)
+        if result.get("failed"):
+            raise AnsibleActionFail(f"{self.host}: {result.get('msg')} {result.get('module_stderr', '')}".strip())
+        return list(json.loads(result["answers"]))
+
+    def changes(self, descriptions: Iterable[str]) -> Result:
+        listed = list(descriptions)
+        for description in listed:
+            self.say(f"{'would ' if self.check else ''}{description}")
+        return {"changed": bool(listed), "changes": listed}
+
+    def say(self, text: str) -> None:
+        Display().display(text)
+
+    def warn(self, warnings: Iterable[Problem | str]) -> None:
+        for warning in warnings:
+            Display().display(f"[WARNING]: {warning}", color="bright purple")

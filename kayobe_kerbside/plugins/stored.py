@@ -1,0 +1,31 @@
+"""The steps that write to the site's config."""
+
+from kayobe_kerbside import commandline, upkeep
+from kayobe_kerbside.checks.seen import deployed_on
+from kayobe_kerbside.plugins.step import Result, Step
+
+
+class _Stored(Step):
+    @property
+    def may_write(self) -> bool:
+        return self.plan.settings.generate_secrets or not commandline.current().is_hook
+
+
+class Secrets(_Stored):
+    def step(self) -> Result:
+        new = upkeep.secrets(self.plan, self.store, deployed_on(self.plan, self.cloud), self.may_write)
+        if new and not self.check:
+            self.store.update_passwords(new)
+        where = self.site.where(self.store.passwords_path)
+        return self.changes(f"add {name} to {where}: commit it" for name in new)
+
+
+class Certificates(_Stored):
+    def step(self) -> Result:
+        new, identity = upkeep.certificate(self.plan, self.store, deployed_on(self.plan, self.cloud), self.may_write)
+        self.warn(identity.warnings)
+        if not self.check:
+            for name, text in new.items():
+                self.store.write_certificate(name, text)
+        where = self.site.where(self.store.certificates_path)
+        return self.changes(f"write {where}/{name}: commit it" for name in new)

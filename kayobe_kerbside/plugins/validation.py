@@ -1,0 +1,64 @@
+"""The steps of ``kerbside-validate.yml``."""
+
+from pathlib import Path
+
+from ansible.errors import AnsibleActionFail, AnsibleConnectionFailure
+
+from kayobe_kerbside.checks import console, firewall, validation
+from kayobe_kerbside.checks.report import Report, skipped
+from kayobe_kerbside.checks.seen import reached
+from kayobe_kerbside.onhost import files, knock, reach
+from kayobe_kerbside.plugins.identity import ApiStep
+from kayobe_kerbside.plugins.step import Result, Step
+from kayobe_kerbside.store import KEYSTONE_PASSWORD
+
+REACHED = "__kerbside_reached"
+# Kerbside gives up on a hypervisor after 15 s, and the walk must outlast that.
+WALK_SECONDS = 30
+
+
+class Targets(Step):
+    def step(self) -> Result:
+        plan, cloud = self.plan, self.cloud
+        outsiders = firewall.outsiders(plan, reached(cloud, list(cloud)))
+        askers = reached(cloud, [*plan.parts.nodes, *plan.parts.balancers, *outsiders])
+        return {"of": {host: found for host in askers if (found := firewall.targets(plan, cloud, host))}}
+
+
+class Reach(Step):
+    def step(self, targets: list[tuple[str, int]]) -> Result:
+        try:
+            verdicts = self.on_host(reach.reach, targets=targets, timeout=3)
+        except AnsibleConnectionFailure:
+            return {"reach": {}}
+        return {"reach": {f"{address} {port}": verdict for (address, port), verdict in zip(targets, verdicts, strict=True)}}
+
+
+class Validate(ApiStep):
+    def step(self) -> Result:
+        plan, report = self.plan, Report()
+        cloud = {host: seen.copy() for host, seen in self.cloud.items()}
+        for host, result in self.registered(REACHED).items():
+            cloud[host]["reach"] = result["reach"]
+        validation.check_hosts(report, plan, cloud)
+        with self.admin() as admin:
+            validation.check_apis(report, plan, admin, self.store.require(KEYSTONE_PASSWORD)[KEYSTONE_PASSWORD])
+            if self.check:
+                console.not_run(report, skipped("--check boots no canary"))
+            else:
+                validation.check_console(report, plan, cloud, admin, self._knock)
+        self.say(report.as_text(plan.door.url))
+        if self.check:  # What fails now may be just what the real run would mend.
+            return {}
+        path = Path(plan.settings.report_path).expanduser()
+        files.replace(path, report.as_json(), 0o640)
+        return {} if report.ok else {"failed": True, "msg": f"A check failed: see above, or {path}"}
+
+    def _knock(self, url: str) -> list[knock.Step]:
+        arguments = {"ca": self.authorities(), "timeout": WALK_SECONDS}
+        if self.host == "localhost":
+            return knock.knock(url, **arguments)  # type: ignore[arg-type]
+        try:
+            return list(self.on_host(knock.knock, url=url, **arguments))
+        except (AnsibleConnectionFailure, AnsibleActionFail):
+            return [knock.Step(step="name", fault="no-origin", detail=self.host, seconds=0, facts={})]

@@ -1,0 +1,72 @@
+"""Starts the lab's OpenStack, as it is before Kayobe has deployed anything."""
+
+import hashlib
+
+from harness import hosts, install
+from harness.hosts import on
+from harness.paths import CACHE, STANDIN
+from harness.shell import each, once, step
+
+# These open nothing but the lab, which nothing outside its namespaces can reach.
+PASSWORD = "lab-password"
+BASE_IMAGE = "localhost/lab/python:3"
+SNAPSHOT = CACHE / "databases"
+DATABASES = ("keystone", "nova_api", "nova_cell0", "nova", "placement", "glance", "neutron")
+
+
+def standin(host: str, *arguments: str) -> str:
+    return on(host, "python3", "/opt/standin/containers.py", *arguments)
+
+
+def sql(statements: str) -> str:
+    return on("controller0", "mariadb", "--batch", "--skip-column-names", input=statements)
+
+
+def up() -> None:
+    with step("Load the container images"):
+        each(_load_images, hosts.ALL)
+    with step("Start MariaDB, RabbitMQ and HAProxy"):
+        standin("controller0", "up", "mariadb", "rabbitmq", "haproxy")
+    _fill_databases()
+    with step("Start Keystone, Placement, Glance, Neutron and Nova"):
+        standin("controller0", "up", "control-plane")
+
+
+def _load_images(host: str) -> None:
+    if host == "client":  # It plays the site's package mirror too.
+        on(host, "systemd-run", "python3", "-m", "http.server", "--directory=/opt/wheels", "8080")
+        return
+    on(host, "docker", "import", "/opt/images/standin.tar", "localhost/lab/standin")
+    if host in hosts.CONTROLLERS:
+        on(host, "docker", "import", "/opt/images/python.tar", BASE_IMAGE)
+
+
+def _fill_databases() -> None:
+    """Creating the schemas takes a minute, and loading a dump of them a few seconds."""
+    for user in ("lab", "root", "root_shard_0"):
+        sql(f"GRANT ALL ON *.* TO '{user}'@'%' IDENTIFIED BY '{PASSWORD}' WITH GRANT OPTION")
+    dump = SNAPSHOT / "dump.sql"
+
+    def make() -> None:
+        sql(";".join(f"CREATE DATABASE {name} CHARACTER SET utf8" for name in DATABASES))
+        standin("controller0", "bootstrap")
+        dump.write_text(on("controller0", "mariadb-dump", "--databases", *DATABASES))
+
+    script = hashlib.sha256((STANDIN / "bootstrap.sh").read_bytes()).hexdigest()
+    once(SNAPSHOT, (install.OPENSTACK_PACKAGES, script), "Create OpenStack's databases", make)
+    sql(dump.read_text())
+
+
+def admin_environment() -> dict[str, str]:
+    url = sql(
+        "SELECT url FROM keystone.endpoint WHERE interface = 'internal' AND url LIKE '%:5000%'"
+    ).strip()
+    return {
+        "OS_AUTH_URL": url,
+        "OS_INTERFACE": "internal",
+        "OS_USERNAME": "admin",
+        "OS_PASSWORD": PASSWORD,
+        "OS_PROJECT_NAME": "admin",
+        "OS_USER_DOMAIN_ID": "default",
+        "OS_PROJECT_DOMAIN_ID": "default",
+    }

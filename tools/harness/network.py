@@ -1,0 +1,76 @@
+"""The lab's two networks. They live in namespaces of their own and lead nowhere else."""
+
+import shutil
+from pathlib import Path
+
+from harness.shell import run
+
+PREFIX = "kerbside-lab-"
+SWITCH = "switch"
+CONTROL = "control"  # Where Kayobe runs.
+PUBLIC_NAME = "cloud.example.test"
+
+# The last byte of each address, on both networks.
+NUMBERS = {
+    CONTROL: 5, "controller0": 10, "controller1": 11, "compute0": 20, "compute1": 21, "client": 50,
+}  # fmt: skip
+VIP = 2
+# The client has a leg on the internal network so that it can show what the firewall refuses.
+ON_PUBLIC = (CONTROL, "controller0", "client")
+
+
+def internal(host: str) -> str:
+    return f"198.51.100.{NUMBERS.get(host, VIP)}"
+
+
+def internal6(host: str) -> str:
+    return f"2001:db8::{NUMBERS[host]}"
+
+
+def public(host: str) -> str:
+    return f"203.0.113.{NUMBERS.get(host, VIP)}"
+
+
+def hosts_file() -> str:
+    lines = ["127.0.0.1 localhost", f"{public('vip')} {PUBLIC_NAME}"]
+    return "\n".join(lines + [f"{internal(host)} {host}" for host in NUMBERS]) + "\n"
+
+
+def enter(host: str = CONTROL) -> list[str]:
+    """What to put before a command so that it runs on the machine's files, in a lab network."""
+    return ["ip", "netns", "exec", PREFIX + host]
+
+
+def ip(host: str, *commands: str) -> None:
+    run("ip", "-netns", PREFIX + host, "-batch", "-", input="\n".join(commands) + "\n")
+
+
+def up() -> None:
+    for name in (SWITCH, *NUMBERS):
+        run("ip", "netns", "add", PREFIX + name)
+    ip(SWITCH, *(f"link add {bridge} up type bridge" for bridge in ("internal", "public")))
+    for host in NUMBERS:
+        _plug(host, "eth0", "internal", f"{internal(host)}/24", f"{internal6(host)}/64 nodad")
+        if host in ON_PUBLIC:
+            _plug(host, "eth1", "public", f"{public(host)}/24")
+    # Keepalived's work.
+    ip("controller0", f"addr add {internal('vip')}/32 dev eth0", f"addr add {public('vip')}/32 dev eth1")
+    names = Path("/etc/netns", PREFIX + CONTROL)
+    names.mkdir(parents=True, exist_ok=True)
+    (names / "hosts").write_text(hosts_file())
+    (names / "resolv.conf").write_text("")
+
+
+def _plug(host: str, device: str, bridge: str, *addresses: str) -> None:
+    port = f"{bridge}{NUMBERS[host]}"
+    ip(SWITCH, f"link add {port} master {bridge} up type veth peer name {device} netns {PREFIX}{host}")
+    ip(host, "link set lo up", f"link set {device} up", *(f"addr add {a} dev {device}" for a in addresses))
+
+
+def down() -> None:
+    for namespace in Path("/run/netns").glob(f"{PREFIX}*"):
+        # Only the lab puts processes here: SSH masters, mostly.
+        if pids := run("ip", "netns", "pids", namespace.name, check=False).split():
+            run("kill", "-KILL", *pids, check=False)
+        run("ip", "netns", "delete", namespace.name)
+    shutil.rmtree(Path("/etc/netns", PREFIX + CONTROL), ignore_errors=True)

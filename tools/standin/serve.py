@@ -1,0 +1,22 @@
+"""Serves one OpenStack API. They parse ``sys.argv``, so gunicorn's own command can't start them."""
+
+import importlib
+import sys
+from typing import Any
+
+from gunicorn.app.base import BaseApplication
+
+module, address = sys.argv[1:]
+del sys.argv[1:]
+
+
+class Server(BaseApplication):  # type: ignore[misc]
+    def load_config(self) -> None:
+        for name, value in {"bind": address, "threads": 8, "timeout": 180}.items():
+            self.cfg.set(name, value)
+
+    def load(self) -> Any:
+        return importlib.import_module(module).application
+
+
+Server().run()
