@@ -4,8 +4,6 @@
   gather_facts: false
   any_errors_fatal: true
   tags: kerbside
-  vars:
-    __kerbside_look: none
   roles:
     - kerbside_plan
   tasks:

@@ -6,7 +6,8 @@
   any_errors_fatal: true
   tags: kerbside
   vars:
-    __kerbside_look: change
+    __kerbside_purpose: change
   roles:
     - kerbside_plan
+    - kerbside_survey
     - kerbside_deploy

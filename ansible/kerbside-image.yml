@@ -5,8 +5,6 @@
   gather_facts: false
   any_errors_fatal: true
   tags: kerbside
-  vars:
-    __kerbside_look: none
   roles:
     - kerbside_plan
   tasks:
@@ -15,25 +13,11 @@
         name: kerbside_image
         tasks_from: publish
       when:
-        - __kerbside_publish | default(true)
         - __kerbside.plan.settings.mode == 'managed'
         - __kerbside.plan.image.source == 'registry'
         - inventory_hostname == (__kerbside_builders | select('in', ansible_play_hosts) | first | default(''))
       vars:
         __kerbside_builders: "{{ groups['container-image-builders'] | default([]) + __kerbside.plan.parts.nodes }}"
 
-- name: Bring Kerbside's image to its nodes
-  hosts: overcloud
-  gather_facts: false
-  any_errors_fatal: true
-  tags: kerbside
-  roles:
-    - kerbside_plan
-  tasks:
-    - name: Pull or build the image where it is missing
-      ansible.builtin.include_role:
-        name: kerbside_image
-      when:
-        - __kerbside.plan.settings.mode == 'managed'
-        - inventory_hostname in __kerbside.plan.parts.nodes
-        - __kerbside_seen.seen.survey.has_image | default(true) is false
+- name: Bring the image to the nodes
+  ansible.builtin.import_playbook: kerbside-pull.yml

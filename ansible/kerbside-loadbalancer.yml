@@ -7,6 +7,7 @@
   tags: kerbside
   roles:
     - kerbside_plan
+    - kerbside_survey
   tasks:
     - name: Write ProxySQL's files, and Kerbside's name on a single external front end
       kerbside_balancer:

@@ -6,9 +6,11 @@
   any_errors_fatal: true
   tags: kerbside
   vars:
-    __kerbside_look: precheck
+    __kerbside_despite_errors: true
+    __kerbside_purpose: precheck
   roles:
     - kerbside_plan
+    - kerbside_survey
   tasks:
     - name: List every problem
       kerbside_precheck:

@@ -6,9 +6,10 @@
   any_errors_fatal: true
   tags: kerbside
   vars:
-    __kerbside_look: change
+    __kerbside_purpose: change
   roles:
     - kerbside_plan
+    - kerbside_survey
   tasks:
     - name: Stop the containers
       ansible.builtin.import_role:

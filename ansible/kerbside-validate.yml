@@ -5,9 +5,10 @@
   any_errors_fatal: true
   tags: kerbside
   vars:
-    __kerbside_look: validation
+    __kerbside_purpose: validation
   roles:
     - kerbside_plan
+    - kerbside_survey
   tasks:
     - name: Choose who tries which ports
       kerbside_targets:

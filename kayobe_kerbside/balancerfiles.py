@@ -16,11 +16,19 @@ def proxysql(plan: Plan, password: str | None) -> dict[str, str | None]:
     # Kolla's merge script puts the password between quotes as it is. Unescaped, a quote in it would
     # keep ProxySQL, and so every service's database, from starting.
     escaped = re.sub(r'(["\\])', r"\\\1", password or "")
-    user = {"username": db.user, "password": escaped, "default_hostgroup": db.hostgroup, "transaction_persistent": 1, "active": 1}
+    user = {
+        "username": db.user,
+        "password": escaped,
+        "default_hostgroup": db.hostgroup,
+        "transaction_persistent": 1,
+        "active": 1,
+    }
     rule = {"schemaname": db.name, "destination_hostgroup": db.hostgroup, "apply": 1, "active": 1}
     files = {"users": {"mysql_users": [user]}, "rules": {"mysql_query_rules": [rule]}}
     return {
-        f"{folder}/{kind}/kerbside.yaml": yaml.safe_dump(content, sort_keys=False) if password else None
+        f"{folder}/{kind}/kerbside.yaml": yaml.safe_dump(content, sort_keys=False)
+        if password
+        else None
         for kind, content in files.items()
     }
 

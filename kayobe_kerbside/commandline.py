@@ -34,7 +34,8 @@ def parse(argv: Sequence[str]) -> Request:
     said = f" {' '.join(words)} "
     return Request(
         is_hook=" playbook run " not in said and " overcloud " in said,
-        unconfirmed=not known.confirmed and (" service stop " in said or " service destroy " in said),
+        unconfirmed=not known.confirmed
+        and (" service stop " in said or " service destroy " in said),
         tags=_names(known.kolla_tags),
         skip_tags=_names(known.kolla_skip_tags),
         limit=known.kolla_limit,

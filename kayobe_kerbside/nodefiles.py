@@ -23,19 +23,30 @@ CONTAINER_LAYOUT = 1
 
 
 def render(
-    site: Site, plan: Plan, store: Store, node: str, secrets: Mapping[str, str], identity: certificates.Identity | None
+    site: Site,
+    plan: Plan,
+    store: Store,
+    node: str,
+    secrets: Mapping[str, str],
+    identity: certificates.Identity | None,
 ) -> dict[str, str]:
     """With no identity it still checks the site's overrides, for the precheck."""
     problems: list[Problem] = []
     files = {}
     if identity:
-        files = {certificates.CERT: identity.chain, certificates.KEY: identity.key, certificates.CA: identity.ca}
+        files = {
+            certificates.CERT: identity.chain,
+            certificates.KEY: identity.key,
+            certificates.CA: identity.ca,
+        }
     if plan.cloud.internal_tls and (authorities := store.site_authorities()):
         files[CLOUD_CA] = authorities
     libvirt_ca = ""
     with collecting(problems):
         if plan.cloud.spice_tls:
-            libvirt_ca = store.first_of("kolla/config/nova/nova-libvirt/cacert.pem", "certificates/libvirt/cacert.pem")
+            libvirt_ca = store.first_of(
+                "kolla/config/nova/nova-libvirt/cacert.pem", "certificates/libvirt/cacert.pem"
+            )
 
     cloud_ca_path = f"/etc/kerbside/{CLOUD_CA}" if CLOUD_CA in files else ""
     address = plan.hosts[node].address if plan.managed else ""
@@ -71,11 +82,22 @@ def _sql_url(plan: Plan, password: str, cloud_ca_path: str) -> str:
 
 def _for_containers(plan: Plan, store: Store, node: str, listen: str) -> dict[str, str]:
     package = Path(onhost.__file__).parent
-    files = {f"onhost/{path.relative_to(package)}": path.read_text() for name in RUNTIME for path in package.glob(name)}
-    runtime = {"address": listen, "api_port": plan.settings.api_port, "image": plan.image.name, "layout": CONTAINER_LAYOUT}
+    files = {
+        f"onhost/{path.relative_to(package)}": path.read_text()
+        for name in RUNTIME
+        for path in package.glob(name)
+    }
+    runtime = {
+        "address": listen,
+        "api_port": plan.settings.api_port,
+        "image": plan.image.name,
+        "layout": CONTAINER_LAYOUT,
+    }
     for part in ("cert", "key"):
         name = f"backend-{part}.pem"
         if plan.cloud.backend_tls:
-            files[name] = store.first_of(f"kolla/certificates/{node}-{part}.pem", f"kolla/certificates/{name}")
+            files[name] = store.first_of(
+                f"kolla/certificates/{node}-{part}.pem", f"kolla/certificates/{name}"
+            )
         runtime[f"tls_{part}"] = f"/etc/kerbside/{name}" if name in files else ""
     return files | {"runtime.json": json.dumps(runtime, indent=2) + "\n"}

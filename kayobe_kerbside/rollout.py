@@ -30,7 +30,9 @@ def decide(plan: Plan, cloud: Cloud, staged: Mapping[str, Mapping[str, Any]]) ->
     reasons = {name: reason for name, state in staged.items() if (reason := _reason(state))}
     if not plan.settings.restart:
         held = [name for name in reasons if staged[name]["running"]]
-        rollout.warnings += [f"A restart is owed on {name}, for {reasons.pop(name)}" for name in held]
+        rollout.warnings += [
+            f"A restart is owed on {name}, for {reasons.pop(name)}" for name in held
+        ]
 
     # A broken node goes first: if it doesn't come back, the roll stops before it costs a good one.
     order = sorted(reasons, key=lambda name: staged[name]["healthy"])
@@ -52,7 +54,9 @@ def decide(plan: Plan, cloud: Cloud, staged: Mapping[str, Mapping[str, Any]]) ->
             " file from one node is refused by another, so some new consoles will fail and must be opened again"
         )
     if down := [name for name in plan.our_nodes if "error" in cloud.get(name, {})]:
-        rollout.warnings.append(f"Kerbside on {some(down)} is left as it is. Deploy again when the host is back")
+        rollout.warnings.append(
+            f"Kerbside on {some(down)} is left as it is. Deploy again when the host is back"
+        )
     return rollout
 
 
@@ -65,6 +69,14 @@ def _reason(state: Mapping[str, Any]) -> str:
 def _retired(plan: Plan, cloud: Cloud) -> list[str]:
     def has_ours(host: str) -> bool:
         survey = cloud[host]["survey"]
-        return survey["staged"] or any(survey["containers"][name]["ours"] for name in CONTAINERS if name in survey["containers"])
+        return survey["staged"] or any(
+            survey["containers"][name]["ours"]
+            for name in CONTAINERS
+            if name in survey["containers"]
+        )
 
-    return [host for host in reached(cloud, list(cloud)) if host not in plan.our_nodes and has_ours(host)]
+    return [
+        host
+        for host in reached(cloud, list(cloud))
+        if host not in plan.our_nodes and has_ours(host)
+    ]

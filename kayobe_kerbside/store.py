@@ -62,10 +62,17 @@ class Store:
                 continue
             found[name] = text = str(value)
             where = self._site.where(self.passwords_path)
-            if not (isinstance(value, str) or custom.get(name)) and text != self._passwords(yaml.BaseLoader)[name]:
-                problems.append(Problem(f"YAML changes {name} as it reads it", where, "put it in quotes"))
+            if (
+                not (isinstance(value, str) or custom.get(name))
+                and text != self._passwords(yaml.BaseLoader)[name]
+            ):
+                problems.append(
+                    Problem(f"YAML changes {name} as it reads it", where, "put it in quotes")
+                )
             elif name in SECRETS and (text != text.strip() or not text.isprintable()):
-                what = f"{name} has a line break, or a space at one end, which kerbside.ini can't hold"
+                what = (
+                    f"{name} has a line break, or a space at one end, which kerbside.ini can't hold"
+                )
                 problems.append(Problem(what, where, "choose another"))
         if problems:
             raise Refused(*problems)
@@ -75,7 +82,11 @@ class Store:
         found = self.passwords(*names)
         if missing := [name for name in names if name not in found]:
             fix = "run kerbside-secrets.yml" if missing[0] in SECRETS else "deploy the cloud first"
-            raise NotYet(Problem(f"it lacks {', '.join(missing)}", self._site.where(self.passwords_path), fix))
+            raise NotYet(
+                Problem(
+                    f"it lacks {', '.join(missing)}", self._site.where(self.passwords_path), fix
+                )
+            )
         return found
 
     def update_passwords(self, changes: Mapping[str, str | None]) -> None:
@@ -89,7 +100,9 @@ class Store:
         return {path.name: self.read(path) for path in paths if path.exists()}
 
     def write_certificate(self, name: str, text: str) -> None:
-        self._write(self.certificates_path / name, text, 0o600 if name.endswith("key.pem") else 0o644)
+        self._write(
+            self.certificates_path / name, text, 0o600 if name.endswith("key.pem") else 0o644
+        )
 
     def site_authorities(self) -> str:
         """The CAs that Kolla copies into its own containers."""
@@ -102,4 +115,6 @@ class Store:
             if (path := self._site.environment / name).exists():
                 return self.read(path).replace("\r\n", "\n")
         where = self._site.where(self._site.environment / names[-1])
-        raise Refused(Problem("Kerbside needs it, and it is missing", where, "put it there, as for Kolla"))
+        raise Refused(
+            Problem("Kerbside needs it, and it is missing", where, "put it there, as for Kolla")
+        )

@@ -38,17 +38,29 @@ def ensure(keystone: Keystone, settings: Settings, password: str) -> None:
     wanted = {"description": DESCRIPTION, "options": OPTIONS, "is_enabled": True}
     is_new = not user
     if is_new:
-        user = keystone.change(f"create the user {name}", lambda: api.create_user(name=name, domain_id=DOMAIN, password=password, **wanted))
+        user = keystone.change(
+            f"create the user {name}",
+            lambda: api.create_user(name=name, domain_id=DOMAIN, password=password, **wanted),
+        )
     elif adopted:
         # The patched Kolla role's account, with the admin role that it no longer needs.
         keystone.record("user", user, ["admin"])
-    if not is_new and (adopted or not user.is_enabled or not OPTIONS.items() <= (user.options or {}).items()):
-        keystone.change(f"enable {name}, exempt from lockout and expiry", lambda: api.update_user(user, **wanted))
-    keystone.grant("user", project and user, role, project, f"give {name} the role {settings.keystone_role}")
+    if not is_new and (
+        adopted or not user.is_enabled or not OPTIONS.items() <= (user.options or {}).items()
+    ):
+        keystone.change(
+            f"enable {name}, exempt from lockout and expiry",
+            lambda: api.update_user(user, **wanted),
+        )
+    keystone.grant(
+        "user", project and user, role, project, f"give {name} the role {settings.keystone_role}"
+    )
     if user and role:
         _take_back_earlier_roles(keystone, user, role, project)
     if not is_new and not logs_in():
-        keystone.change(f"set the password of {name}", lambda: api.update_user(user, password=password))
+        keystone.change(
+            f"set the password of {name}", lambda: api.update_user(user, password=password)
+        )
 
 
 def _take_back_earlier_roles(keystone: Keystone, user: Any, role: Any, project: Any) -> None:

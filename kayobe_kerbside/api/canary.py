@@ -22,7 +22,6 @@ from openstack.connection import Connection
 from kayobe_kerbside.api import bootdisk, login
 from kayobe_kerbside.api.keystone import DOMAIN
 
-
 TAG = "kayobe-kerbside-canary"
 MOST = 10  # Instances at once.
 BOOT_SECONDS = 120
@@ -34,16 +33,27 @@ class Canaries:
     def __init__(self, admin: Connection, project: Any) -> None:
         self.admin: Any = admin
         self.project = project
-        identity, name, password = self.admin.identity, project.name, secrets.token_urlsafe(24) + "aA1!"
+        identity, name, password = (
+            self.admin.identity,
+            project.name,
+            secrets.token_urlsafe(24) + "aA1!",
+        )
         user = identity.create_user(
-            name=name, domain_id=DOMAIN, password=password, options={"ignore_change_password_upon_first_use": True}
+            name=name,
+            domain_id=DOMAIN,
+            password=password,
+            options={"ignore_change_password_upon_first_use": True},
         )
         for role, holder in {"member": user.id, "admin": admin.session.get_user_id()}.items():
             identity.assign_project_role_to_user(project, holder, next(identity.roles(name=role)))
         self.member = login.as_user(admin, name, password, name)
-        rescoped = v3.Token(login.keystone_url(admin), admin.session.get_token(), project_id=project.id)
+        rescoped = v3.Token(
+            login.keystone_url(admin), admin.session.get_token(), project_id=project.id
+        )
         self._inside: Any = login.switch(admin, rescoped)
-        self.admin.compute.update_quota_set(project.id, instances=MOST, cores=MOST, ram=-1, force=True)
+        self.admin.compute.update_quota_set(
+            project.id, instances=MOST, cores=MOST, ram=-1, force=True
+        )
         self._image = self._inside.image.create_image(
             name=name, data=bootdisk.image(), disk_format="raw", container_format="bare",
             visibility="private", allow_duplicates=True, validate_checksum=False,
@@ -53,7 +63,9 @@ class Canaries:
     def boot(self, host: str) -> Any:
         """Naming the host skips the scheduler's filters, but not the traits that its aggregates ask for."""
         compute = self._inside.compute
-        flavor = compute.create_flavor(name=f"{self.project.name}-{host}"[:255], vcpus=1, ram=128, disk=1, is_public=False)
+        flavor = compute.create_flavor(
+            name=f"{self.project.name}-{host}"[:255], vcpus=1, ram=128, disk=1, is_public=False
+        )
         compute.flavor_add_tenant_access(flavor, self.project.id)
         if traits := {
             key: value
@@ -84,7 +96,9 @@ def canaries(admin: Connection) -> Iterator[Canaries]:
     name = f"kerbside-canary-{secrets.token_hex(6)}"
     holder = {"machine": _machine(), "pid": os.getpid(), "until": int(time.time()) + LEASE_SECONDS}
     with _janitor(admin, name):
-        project = identity.create_project(name=name, domain_id=DOMAIN, tags=[TAG], description=json.dumps(holder))
+        project = identity.create_project(
+            name=name, domain_id=DOMAIN, tags=[TAG], description=json.dumps(holder)
+        )
         try:
             yield Canaries(admin, project)
         finally:
@@ -113,7 +127,11 @@ def remove(admin: Any, project: Any) -> None:
 def _machine() -> str:
     """The same only where process ids mean the same."""
     boot = Path("/proc/sys/kernel/random/boot_id")
-    return f"{boot.read_text().strip()} {Path('/proc/self/ns/pid').readlink()}" if boot.exists() else ""
+    return (
+        f"{boot.read_text().strip()} {Path('/proc/self/ns/pid').readlink()}"
+        if boot.exists()
+        else ""
+    )
 
 
 def _is_abandoned(project: Any) -> bool:

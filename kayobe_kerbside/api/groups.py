@@ -16,7 +16,10 @@ LOGIN_ROLE = "kerbside-login"
 def ensure(keystone: Keystone, settings: Settings) -> None:
     problems: list[Problem] = []
     users = {}
-    for variable, names in {"kerbside_users": settings.users, "kerbside_admins": settings.admins}.items():
+    for variable, names in {
+        "kerbside_users": settings.users,
+        "kerbside_admins": settings.admins,
+    }.items():
         for name in names:
             with collecting(problems):
                 users[name] = _user(keystone, name, variable)
@@ -24,10 +27,16 @@ def ensure(keystone: Keystone, settings: Settings) -> None:
         raise Refused(*problems)
     project = keystone.project(LOGIN_PROJECT)
 
-    role = keystone.ensure("role", LOGIN_ROLE, "grants nothing, and lets its holder log in to Kerbside")
-    access = keystone.ensure("group", settings.access_group, "may open any console in Kerbside's web UI")
+    role = keystone.ensure(
+        "role", LOGIN_ROLE, "grants nothing, and lets its holder log in to Kerbside"
+    )
+    access = keystone.ensure(
+        "group", settings.access_group, "may open any console in Kerbside's web UI"
+    )
     admins = keystone.ensure("group", settings.admin_group, "may also bypass Kerbside's proxy")
-    keystone.grant("group", access, role, project, f"give {settings.access_group} the role {LOGIN_ROLE}")
+    keystone.grant(
+        "group", access, role, project, f"give {settings.access_group} the role {LOGIN_ROLE}"
+    )
     if access:
         _set_members(keystone, access, list(users.values()))
     if admins:
@@ -41,7 +50,9 @@ def _user(keystone: Keystone, name: str, variable: str) -> Any:
     user = keystone.find("user", name)
     if not user:
         if domain := _other_domain(keystone, name):
-            raise refuse(f"is in the domain {domain}, and Kerbside logs users in to the default domain only")
+            raise refuse(
+                f"is in the domain {domain}, and Kerbside logs users in to the default domain only"
+            )
         raise refuse("is not in Keystone", "correct the name, or create the user")
     details = keystone.api.get(f"/users/{user.id}", raise_exc=True).json()["user"]
     if details.get("federated"):
@@ -55,7 +66,9 @@ def _user(keystone: Keystone, name: str, variable: str) -> Any:
 def _other_domain(keystone: Keystone, name: str) -> str | None:
     for domain in keystone.api.domains():
         try:
-            if domain.id != DOMAIN and next(keystone.api.users(name=name, domain_id=domain.id), None):
+            if domain.id != DOMAIN and next(
+                keystone.api.users(name=name, domain_id=domain.id), None
+            ):
                 return str(domain.name)
         except ERRORS:  # One domain's directory is down. The user is refused either way.
             continue
@@ -71,9 +84,14 @@ def _set_members(keystone: Keystone, group: Any, users: list[Any]) -> None:
     if joining:  # Recorded first, so that a run that is cut off forgets nobody.
         keystone.record("group", group, sorted(added | joining))
     for user in map(wanted.__getitem__, sorted(joining)):
-        keystone.change(f"add {user.name} to {group.name}", partial(keystone.api.add_user_to_group, user, group))
+        keystone.change(
+            f"add {user.name} to {group.name}", partial(keystone.api.add_user_to_group, user, group)
+        )
     for user in map(members.__getitem__, sorted(leaving & members.keys())):
-        keystone.change(f"remove {user.name} from {group.name}", partial(keystone.api.remove_user_from_group, user, group))
+        keystone.change(
+            f"remove {user.name} from {group.name}",
+            partial(keystone.api.remove_user_from_group, user, group),
+        )
     if leaving:
         keystone.record("group", group, sorted((added | joining) - leaving))
 

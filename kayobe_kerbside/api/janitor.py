@@ -13,6 +13,8 @@ if __name__ == "__main__":
 
     with login.trusting(orders["authorities"]) as bundle:
         auth = v3.Token(orders["url"], orders["token"], project_id=orders["project_id"])
-        admin = login.connect(auth, orders["verify"] and bundle, orders["interface"], orders["region"])
+        admin = login.connect(
+            auth, orders["verify"] and bundle, orders["interface"], orders["region"]
+        )
         for project in admin.identity.projects(name=orders["name"]):
             canary.remove(admin, project)

@@ -30,7 +30,9 @@ def trusting(authorities: str) -> Iterator[str]:
         yield bundle.name
 
 
-def connect(auth: BaseAuthPlugin, verify: bool | str, interface: str, region: str | None) -> Connection:
+def connect(
+    auth: BaseAuthPlugin, verify: bool | str, interface: str, region: str | None
+) -> Connection:
     session = Session(auth=auth, verify=verify, timeout=SECONDS, app_name="kayobe-kerbside")
     return Connection(session=session, interface=interface, region_name=region)
 
@@ -48,7 +50,12 @@ def keystone_url(cloud: Connection) -> str:
 
 def switch(cloud: Connection, auth: BaseAuthPlugin) -> Connection:
     """The same cloud, reached in the same way, as someone else."""
-    return connect(auth, cloud.session.verify, cloud.config.get_interface() or "public", cloud.config.get_region_name())
+    return connect(
+        auth,
+        cloud.session.verify,
+        cloud.config.get_interface() or "public",
+        cloud.config.get_region_name(),
+    )
 
 
 def as_user(cloud: Connection, user: str, secret: str, project: str) -> Connection:

@@ -36,7 +36,11 @@ def check_apis(report: Report, cloud: Connection, fix: str) -> None:
     def microversion() -> Verdict:
         offered = cloud.compute.get_endpoint_data().max_microversion or (2, 0)  # type: ignore[union-attr]
         what = f"Nova offers microversions up to {offered[0]}.{offered[1]}"
-        return passed(what) if offered >= MICROVERSION else failed(what, "Upgrade Nova to 2025.1 or later")
+        return (
+            passed(what)
+            if offered >= MICROVERSION
+            else failed(what, "Upgrade Nova to 2025.1 or later")
+        )
 
     report.run("keystone.admin", guarded(logs_in, fix))
     report.run("nova.microversion", guarded(microversion, "Bring Nova's API back"))
@@ -44,7 +48,9 @@ def check_apis(report: Report, cloud: Connection, fix: str) -> None:
 
 def check_account(report: Report, plan: Plan, admin: Connection, password: str) -> None:
     url = plan.cloud.keystone_url
-    ours = login.switch(admin, login.password(url, plan.settings.keystone_user, password, account.PROJECT))
+    ours = login.switch(
+        admin, login.password(url, plan.settings.keystone_user, password, account.PROJECT)
+    )
     judges = {
         "keystone.account": _logs_in,
         "keystone.token-lookup": _looks_up,
@@ -58,7 +64,9 @@ def check_account(report: Report, plan: Plan, admin: Connection, password: str) 
 def _logs_in(plan: Plan, ours: Connection) -> Verdict:
     name = plan.settings.keystone_user
     if not login.accepts(ours):
-        fix = reconfigure(plan, "kerbside") if plan.settings.mode == "kolla" else playbook("account")
+        fix = (
+            reconfigure(plan, "kerbside") if plan.settings.mode == "kolla" else playbook("account")
+        )
         return failed(f"Keystone refuses {name} with kerbside_keystone_password", f"Run {fix}")
     return passed(f"{name} logs in")
 
@@ -77,19 +85,29 @@ def _checks_groups(plan: Plan, ours: Any) -> Verdict:
     reply = ours.identity.get("/groups", params={"name": name, "domain_id": DOMAIN})
     if reply.ok:
         if not (groups := reply.json()["groups"]):
-            return failed(f"There is no group {name}, so nobody can log in to the web UI", f"Run {playbook('groups')}")
+            return failed(
+                f"There is no group {name}, so nobody can log in to the web UI",
+                f"Run {playbook('groups')}",
+            )
         reply = ours.identity.head(f"/groups/{groups[0]['id']}/users/{ours.session.get_user_id()}")
     if reply.status_code not in (204, 404):
         what = f"Keystone answers {reply.status_code} when the account checks a group, so web logins fail"
-        return failed(what, f"Run {reconfigure(plan, 'keystone')}, which delivers keystone/policy.yaml")
+        return failed(
+            what, f"Run {reconfigure(plan, 'keystone')}, which delivers keystone/policy.yaml"
+        )
     return passed("The account may check a group's members")
 
 
 def _has_no_more(admin: Any, plan: Plan, ours: Connection) -> Verdict:
     name, role = plan.settings.keystone_user, plan.settings.keystone_role
     if plan.settings.mode == "kolla" or role == "admin":
-        return warned(f"{name} is an administrator of the whole cloud", "Give it a role of its own: the mixin's default")
-    grants = admin.identity.role_assignments(user_id=ours.session.get_user_id(), effective=True, include_names=True)
+        return warned(
+            f"{name} is an administrator of the whole cloud",
+            "Give it a role of its own: the mixin's default",
+        )
+    grants = admin.identity.role_assignments(
+        user_id=ours.session.get_user_id(), effective=True, include_names=True
+    )
     if more := sorted({grant.role["name"] for grant in grants} - {role}):
         fix = f"Take them away: see openstack role assignment list --names --user {name}"
         return failed(f"{name} also has the roles {', '.join(more)}", fix)

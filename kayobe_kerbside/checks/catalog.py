@@ -8,7 +8,13 @@ class Entry(NamedTuple):
     needs: tuple[str, ...] = ()
 
 
-_NODE = ("kerbside.containers", "kerbside.database", "kerbside.schema", "kerbside.api", "kerbside.proxy")
+_NODE = (
+    "kerbside.containers",
+    "kerbside.database",
+    "kerbside.schema",
+    "kerbside.api",
+    "kerbside.proxy",
+)
 _HYPERVISOR = ("nova.spice", "nova.base-url", "nova.console-address", "nova.restart", "nova.qemu")
 
 CATALOG = {
@@ -32,31 +38,57 @@ CATALOG = {
     "nova.qemu": Entry("The hypervisor's QEMU has SPICE."),
     "nova.console-ports": Entry("Every guest's SPICE port is within kerbside_console_ports."),
     "firewall.rules": Entry("firewalld runs, and has the table's rules. Off is a warning."),
-    "firewall.open": Entry("Every node reaches the hypervisor's console ports.", ("firewall.rules",)),
+    "firewall.open": Entry(
+        "Every node reaches the hypervisor's console ports.", ("firewall.rules",)
+    ),
     "firewall.closed": Entry("Another host is refused there.", ("firewall.rules",)),
     "keystone.admin": Entry("The checks can log in to Keystone."),
     "nova.microversion": Entry("Nova offers microversion 2.99.", ("keystone.admin",)),
     "keystone.account": Entry("The service account logs in.", ("keystone.admin",)),
-    "keystone.token-lookup": Entry("It may look a console token up.", ("keystone.account", "nova.microversion")),
+    "keystone.token-lookup": Entry(
+        "It may look a console token up.", ("keystone.account", "nova.microversion")
+    ),
     "keystone.groups": Entry("It may check the access group's members.", ("keystone.account",)),
     "keystone.privilege": Entry("It has no role but its own.", ("keystone.account",)),
-    "canary.boot": Entry("An instance of our own starts on the hypervisor.", ("nova.microversion", *_HYPERVISOR)),
+    "canary.boot": Entry(
+        "An instance of our own starts on the hypervisor.", ("nova.microversion", *_HYPERVISOR)
+    ),
     "canary.console": Entry("A plain member gets a spice-direct console for it.", ("canary.boot",)),
     "door.name": Entry("The console URL's name resolves, on the user's side.", ("canary.console",)),
-    "door.port": Entry("Its port answers.", ("door.name", "balancer.config", "balancer.vip", "firewall.rules")),
+    "door.port": Entry(
+        "Its port answers.", ("door.name", "balancer.config", "balancer.vip", "firewall.rules")
+    ),
     "door.tls": Entry("Its HTTPS certificate is trusted, where it is https.", ("door.port",)),
     "door.vv": Entry(
         "It returns a console file.",
-        ("door.port", "door.tls", *_NODE, "balancer.node", "keystone.account", "keystone.token-lookup"),
+        (
+            "door.port",
+            "door.tls",
+            *_NODE,
+            "balancer.node",
+            "keystone.account",
+            "keystone.token-lookup",
+        ),
     ),
     "door.plaintext": Entry("The plaintext SPICE port answers, and demands TLS.", ("door.vv",)),
     "door.secure": Entry("The TLS SPICE port answers.", ("door.plaintext",)),
-    "certificate.chain": Entry("The file's CA vouches for the proxy's certificate.", ("door.secure", "kerbside.agreement")),
-    "certificate.subject": Entry("The file's subject is the certificate's.", ("certificate.chain",)),
+    "certificate.chain": Entry(
+        "The file's CA vouches for the proxy's certificate.", ("door.secure", "kerbside.agreement")
+    ),
+    "certificate.subject": Entry(
+        "The file's subject is the certificate's.", ("certificate.chain",)
+    ),
     "certificate.names": Entry("The certificate covers the file's host.", ("certificate.chain",)),
-    "certificate.days": Entry("It is not near its end. Under 30 days is a warning.", ("door.secure",)),
-    "door.link": Entry("The proxy answers a SPICE link.", ("certificate.subject", "certificate.days")),
+    "certificate.days": Entry(
+        "It is not near its end. Under 30 days is a warning.", ("door.secure",)
+    ),
+    "door.link": Entry(
+        "The proxy answers a SPICE link.", ("certificate.subject", "certificate.days")
+    ),
     "door.login": Entry("It accepts the file's password.", ("door.link", "kerbside.clock")),
-    "door.main": Entry("The guest's first message arrives, which proves the whole path.", ("door.login", "firewall.open")),
+    "door.main": Entry(
+        "The guest's first message arrives, which proves the whole path.",
+        ("door.login", "firewall.open"),
+    ),
     "canary.cleanup": Entry("The canary and its project are gone again."),
 }

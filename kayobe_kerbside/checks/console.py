@@ -14,15 +14,26 @@ from kayobe_kerbside.onhost.knock import Step
 
 Knock = Callable[[str], list[Step]]
 TRIES = 3  # Hypervisors to try before saying that there is no room.
-NO_ROOM = skipped("No hypervisor that is up has room for the canary", "Free 1 vCPU, 128 MB and 1 GB on one, and validate again")
+NO_ROOM = skipped(
+    "No hypervisor that is up has room for the canary",
+    "Free 1 vCPU, 128 MB and 1 GB on one, and validate again",
+)
 
 
 def compute_hosts(admin: Any) -> list[str]:
     services = admin.compute.services(binary="nova-compute")
-    return [service.host for service in services if (service.state, service.status) == ("up", "enabled")]
+    return [
+        service.host for service in services if (service.state, service.status) == ("up", "enabled")
+    ]
 
 
-def prove(report: Report, admin: Connection, wanted: Sequence[Mapping[str, str]], knock: Knock, origin: str = "") -> None:
+def prove(
+    report: Report,
+    admin: Connection,
+    wanted: Sequence[Mapping[str, str]],
+    knock: Knock,
+    origin: str = "",
+) -> None:
     """Opens one console for each entry of ``wanted``: the hosts that would do, with Nova's name for each."""
     for start in range(0, len(wanted), canary.MOST // TRIES):
         batch, booted = wanted[start : start + canary.MOST // TRIES], False
@@ -36,7 +47,14 @@ def prove(report: Report, admin: Connection, wanted: Sequence[Mapping[str, str]]
                 fix = "Bring Keystone, Nova and Glance back. An administrator must be able to create projects, images and flavors"
                 not_run(report, failed(f"The canary couldn't be set up: {error}", fix))
                 return
-            report.run("canary.cleanup", partial(failed, str(error), "Validate again once the hypervisor is back, which removes it"))
+            report.run(
+                "canary.cleanup",
+                partial(
+                    failed,
+                    str(error),
+                    "Validate again once the hypervisor is back, which removes it",
+                ),
+            )
         else:
             report.run("canary.cleanup", partial(passed, "The canary is gone"))
 
@@ -47,7 +65,9 @@ def not_run(report: Report, verdict: Verdict, host: str = "") -> None:
     door.check(report, [], hypervisor=host)
 
 
-def _open_one(report: Report, canaries: canary.Canaries, hosts: Mapping[str, str], knock: Knock, origin: str) -> None:
+def _open_one(
+    report: Report, canaries: canary.Canaries, hosts: Mapping[str, str], knock: Knock, origin: str
+) -> None:
     for host, nova_name in list(hosts.items())[:TRIES]:
         try:
             server = canaries.settled(canaries.boot(nova_name))
@@ -61,7 +81,14 @@ def _open_one(report: Report, canaries: canary.Canaries, hosts: Mapping[str, str
             door.check(report, knock(url) if url else [], origin, host)
             return
         if "No valid host" not in fault:
-            not_run(report, failed(f"The canary is in the state {server.status}. {fault}", "Read nova-compute.log on this host"), host)
+            not_run(
+                report,
+                failed(
+                    f"The canary is in the state {server.status}. {fault}",
+                    "Read nova-compute.log on this host",
+                ),
+                host,
+            )
             return
     not_run(report, NO_ROOM)
 
@@ -72,17 +99,31 @@ def ask(report: Report, user: Any, server: str, host: str = "") -> str:
 
     def judge() -> Verdict:
         console = {"remote_console": {"protocol": "spice", "type": "spice-direct"}}
-        reply = user.compute.post(f"/servers/{server}/remote-consoles", json=console, microversion="2.99")
+        reply = user.compute.post(
+            f"/servers/{server}/remote-consoles", json=console, microversion="2.99"
+        )
         if reply.ok:
             urls.append(reply.json()["remote_console"]["url"])
             return passed(f"Nova gives a console at {urls[0].partition('?')[0]}")
         if "type spice-direct" in reply.text:
-            return failed("SPICE is off in the running nova-compute", "Reconfigure its hypervisor with the tag nova")
+            return failed(
+                "SPICE is off in the running nova-compute",
+                "Reconfigure its hypervisor with the tag nova",
+            )
         if "type spice" in reply.text:
-            return failed("The instance was started without a SPICE display", "Run openstack server reboot --hard on it")
+            return failed(
+                "The instance was started without a SPICE display",
+                "Run openstack server reboot --hard on it",
+            )
         if reply.status_code in (409, 500):
-            return failed(f"Nova answers {reply.status_code}, as it does when the instance is not running", "Start the instance")
-        return failed(f"Nova answers {reply.status_code}: {reply.text}", "Check the policy os_compute_api:os-remote-consoles")
+            return failed(
+                f"Nova answers {reply.status_code}, as it does when the instance is not running",
+                "Start the instance",
+            )
+        return failed(
+            f"Nova answers {reply.status_code}: {reply.text}",
+            "Check the policy os_compute_api:os-remote-consoles",
+        )
 
     report.run("canary.console", guarded(judge, "Bring Nova's API back"), host)
     return "".join(urls)

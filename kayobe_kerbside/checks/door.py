@@ -81,7 +81,13 @@ def check(report: Report, steps: list[Step], host: str = "", hypervisor: str = "
             continue  # The URL is http, or the walk began with a file.
         judged = verdict if id == blamed and verdict else _judge(id, step, by_name)
         where = hypervisor if id == "door.main" else host
-        report.run(id, lambda judged=judged: judged, where, about=hypervisor, seconds=step["seconds"] if step else 0)  # type: ignore[misc]
+        report.run(
+            id,
+            lambda judged=judged: judged,
+            where,
+            about=hypervisor,
+            seconds=step["seconds"] if step else 0,
+        )  # type: ignore[misc]
 
 
 def _fault(step: Step) -> tuple[str, Verdict]:
@@ -99,10 +105,17 @@ def _judge(id: str, step: Step | None, by_name: Mapping[str, Step]) -> Verdict:
     if id == "certificate.days":
         days = (facts["not_after"] - time.time()) / 86400
         what = f"The certificate has {days:.0f} days left"
-        return passed(what) if days >= WARN_DAYS else warned(what, "Deploy again to renew an issued one, or replace the site's own")
+        return (
+            passed(what)
+            if days >= WARN_DAYS
+            else warned(what, "Deploy again to renew an issued one, or replace the site's own")
+        )
     if id == "certificate.names":
         host = by_name["vv"]["facts"]["host"]
-        if not any(name.lower() in (host.lower(), "*." + host.lower().partition(".")[2]) for name in facts["names"]):
+        if not any(
+            name.lower() in (host.lower(), "*." + host.lower().partition(".")[2])
+            for name in facts["names"]
+        ):
             return failed(f"The certificate doesn't cover {host}", _REISSUE)
         return passed(f"The certificate covers {host}")
     return passed(CHECKS[id][1])

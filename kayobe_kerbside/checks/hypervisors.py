@@ -41,7 +41,10 @@ def _fix(plan: Plan, host: str, option: str, found: str) -> str:
 def _spice(plan: Plan, host: str, survey: Survey) -> Verdict:
     enabled = _generated(survey).get(nova.ENABLED, "")
     if not nova.is_on(enabled):
-        return failed("[spice] enabled is not true in nova-compute's nova.conf", _fix(plan, host, nova.ENABLED, enabled))
+        return failed(
+            "[spice] enabled is not true in nova-compute's nova.conf",
+            _fix(plan, host, nova.ENABLED, enabled),
+        )
     return passed("SPICE is on")
 
 
@@ -54,31 +57,46 @@ def _base_url(plan: Plan, host: str, survey: Survey) -> Verdict:
 
 
 def _address(plan: Plan, host: str, survey: Survey) -> Verdict:
-    address, listen = (_generated(survey).get(option, NOVAS_DEFAULT_ADDRESS) for option in (nova.ADDRESS, nova.LISTEN))
+    address, listen = (
+        _generated(survey).get(option, NOVAS_DEFAULT_ADDRESS)
+        for option in (nova.ADDRESS, nova.LISTEN)
+    )
     if nova.is_local(address):
         what = f"Nova reports {address} as this host's console address (server_proxyclient_address)"
         return failed(what, _fix(plan, host, nova.ADDRESS, address))
     if nova.is_loopback(listen):
-        return failed(f"QEMU listens on {listen} only (server_listen)", _fix(plan, host, nova.LISTEN, listen))
+        return failed(
+            f"QEMU listens on {listen} only (server_listen)", _fix(plan, host, nova.LISTEN, listen)
+        )
     # Kerbside would show whichever guest has that port on the other host.
     if plan.hosts_by_address.get(address, host) != host:
-        what = f"server_proxyclient_address is {address}, which is {plan.hosts_by_address[address]}'s"
+        what = (
+            f"server_proxyclient_address is {address}, which is {plan.hosts_by_address[address]}'s"
+        )
         return failed(what, _fix(plan, host, nova.ADDRESS, address))
     return passed(f"Consoles are at {address}")
 
 
 def _restart(plan: Plan, host: str, survey: Survey) -> Verdict:
-    running, fix = survey["nova"]["nova-compute"]["running"], f"Run {reconfigure(plan, 'nova', host)}"
+    running, fix = (
+        survey["nova"]["nova-compute"]["running"],
+        f"Run {reconfigure(plan, 'nova', host)}",
+    )
     if running is None:
         return failed("nova_compute is not running", fix)
-    if stale := [option for option in nova.WATCHED if running.get(option) != _generated(survey).get(option)]:
+    if stale := [
+        option for option in nova.WATCHED if running.get(option) != _generated(survey).get(option)
+    ]:
         return failed(f"A restart is owed: nova_compute still has the old {', '.join(stale)}", fix)
     return passed("nova_compute runs on those settings")
 
 
 def _qemu(plan: Plan, host: str, survey: Survey) -> Verdict:
     if survey["qemu"] is None:
-        return skipped("QEMU couldn't be asked, since nova_libvirt is not running", f"Run {reconfigure(plan, 'nova', host)}")
+        return skipped(
+            "QEMU couldn't be asked, since nova_libvirt is not running",
+            f"Run {reconfigure(plan, 'nova', host)}",
+        )
     if not survey["qemu"]:
         fix = "Deploy a QEMU that has SPICE (see the manual's page on Rocky), or take the host out of kerbside-hypervisors"
         return failed("This QEMU has no SPICE, so new instances fail to start", fix)
@@ -89,5 +107,9 @@ def _ports(plan: Plan, _: str, survey: Survey) -> Verdict:
     first, last = plan.settings.console_ports
     if outside := [port for port in survey["spice_ports"] if not first <= port <= last]:
         what = f"A guest's console is on port {outside[0]}, which the firewall doesn't cover"
-        return failed(what, "Widen kerbside_console_ports to cover it, or move guests off this host")
-    return passed(f"{len(survey['spice_ports'])} console ports are in use, all within {first}-{last}")
+        return failed(
+            what, "Widen kerbside_console_ports to cover it, or move guests off this host"
+        )
+    return passed(
+        f"{len(survey['spice_ports'])} console ports are in use, all within {first}-{last}"
+    )

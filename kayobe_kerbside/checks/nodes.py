@@ -22,11 +22,16 @@ def check(report: Report, plan: Plan, cloud: Cloud) -> None:
         "kerbside.proxy": _proxy,
         "kerbside.restart": _restart,
     }
-    for id, judge in {"kerbside.containers": _containers, **(managed if plan.managed else {})}.items():
+    for id, judge in {
+        "kerbside.containers": _containers,
+        **(managed if plan.managed else {}),
+    }.items():
         for host in nodes:
             report.run(id, partial(judge, plan, cloud[host]), host)
     if plan.managed and nodes:
-        report.run("kerbside.agreement", partial(_agreement, cloud, nodes), _odd_one_out(cloud, nodes))
+        report.run(
+            "kerbside.agreement", partial(_agreement, cloud, nodes), _odd_one_out(cloud, nodes)
+        )
     if nodes:
         worst = max(nodes, key=lambda host: abs(cloud[host]["skew"]))
         report.run("kerbside.clock", partial(_clock, cloud, nodes, worst), worst)
@@ -48,7 +53,11 @@ def _database(plan: Plan, seen: Seen) -> Verdict:
     db = plan.database
     fix = f"Bring MariaDB back at {db.host}:{db.port}; Kerbside then recovers by itself"
     if "denied" in error or "Unknown database" in error:
-        fix = f"Run {playbook('deploy')}" if db.root_user else f"Create the database {db.name} and the user {db.user}"
+        fix = (
+            f"Run {playbook('deploy')}"
+            if db.root_user
+            else f"Create the database {db.name} and the user {db.user}"
+        )
         if db.proxysql:
             fix += f". If ProxySQL refuses the user, run {reconfigure(plan, 'loadbalancer')} first"
     return failed(f"Kerbside can't use its database: {error}", fix)
@@ -57,20 +66,27 @@ def _database(plan: Plan, seen: Seen) -> Verdict:
 def _schema(_: Plan, seen: Seen) -> Verdict:
     has, wanted = seen["node"]["schema"], seen["node"]["schema_wanted"]
     if has != wanted:
-        return failed(f"The schema is at '{has}', and this Kerbside needs {wanted}", f"Run {playbook('deploy')}")
+        return failed(
+            f"The schema is at '{has}', and this Kerbside needs {wanted}",
+            f"Run {playbook('deploy')}",
+        )
     return passed(f"The schema is at {has}")
 
 
 def _api(_: Plan, seen: Seen) -> Verdict:
     if seen["node"]["health"] == "down":
-        return failed("The API doesn't answer", f"Read {LOGS}/kerbside-api.log, then run {playbook('deploy')}")
+        return failed(
+            "The API doesn't answer", f"Read {LOGS}/kerbside-api.log, then run {playbook('deploy')}"
+        )
     return passed("The API answers")
 
 
 def _proxy(_: Plan, seen: Seen) -> Verdict:
     health = seen["node"]["health"]
     if health == "draining":
-        return warned("The node is draining", f"If no deploy is under way, run {playbook('deploy')}")
+        return warned(
+            "The node is draining", f"If no deploy is under way, run {playbook('deploy')}"
+        )
     if health != "ok":
         fix = f"It restarts by itself within a minute. If not, read {LOGS}/kerbside-proxy.log and run {playbook('deploy')}"
         return failed("The proxy doesn't answer a SPICE handshake", fix)
@@ -85,7 +101,9 @@ def _restart(_: Plan, seen: Seen) -> Verdict:
 
 
 def _identities(cloud: Cloud, nodes: list[str]) -> dict[str, tuple[tuple[str, str], ...]]:
-    return {host: tuple(held.items()) for host in nodes if (held := cloud[host]["node"]["identity"])}
+    return {
+        host: tuple(held.items()) for host in nodes if (held := cloud[host]["node"]["identity"])
+    }
 
 
 def _odd_one_out(cloud: Cloud, nodes: list[str]) -> str:
@@ -93,12 +111,16 @@ def _odd_one_out(cloud: Cloud, nodes: list[str]) -> str:
     counts = Counter(identities.values())
     if len(counts) < 2:
         return ""
-    return min(identities, key=lambda host: (not cloud[host]["survey"]["owed"], counts[identities[host]]))
+    return min(
+        identities, key=lambda host: (not cloud[host]["survey"]["owed"], counts[identities[host]])
+    )
 
 
 def _agreement(cloud: Cloud, nodes: list[str]) -> Verdict:
     identities = _identities(cloud, nodes)
-    held = Counter(name for name, _ in {pair for identity in identities.values() for pair in identity})
+    held = Counter(
+        name for name, _ in {pair for identity in identities.values() for pair in identity}
+    )
     if differing := sorted(name for name, versions in held.items() if versions > 1):
         fix = f"Run {playbook('deploy')} with no --limit, and with kerbside_restart true"
         return failed(f"This node's {' and '.join(differing)} is not that of the others", fix)
@@ -130,7 +152,10 @@ def _check_balancers(report: Report, plan: Plan, cloud: Cloud, nodes: list[str])
 
 def _proxysql(plan: Plan, seen: Seen) -> Verdict:
     if seen["survey"]["proxysql"]["running"] is None:
-        return failed("ProxySQL is not running with Kerbside's user", f"Run {reconfigure(plan, 'loadbalancer,kerbside')}")
+        return failed(
+            "ProxySQL is not running with Kerbside's user",
+            f"Run {reconfigure(plan, 'loadbalancer,kerbside')}",
+        )
     return passed("ProxySQL has Kerbside's user")
 
 
@@ -158,8 +183,13 @@ def _behind(plan: Plan, cloud: Cloud, balancers: list[str], node: str) -> Verdic
 def _vips(plan: Plan, cloud: Cloud, balancers: list[str]) -> Verdict:
     for vip, port in plan.vip_ports:
         # The one that holds the VIP gets through whatever kerbside_client_cidrs is.
-        if not any(cloud[host].get("reach", {}).get(f"{vip} {port}") == "open" for host in balancers):
+        if not any(
+            cloud[host].get("reach", {}).get(f"{vip} {port}") == "open" for host in balancers
+        ):
             if len(balancers) < len(plan.parts.balancers):
                 return skipped(f"The load balancer that holds {vip} may not have been asked")
-            return failed(f"No load balancer reaches {vip} on port {port}", "Check that keepalived holds that VIP")
+            return failed(
+                f"No load balancer reaches {vip} on port {port}",
+                "Check that keepalived holds that VIP",
+            )
     return passed("Each VIP answers")

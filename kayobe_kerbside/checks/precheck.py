@@ -32,7 +32,11 @@ def problems(plan: Plan, cloud: Cloud) -> Iterator[Problem]:
         for found in _on_host(plan, host, host in hypervisors, cloud[host]["survey"]):
             hosts_with[found].append(host)
     # The image is judged by its name even with no host to ask.
-    if not reached(cloud, plan.parts.hypervisors) and plan.cloud.libvirt_in_container and plan.cloud.image_distro:
+    if (
+        not reached(cloud, plan.parts.hypervisors)
+        and plan.cloud.libvirt_in_container
+        and plan.cloud.image_distro
+    ):
         for found in _qemu(plan, None, ""):
             hosts_with[found] += plan.parts.hypervisors or ["the hypervisors"]
     for (what, fix), hosts in hosts_with.items():
@@ -59,23 +63,33 @@ def _on_host(plan: Plan, host: str, has_spice: bool, survey: Survey) -> Iterator
 
 
 def _runs_vnc(survey: Survey) -> bool:
-    deployed = (survey["nova"][service]["generated"] for service in ("nova-compute", "nova-conductor"))
-    return any(options is not None and nova.is_on(options.get(nova.VNC, "true")) for options in deployed)
+    deployed = (
+        survey["nova"][service]["generated"] for service in ("nova-compute", "nova-conductor")
+    )
+    return any(
+        options is not None and nova.is_on(options.get(nova.VNC, "true")) for options in deployed
+    )
 
 
 def _qemu(plan: Plan, asked: bool | None, host_distro: str) -> Iterator[tuple[str, str]]:
     """A QEMU that was asked has the last word. Otherwise the image's name and distribution do."""
     cloud, harm = plan.cloud, "so every new instance would fail to start"
-    if asked or asked is None and plan.settings.qemu_has_spice:
+    if asked or (asked is None and plan.settings.qemu_has_spice):
         return
     if not cloud.libvirt_in_container:
         yield f"the host's QEMU is missing or has no SPICE, {harm}", HOST_WAYS_OUT
         return
     repository, _, tag = cloud.libvirt_image.rpartition("/")[2].partition(":")
-    distro = next((name for name in (*WITH_SPICE, "rocky", "centos") if name in tag), cloud.image_distro or host_distro)
+    distro = next(
+        (name for name in (*WITH_SPICE, "rocky", "centos") if name in tag),
+        cloud.image_distro or host_distro,
+    )
     if asked is False or not (distro in WITH_SPICE or repository.endswith("nova-libvirt-spice")):
         image = cloud.libvirt_image or "nova-libvirt"
-        yield f"the QEMU in the {distro.capitalize()} image {image} has no SPICE, {harm}", IMAGE_WAYS_OUT
+        yield (
+            f"the QEMU in the {distro.capitalize()} image {image} has no SPICE, {harm}",
+            IMAGE_WAYS_OUT,
+        )
 
 
 def _would_be_shut_in(listener: Listener) -> bool:
@@ -93,16 +107,31 @@ def _in_our_place(plan: Plan, host: str, survey: Survey) -> Iterator[tuple[str, 
         )
     wanted: set[tuple[str, int]] = set()
     if host in plan.parts.nodes:
-        ports = (settings.api_port, settings.secure_port, settings.insecure_port, settings.metrics_port)
+        ports = (
+            settings.api_port,
+            settings.secure_port,
+            settings.insecure_port,
+            settings.metrics_port,
+        )
         wanted |= {(plan.hosts[host].address, port) for port in ports}
     if host in plan.parts.balancers and door.balanced:
         wanted |= set(plan.vip_ports)
     for listener in survey["listeners"]:
         everywhere = listener["address"] in ("*", "0.0.0.0", "::")
-        clashes = any(port == listener["port"] and (everywhere or address == listener["address"]) for address, port in wanted)
-        is_ours = listener["program"] == "haproxy" or ours and listener["program"].startswith(("gunicorn", "kerbside", "python"))
+        clashes = any(
+            port == listener["port"] and (everywhere or address == listener["address"])
+            for address, port in wanted
+        )
+        is_ours = (
+            listener["program"] == "haproxy"
+            or (ours
+            and listener["program"].startswith(("gunicorn", "kerbside", "python")))
+        )
         if clashes and not is_ours:
-            yield f"{_owner(listener)} already listens on port {listener['port']}", "stop it, or choose another kerbside_*_port"
+            yield (
+                f"{_owner(listener)} already listens on port {listener['port']}",
+                "stop it, or choose another kerbside_*_port",
+            )
 
 
 def _owner(listener: Listener) -> str:

@@ -65,7 +65,16 @@ class Report:
                 return next(iter(causes.values()))
         return ""
 
-    def run(self, id: str, judge: Callable[[], Verdict], host: str = "", *, about: str = "", seconds: float = 0, stops: bool = False) -> bool:
+    def run(
+        self,
+        id: str,
+        judge: Callable[[], Verdict],
+        host: str = "",
+        *,
+        about: str = "",
+        seconds: float = 0,
+        stops: bool = False,
+    ) -> bool:
         """``about`` is the host whose prerequisites count, where that isn't the host to blame.
 
         With ``stops``, a skip of the check's own also skips those that need it.
@@ -82,7 +91,9 @@ class Report:
             self._holds_somewhere.add(id)
         took = round(seconds or time.monotonic() - started, 2)
         summary = one_line(verdict.summary, limit=400)
-        self.checks.append(Check(id, verdict.status, host or None, summary, verdict.fix or None, took))
+        self.checks.append(
+            Check(id, verdict.status, host or None, summary, verdict.fix or None, took)
+        )
         self._progress(self.checks[-1])
         return not cause
 
@@ -91,7 +102,13 @@ class Report:
         return all(check.status != "fail" for check in self.checks)
 
     def as_json(self) -> str:
-        return json.dumps({"format": FORMAT, "ok": self.ok, "checks": list(map(asdict, self.checks))}, indent=1) + "\n"
+        return (
+            json.dumps(
+                {"format": FORMAT, "ok": self.ok, "checks": list(map(asdict, self.checks))},
+                indent=1,
+            )
+            + "\n"
+        )
 
     def as_text(self, url: str, proof: str = "door.main") -> str:
         """For a person: what needs them, with one line for a fault however many hosts have it."""
@@ -101,16 +118,26 @@ class Report:
                 words = (_without_host(text, check.host) for text in (check.summary, check.fix))
                 alike[check.status, check.id, *words].append(check)
         lines = []
-        for (status, id, *words), same in sorted(alike.items(), key=lambda item: item[0][0] != "fail"):
+        for (status, id, *words), same in sorted(
+            alike.items(), key=lambda item: item[0][0] != "fail"
+        ):
             hosts = list(dict.fromkeys(check.host for check in same if check.host))
             summary, fix = words if len(hosts) > 1 else (same[0].summary, same[0].fix)
-            where = f" on {len(hosts)} hosts ({some(hosts, 3)})" if len(hosts) > 1 else "".join(f" on {h}" for h in hosts)
+            where = (
+                f" on {len(hosts)} hosts ({some(hosts, 3)})"
+                if len(hosts) > 1
+                else "".join(f" on {h}" for h in hosts)
+            )
             lines += [f"{status.upper()} {id}{where}: {summary}", f"     Fix: {fix}"]
         counts = Counter(check.status for check in self.checks)
         proven = any(check.id == proof and check.status == "pass" for check in self.checks)
         outcome = "FAILED" if not self.ok else "OK" if proven else "NOT PROVEN"
-        tally = ", ".join(f"{counts[status]} {status}" for status in ("pass", "warn", "fail", "skip"))
-        return "\n".join([*lines, f"Checks: {tally}", f"Kerbside front door: {outcome}   {url}".rstrip()])
+        tally = ", ".join(
+            f"{counts[status]} {status}" for status in ("pass", "warn", "fail", "skip")
+        )
+        return "\n".join(
+            [*lines, f"Checks: {tally}", f"Kerbside front door: {outcome}   {url}".rstrip()]
+        )
 
 
 def _without_host(text: str, host: str | None) -> str:

@@ -44,4 +44,6 @@ def reconfigure(plan: Plan, tag: str, host: str = "") -> str:
 
 
 def playbook(name: str) -> str:
-    return f"kayobe playbook run $KAYOBE_CONFIG_PATH/environments/kerbside/ansible/kerbside-{name}.yml"
+    return (
+        f"kayobe playbook run $KAYOBE_CONFIG_PATH/environments/kerbside/ansible/kerbside-{name}.yml"
+    )

@@ -31,7 +31,9 @@ def check_apis(report: Report, plan: Plan, admin: Connection, password: str) -> 
     accounts.check_account(report, plan, admin, password)
 
 
-def check_console(report: Report, plan: Plan, cloud: Cloud, admin: Connection, knock: console.Knock) -> None:
+def check_console(
+    report: Report, plan: Plan, cloud: Cloud, admin: Connection, knock: console.Knock
+) -> None:
     hosts = reached(cloud, plan.parts.hypervisors)
     sound = [host for host in hosts if not report.cause("canary.boot", host)]
     if not sound:
@@ -41,7 +43,9 @@ def check_console(report: Report, plan: Plan, cloud: Cloud, admin: Connection, k
     try:
         up = set(console.compute_hosts(admin))
     except login.ERRORS as error:
-        console.not_run(report, failed(f"Nova doesn't list its hypervisors: {error}", "Bring Nova's API back"))
+        console.not_run(
+            report, failed(f"Nova doesn't list its hypervisors: {error}", "Bring Nova's API back")
+        )
         return
     by_short_name = {name.partition(".")[0]: name for name in up}
     names = {host: name for host in sound if (name := _nova_name(cloud, host, up, by_short_name))}
@@ -54,5 +58,7 @@ def check_console(report: Report, plan: Plan, cloud: Cloud, admin: Connection, k
 
 def _nova_name(cloud: Cloud, host: str, up: set[str], by_short_name: dict[str, str]) -> str | None:
     survey = cloud[host]["survey"]
-    name = (survey["nova"]["nova-compute"]["running"] or {}).get("DEFAULT.host") or survey["hostname"]
+    name = (survey["nova"]["nova-compute"]["running"] or {}).get("DEFAULT.host") or survey[
+        "hostname"
+    ]
     return name if name in up else by_short_name.get(name.partition(".")[0])

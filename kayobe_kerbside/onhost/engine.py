@@ -41,7 +41,9 @@ def containers(engine: str, *names: str) -> dict[str, Container]:
 
 
 def image_id(engine: str, name: str) -> str:
-    return run(engine, "image", "inspect", "--format={{.Id}}", name)[1].strip().removeprefix("sha256:")
+    return (
+        run(engine, "image", "inspect", "--format={{.Id}}", name)[1].strip().removeprefix("sha256:")
+    )
 
 
 def read(path: Path | str, inside: Container | None = None) -> str | None:

@@ -21,7 +21,9 @@ def tree(folder: Path) -> dict[str, str]:
 def replace(path: Path, content: str, mode: int, owner: int = -1) -> None:
     """Whoever reads the file sees the old one or the new one, and never with wider permissions."""
     path.parent.mkdir(parents=True, exist_ok=True)
-    with tempfile.NamedTemporaryFile("w", dir=path.parent, prefix=".kerbside-", delete=False) as new:
+    with tempfile.NamedTemporaryFile(
+        "w", dir=path.parent, prefix=".kerbside-", delete=False
+    ) as new:
         new.write(content)
         new.flush()
         os.fchown(new.fileno(), owner, owner)
@@ -30,7 +32,9 @@ def replace(path: Path, content: str, mode: int, owner: int = -1) -> None:
     Path(new.name).replace(path)
 
 
-def write(files: Mapping[str, str | None], check: bool, mode: int = 0o660, owner: int = -1) -> list[str]:
+def write(
+    files: Mapping[str, str | None], check: bool, mode: int = 0o660, owner: int = -1
+) -> list[str]:
     """None deletes a file. Returns the paths that differed."""
     changed = []
     for name, content in files.items():
@@ -52,7 +56,9 @@ def mirror(folder: Path, files: Mapping[str, str], check: bool, owner: int = -1)
         folder.mkdir(parents=True, exist_ok=True)
         folder.chmod(0o700)
     wanted = {**dict.fromkeys(tree(folder)), **files}
-    changed = write({str(folder / name): text for name, text in wanted.items()}, check, 0o600, owner)
+    changed = write(
+        {str(folder / name): text for name, text in wanted.items()}, check, 0o600, owner
+    )
     if not check:
         for path in (folder, *filter(Path.is_dir, folder.rglob("*"))):
             os.chown(path, owner, owner)

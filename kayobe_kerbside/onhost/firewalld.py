@@ -61,7 +61,9 @@ def rules(row: Row) -> Iterator[Rule]:
     destination = row["destination"]
     for ports in row["ports"]:
         for source in row["sources"]:
-            yield Rule(ACCEPT, family(source), "" if source.endswith("/0") else source, destination, ports)
+            yield Rule(
+                ACCEPT, family(source), "" if source.endswith("/0") else source, destination, ports
+            )
         if row["close"]:
             for closed in [family(destination)] if destination else ["ipv4", "ipv6"]:
                 yield Rule(REJECT, closed, "", destination, ports)
@@ -71,13 +73,17 @@ def zones(row: Row, active: Mapping[str, Mapping[str, Sequence[str]]], default: 
     """A row that closes must be in every zone. One that only opens goes where its traffic lands."""
     if row["close"]:
         return {*active, default, row["zone"]}
-    bound = [zone for zone, held in active.items() if row["interface"] in held.get("interfaces", ())]
+    bound = [
+        zone for zone, held in active.items() if row["interface"] in held.get("interfaces", ())
+    ]
     # A zone that is bound to a source takes that traffic before the interface's zone does.
     by_source = [zone for zone, held in active.items() if held.get("sources")]
     return {*(bound or [default]), *by_source, row["zone"]}
 
 
-def stale(present: set[Rule], wanted: set[Rule], spare: Iterable[str], guests: Iterable[int]) -> set[Rule]:
+def stale(
+    present: set[Rule], wanted: set[Rule], spare: Iterable[str], guests: Iterable[int]
+) -> set[Rule]:
     """What can go: not the way in of a spared address, nor the only lock on a guest's display."""
     locks = [rule for rule in wanted if rule.priority == REJECT and not rule.destination]
     exposed = [port for port in guests if not any(lock.covers(port) for lock in locks)]
@@ -104,7 +110,9 @@ def reconcile(rows: list[Row], spare: list[str], force: bool, check: bool) -> di
     guests = [] if force else qemu.spice_ports()
     added, removed, kept = set(), set(), set()
     for zone in client.getZones():
-        wanted = {rule for row in rows if zone in zones(row, active, default) for rule in rules(row)}
+        wanted = {
+            rule for row in rows if zone in zones(row, active, default) for rule in rules(row)
+        }
         for place in (_Runtime(client, zone), client.config().getZoneByName(zone)):
             present = ours(place.getRichRules())
             going = stale(present, wanted, spare, guests)

@@ -44,7 +44,9 @@ class Failure(Exception):
     pass
 
 
-def stage(container_engine: str, folder: str, contents: dict[str, str], image: str, check: bool) -> dict[str, Any]:
+def stage(
+    container_engine: str, folder: str, contents: dict[str, str], image: str, check: bool
+) -> dict[str, Any]:
     before = _identity(files.tree(RUNNING))
     changed = files.mirror(Path(folder), contents, check, UID)
     if RUNNING.exists():
@@ -53,15 +55,23 @@ def stage(container_engine: str, folder: str, contents: dict[str, str], image: s
         DRAIN.unlink()
     found = engine.containers(container_engine, *CONTAINERS)
     running = files.tree(RUNNING)
-    owed = [name for name in sorted({*running, *contents} - {LIVE}) if running.get(name) != contents.get(name)]
-    if {container["image_id"] for container in found.values()} != {engine.image_id(container_engine, image)}:
+    owed = [
+        name
+        for name in sorted({*running, *contents} - {LIVE})
+        if running.get(name) != contents.get(name)
+    ]
+    if {container["image_id"] for container in found.values()} != {
+        engine.image_id(container_engine, image)
+    }:
         owed = ["the image", *owed]
     return {
         "files": changed,
         "owed": owed,
         "running": sum(container["running"] for container in found.values()) == len(CONTAINERS),
         "healthy": health() == "ok",
-        "new_identity": [name for name, now in _identity(contents).items() if before.get(name, now) != now],
+        "new_identity": [
+            name for name, now in _identity(contents).items() if before.get(name, now) != now
+        ],
     }
 
 
@@ -79,7 +89,9 @@ def activate(container_engine: str, folder: str) -> dict[str, str]:
     files.mirror(RUNNING, files.tree(Path(folder)), False, UID)
     files.mirror(SHARED, {}, False, UID)
     engine.run(container_engine, "volume", "create", "kolla_logs")
-    _, volume, error = engine.run(container_engine, "volume", "inspect", "--format={{.Mountpoint}}", "kolla_logs")
+    _, volume, error = engine.run(
+        container_engine, "volume", "inspect", "--format={{.Mountpoint}}", "kolla_logs"
+    )
     if not volume:
         raise Failure(f"there is no volume kolla_logs: {error}")
     logs = Path(volume.strip(), "kerbside")
@@ -95,7 +107,9 @@ def await_health(seconds: int, settle: bool) -> str:
     return health()
 
 
-def database(container_engine: str, folder: str, image: str, command: list[str], root: dict[str, str]) -> dict[str, bool]:
+def database(
+    container_engine: str, folder: str, image: str, command: list[str], root: dict[str, str]
+) -> dict[str, bool]:
     """Runs in a container of the new image with the staged config, before any node is replaced."""
     status, output, error = engine.run(
         container_engine, "run", "--rm", "--interactive", "--network=host", f"--user={UID}",
@@ -109,8 +123,21 @@ def database(container_engine: str, folder: str, image: str, command: list[str],
 
 
 def status(container_engine: str) -> Status:
-    _, output, error = engine.run(container_engine, "exec", CONTAINERS[0], "python3", "-m", "onhost.runtime", "status", seconds=20)
-    said = json.loads(output.splitlines()[-1]) if output else {"database": error.strip()[-200:] or "no answer"}
+    _, output, error = engine.run(
+        container_engine,
+        "exec",
+        CONTAINERS[0],
+        "python3",
+        "-m",
+        "onhost.runtime",
+        "status",
+        seconds=20,
+    )
+    said = (
+        json.loads(output.splitlines()[-1])
+        if output
+        else {"database": error.strip()[-200:] or "no answer"}
+    )
     return Status(
         health=health(),
         database=said["database"],
@@ -125,14 +152,19 @@ def health() -> str:
     if not listener:
         return "down"
     scheme = "https" if listener["tls_cert"] else "http"
-    return _get(f"{scheme}://{_in_url(listener['address'])}:{listener['api_port']}/healthz").strip() or "down"
+    return (
+        _get(f"{scheme}://{_in_url(listener['address'])}:{listener['api_port']}/healthz").strip()
+        or "down"
+    )
 
 
 def _connections() -> int:
     options = _options(files.tree(RUNNING))
     address = options.get("prometheus_metrics_address", "127.0.0.1")
     metrics = _get(f"http://{_in_url(address)}:{options.get('prometheus_metrics_port')}/metrics")
-    return sum(map(int, re.findall(r"^kerbside_proxy_active_connections\S* (\d+)", metrics, re.MULTILINE)))
+    return sum(
+        map(int, re.findall(r"^kerbside_proxy_active_connections\S* (\d+)", metrics, re.MULTILINE))
+    )
 
 
 def _options(contents: dict[str, str]) -> dict[str, str]:
@@ -148,7 +180,11 @@ def _identity(contents: dict[str, str]) -> dict[str, str]:
         "subject": options.get("proxy_host_subject"),
         "CA": contents.get("kerbside-ca.pem"),
     }
-    return {name: hashlib.sha256(text.encode()).hexdigest()[:8] for name, text in parts.items() if text is not None}
+    return {
+        name: hashlib.sha256(text.encode()).hexdigest()[:8]
+        for name, text in parts.items()
+        if text is not None
+    }
 
 
 def _in_url(address: str) -> str:
@@ -159,7 +195,9 @@ def _get(url: str) -> str:
     """Asks this very host about itself, so there is no peer to verify."""
     https = urllib.request.HTTPSHandler(context=ssl._create_unverified_context())
     try:
-        reply = urllib.request.build_opener(urllib.request.ProxyHandler({}), https).open(url, timeout=3)
+        reply = urllib.request.build_opener(urllib.request.ProxyHandler({}), https).open(
+            url, timeout=3
+        )
     except urllib.error.HTTPError as refusal:
         reply = refusal
     except OSError:

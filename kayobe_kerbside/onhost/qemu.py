@@ -28,7 +28,9 @@ def on_host() -> bool | None:
 
 
 def in_image(engine: str, image: str) -> bool | None:
-    return has_spice(engine, "run", "--rm", "--pull=never", "--network=none", "--entrypoint=sh", image)
+    return has_spice(
+        engine, "run", "--rm", "--pull=never", "--network=none", "--entrypoint=sh", image
+    )
 
 
 def in_container(engine: str, name: str) -> bool | None:
@@ -40,6 +42,8 @@ def spice_ports() -> list[int]:
     for process in Path("/proc").glob("[0-9]*"):
         with suppress(OSError):  # It may end while we look.
             if (process / "comm").read_text().startswith("qemu"):
-                for display in re.findall(rb"\0-spice\0([^\0]*)", (process / "cmdline").read_bytes()):
+                for display in re.findall(
+                    rb"\0-spice\0([^\0]*)", (process / "cmdline").read_bytes()
+                ):
                     ports += map(int, re.findall(rb"port=(\d+)", display))
     return sorted(ports)

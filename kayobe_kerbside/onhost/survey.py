@@ -12,7 +12,11 @@ from typing import Optional, TypedDict
 
 from . import engine, files, node, qemu
 
-NOVA = {"nova_compute": "nova-compute", "nova_conductor": "nova-conductor", "nova_scheduler": "nova-scheduler"}
+NOVA = {
+    "nova_compute": "nova-compute",
+    "nova_conductor": "nova-conductor",
+    "nova_scheduler": "nova-scheduler",
+}
 HAPROXY_FILE = "services.d/kerbside.cfg"
 
 Options = Optional[dict[str, str]]
@@ -47,9 +51,18 @@ class Survey(TypedDict):
     qemu: bool | None
 
 
-def survey(container_engine: str, folder: str, options: list[str], image: str, ask_qemu: str, libvirt_image: str) -> Survey:
+def survey(
+    container_engine: str,
+    folder: str,
+    options: list[str],
+    image: str,
+    ask_qemu: str,
+    libvirt_image: str,
+) -> Survey:
     """``ask_qemu`` is "host", "image" (the one about to be deployed), "container", or empty."""
-    found = engine.containers(container_engine, *NOVA, *node.CONTAINERS, "haproxy", "proxysql", "nova_libvirt")
+    found = engine.containers(
+        container_engine, *NOVA, *node.CONTAINERS, "haproxy", "proxysql", "nova_libvirt"
+    )
 
     def layers(name: str, generated: str, copied: str, parse: Callable[[str], Options]) -> Layers:
         alive = name in found and found[name]["running"]
@@ -63,18 +76,34 @@ def survey(container_engine: str, folder: str, options: list[str], image: str, a
     staged, running = files.tree(Path(folder, "kerbside")), files.tree(node.RUNNING)
     return Survey(
         hostname=socket.gethostname(),
-        distro="".join(re.findall(r'^ID="?(\w+)', engine.read("/etc/os-release") or "", re.MULTILINE)),
+        distro="".join(
+            re.findall(r'^ID="?(\w+)', engine.read("/etc/os-release") or "", re.MULTILINE)
+        ),
         containers=found,
         nova={
-            service: layers(container, f"{service}/nova.conf", "/etc/nova/nova.conf", lambda text: _pick(text, options))
+            service: layers(
+                container,
+                f"{service}/nova.conf",
+                "/etc/nova/nova.conf",
+                lambda text: _pick(text, options),
+            )
             for container, service in NOVA.items()
         },
-        haproxy=layers("haproxy", f"haproxy/{HAPROXY_FILE}", f"/etc/haproxy/{HAPROXY_FILE}", _stamp),
-        proxysql=layers("proxysql", "proxysql/users/kerbside.yaml", "/etc/proxysql/users/kerbside.yaml", lambda _: {}),
+        haproxy=layers(
+            "haproxy", f"haproxy/{HAPROXY_FILE}", f"/etc/haproxy/{HAPROXY_FILE}", _stamp
+        ),
+        proxysql=layers(
+            "proxysql",
+            "proxysql/users/kerbside.yaml",
+            "/etc/proxysql/users/kerbside.yaml",
+            lambda _: {},
+        ),
         listeners=_listeners(),
         spice_ports=qemu.spice_ports(),
         staged="runtime.json" in staged,
-        owed=[name for name in sorted({*staged, *running}) if staged.get(name) != running.get(name)],
+        owed=[
+            name for name in sorted({*staged, *running}) if staged.get(name) != running.get(name)
+        ],
         has_image=bool(image and engine.image_id(container_engine, image)),
         qemu=_ask_qemu(ask_qemu, container_engine, libvirt_image),
         time=time.time(),
@@ -95,7 +124,9 @@ def _pick(text: str, options: list[str]) -> dict[str, str]:
     """Of a repeated key the last counts, as it does for Nova."""
     parser = configparser.RawConfigParser(strict=False, default_section="-", allow_no_value=True)
     parser.read_string("[DEFAULT]\n" + text)
-    held = {f"{section}.{key}": value for section in parser for key, value in parser[section].items()}
+    held = {
+        f"{section}.{key}": value for section in parser for key, value in parser[section].items()
+    }
     return {option: (held[option] or "").strip("\"'") for option in options if option in held}
 
 
@@ -105,5 +136,10 @@ def _stamp(text: str) -> dict[str, str]:
 
 def _listeners() -> list[Listener]:
     lines = engine.run("ss", "--no-header", "--listening", "--tcp", "--numeric", "--processes")[1]
-    found = re.findall(r'^\S+\s+\d+\s+\d+\s+(\S+):(\d+)\s+\S+(?: +users:\(\("([^"]*))?', lines, re.MULTILINE)
-    return [Listener(address=address.strip("[]"), port=int(port), program=program) for address, port, program in found]
+    found = re.findall(
+        r'^\S+\s+\d+\s+\d+\s+(\S+):(\d+)\s+\S+(?: +users:\(\("([^"]*))?', lines, re.MULTILINE
+    )
+    return [
+        Listener(address=address.strip("[]"), port=int(port), program=program)
+        for address, port, program in found
+    ]

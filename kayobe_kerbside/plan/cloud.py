@@ -84,7 +84,11 @@ def database(settings: Settings, kolla: Kolla) -> Database:
     common = preconfigured and kolla.flag("use_common_mariadb_user")
     proxysql = kolla.flag("enable_proxysql") and kolla.flag("enable_mariadb")
     shard = kolla.number("mariadb_default_database_shard_id")
-    root = f"{kolla.text('mariadb_shard_root_user_prefix')}{shard}" if proxysql else kolla.text("database_user")
+    root = (
+        f"{kolla.text('mariadb_shard_root_user_prefix')}{shard}"
+        if proxysql
+        else kolla.text("database_user")
+    )
     return Database(
         host=kolla.text("database_address"),
         port=kolla.number("database_port"),
@@ -101,30 +105,59 @@ def is_numbered(release: str) -> bool:
     return bool(re.match(r"\d{4}\.\d", release))
 
 
-def problems(site: Site, cloud: Cloud, db: Database, settings: Settings, kolla: Kolla) -> Iterator[Problem]:
+def problems(
+    site: Site, cloud: Cloud, db: Database, settings: Settings, kolla: Kolla
+) -> Iterator[Problem]:
     if not kolla.flag("enable_nova"):
         yield Problem("Nova is off", kolla.where("enable_nova"), "turn it on, or detach the mixin")
-    for where, release in {"openstack_release": cloud.release, kolla.where("openstack_release"): kolla.maybe("openstack_release", values.text) or ""}.items():
-        if release.lower() in ("zed", "yoga", "xena", "wallaby") or is_numbered(release) and release < OLDEST:
-            yield Problem(f"Nova {release} has no spice-direct consoles", where, f"upgrade to {OLDEST} or later first")
+    for where, release in {
+        "openstack_release": cloud.release,
+        kolla.where("openstack_release"): kolla.maybe("openstack_release", values.text) or "",
+    }.items():
+        if (
+            release.lower() in ("zed", "yoga", "xena", "wallaby")
+            or (is_numbered(release)
+            and release < OLDEST)
+        ):
+            yield Problem(
+                f"Nova {release} has no spice-direct consoles",
+                where,
+                f"upgrade to {OLDEST} or later first",
+            )
     if not kolla.text("kolla_internal_vip_address"):
-        yield Problem("it is not set", "kolla_internal_vip_address", "give the internal network a vip_address")
+        yield Problem(
+            "it is not set", "kolla_internal_vip_address", "give the internal network a vip_address"
+        )
     if kolla.flag("enable_kerbside") != (settings.mode == "kolla"):
         what = f"it is {settings.mode}, but enable_kerbside is {str(kolla.flag('enable_kerbside')).lower()}"
-        yield Problem(what, "kerbside_mode", "use the mode kolla when, and only when, the patched role is on")
-    if site.get("kolla_openstack_custom_config_environment_merging_enabled") in (False, "false", "no"):
+        yield Problem(
+            what, "kerbside_mode", "use the mode kolla when, and only when, the patched role is on"
+        )
+    if site.get("kolla_openstack_custom_config_environment_merging_enabled") in (
+        False,
+        "false",
+        "no",
+    ):
         where = "kolla_openstack_custom_config_environment_merging_enabled"
         yield Problem("while it is off, Kayobe ignores a mixin's config", where, "turn it on")
     if settings.keystone_role.lower() in COMMON_ROLES:
         what = f"everyone with the role {settings.keystone_role} could look console tokens up"
         yield Problem(what, "kerbside_keystone_role", "name a role of Kerbside's own")
     if settings.keystone_user.lower() in (cloud.admin_user.lower(), *OTHERS_ACCOUNTS):
-        yield Problem("that account is not Kerbside's", "kerbside_keystone_user", "choose another name")
+        yield Problem(
+            "that account is not Kerbside's", "kerbside_keystone_user", "choose another name"
+        )
     if settings.access_group.lower() == settings.admin_group.lower():
-        yield Problem("every member would be an administrator", "kerbside_admin_group", "name a second group")
+        yield Problem(
+            "every member would be an administrator", "kerbside_admin_group", "name a second group"
+        )
     for name, value in {"name": db.name, "user": db.user}.items():
-        if db.root_user and (value in ("mysql", "keystone", "nova_api", *OTHERS_ACCOUNTS) or value.startswith("root")):
-            yield Problem(f"'{value}' is not Kerbside's", f"kerbside_database_{name}", "choose another name")
+        if db.root_user and (
+            value in ("mysql", "keystone", "nova_api", *OTHERS_ACCOUNTS) or value.startswith("root")
+        ):
+            yield Problem(
+                f"'{value}' is not Kerbside's", f"kerbside_database_{name}", "choose another name"
+            )
 
 
 def warnings(cloud: Cloud) -> Iterator[Problem]:

@@ -53,7 +53,9 @@ def plan(settings: Settings, kolla: Kolla, problems: list[Problem]) -> Door:
         try:
             base = _base_url(settings.public_url)
         except ValueError:
-            fix = "give a scheme, a host and perhaps a port, as in https://console.example.com:13002"
+            fix = (
+                "give a scheme, a host and perhaps a port, as in https://console.example.com:13002"
+            )
             problems.append(Problem("it is not the URL of a Kerbside", URL, fix))
     elif settings.mode == "external":
         problems.append(Problem("external mode needs it", URL, "set it to where Kerbside's API is"))
@@ -61,7 +63,9 @@ def plan(settings: Settings, kolla: Kolla, problems: list[Problem]) -> Door:
     url = urlsplit(base)
     host, port = url.hostname or "", url.port or (443 if url.scheme == "https" else 80)
     single = kolla.flag("haproxy_single_external_frontend")
-    shared = balanced and single and port == kolla.number("haproxy_single_external_frontend_public_port")
+    shared = (
+        balanced and single and port == kolla.number("haproxy_single_external_frontend_public_port")
+    )
     if shared and host == cloud_name.lower():
         what = f"the single external front end tells services apart by name, and {host} is taken"
         problems.append(Problem(what, URL, "give Kerbside a name of its own"))
@@ -71,13 +75,17 @@ def plan(settings: Settings, kolla: Kolla, problems: list[Problem]) -> Door:
     if balanced and url.path:
         problems.append(Problem("HAProxy serves Kerbside at the root", URL, f"remove {url.path}"))
     # Under another name, a site's own gateway may translate the port. Under the cloud's, none can.
-    if not shared and host != cloud_name.lower() or not balanced:
+    if (not shared and host != cloud_name.lower()) or not balanced:
         port = settings.api_port
-    internal, external = (kolla.text(f"kolla_{side}_vip_address") for side in ("internal", "external"))
+    internal, external = (
+        kolla.text(f"kolla_{side}_vip_address") for side in ("internal", "external")
+    )
     api_url = base
     if settings.mode == "managed" and internal != external:
         scheme = "https" if kolla.flag("kolla_enable_tls_internal") else "http"
-        api_url = f"{scheme}://{values.in_url(kolla.text('kolla_internal_fqdn'))}:{settings.api_port}"
+        api_url = (
+            f"{scheme}://{values.in_url(kolla.text('kolla_internal_fqdn'))}:{settings.api_port}"
+        )
     return Door(base + PATH, api_url, host, port, internal, external, balanced, single, shared)
 
 
@@ -85,7 +93,12 @@ def _base_url(typed: str) -> str:
     url = urlsplit(typed)
     path = url.path.rstrip("/").removesuffix(PATH)
     plain = re.fullmatch(r"[A-Za-z0-9.:\[\]-]+", url.netloc) and re.fullmatch(r"[\w/.~-]*", path)
-    if url.scheme not in ("http", "https") or not (plain and url.hostname) or url.query or url.port == 0:
+    if (
+        url.scheme not in ("http", "https")
+        or not (plain and url.hostname)
+        or url.query
+        or url.port == 0
+    ):
         raise ValueError(typed)
     return f"{url.scheme}://{url.netloc.lower()}{path}"
 
@@ -94,7 +107,9 @@ def port_clashes(settings: Settings, door: Door, kolla: Kolla) -> Iterator[Probl
     taken = TAKEN | {
         port: name
         for name in kolla.set_by_site()
-        if name.endswith("_port") and "kerbside" not in name and (port := kolla.maybe(name, values.port))
+        if name.endswith("_port")
+        and "kerbside" not in name
+        and (port := kolla.maybe(name, values.port))
     }
     first, last = settings.console_ports
     if inside := [f"{owner} ({port})" for port, owner in taken.items() if first <= port <= last]:
@@ -102,14 +117,23 @@ def port_clashes(settings: Settings, door: Door, kolla: Kolla) -> Iterator[Probl
         yield Problem(what, "kerbside_console_ports", "choose a range that leaves them out")
     if settings.mode == "external":
         taken = {}
-    ours = {f"kerbside_{name}_port": getattr(settings, f"{name}_port") for name in ("api", "secure", "insecure", "metrics")}
+    ours = {
+        f"kerbside_{name}_port": getattr(settings, f"{name}_port")
+        for name in ("api", "secure", "insecure", "metrics")
+    }
     if door.port != settings.api_port and not door.shared:
         ours[URL] = door.port
     for name, port in ours.items():
         if port in taken:
             yield Problem(f"port {port} is also that of {taken[port]}", name, "choose another port")
         elif first <= port <= last and settings.mode != "external":
-            yield Problem(f"port {port} is one of QEMU's, in kerbside_console_ports", name, "choose another port")
+            yield Problem(
+                f"port {port} is one of QEMU's, in kerbside_console_ports",
+                name,
+                "choose another port",
+            )
         elif port < 1024 and name != URL and settings.mode == "managed":
-            yield Problem(f"Kerbside isn't root, so it can't listen on {port}", name, "choose one above 1023")
+            yield Problem(
+                f"Kerbside isn't root, so it can't listen on {port}", name, "choose one above 1023"
+            )
         taken[port] = name

@@ -29,7 +29,9 @@ class Row:
 
 
 class Table:
-    def __init__(self, site: Site, settings: Settings, door: Door, parts: Parts, hosts: dict[str, Host]) -> None:
+    def __init__(
+        self, site: Site, settings: Settings, door: Door, parts: Parts, hosts: dict[str, Host]
+    ) -> None:
         self.site, self.door, self.parts, self.hosts = site, door, parts, hosts
         self.sets = {
             "nodes": parts.nodes,
@@ -53,7 +55,9 @@ class Table:
             try:
                 rows += self._rows(name, entry) if entry else []
             except ValueError as expected:
-                problems.append(Problem(f"the row '{name}' can't be read", FILE, f"give {expected}"))
+                problems.append(
+                    Problem(f"the row '{name}' can't be read", FILE, f"give {expected}")
+                )
         return [row for row in rows if row.hosts]
 
     def _rows(self, name: str, entry: Any) -> Iterator[Row]:
@@ -64,10 +68,18 @@ class Table:
         target, close = values.text(entry["to"]), values.flag(entry.get("close", False))
         for hosts, network, destination in self._targets(target):
             sources = self._sources(names(entry.get("from")), network, destination)
-            public_api = {"api": self.door.port} if target == "front-door" and network == "public" else {}
+            public_api = (
+                {"api": self.door.port} if target == "front-door" and network == "public" else {}
+            )
             # A shared front end's port carries every public API, so it is not ours to close.
-            wanted = [port for port in names(entry["ports"]) if not (port in public_api and self.door.shared)]
-            ranges = sorted({values.ports((self.ports | public_api).get(port, port)) for port in wanted})
+            wanted = [
+                port
+                for port in names(entry["ports"])
+                if not (port in public_api and self.door.shared)
+            ]
+            ranges = sorted(
+                {values.ports((self.ports | public_api).get(port, port)) for port in wanted}
+            )
             ports = [str(first) if first == last else f"{first}-{last}" for first, last in ranges]
             everyone = bool(sources) and set(sources) >= set(_of_family(ANYWHERE, destination))
             yield Row(name, hosts, network, destination, ports, sources, close and not everyone)
@@ -89,14 +101,16 @@ class Table:
                 raise ValueError(f"addresses for {some(outside)}, which is not in the overcloud")
             return members
         known = [*self.sets, *self.networks, *self.site.groups]
-        raise ValueError(f"a known set, group or address in place of '{name}', such as {nearest(name, known)}")
+        raise ValueError(
+            f"a known set, group or address in place of '{name}', such as {nearest(name, known)}"
+        )
 
     def _sources(self, entries: list[str], network: str, destination: str) -> list[str]:
         found: list[str] = []
         for entry in entries:
             if entry in self.networks:
                 found += self.networks[entry]
-            elif entry[:1].isdigit() and entry not in self.hosts or ":" in entry:
+            elif (entry[:1].isdigit() and entry not in self.hosts) or ":" in entry:
                 found.append(values.network(entry))
             else:
                 for host in map(self.hosts.__getitem__, self._members(entry)):

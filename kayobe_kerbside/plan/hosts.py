@@ -51,12 +51,16 @@ def parts(site: Site, settings: Settings, kolla: Kolla) -> Parts:
     chosen = set(site.members("kerbside-hypervisors") or computes)
     has_proxies = settings.keep_novnc or kolla.flag("nova_spice_html5")
     return Parts(
-        nodes=[] if settings.mode == "external" else site.members("kerbside") or site.members("controllers"),
+        nodes=[]
+        if settings.mode == "external"
+        else site.members("kerbside") or site.members("controllers"),
         hypervisors=[host for host in computes if host in chosen],
         other_hypervisors=[host for host in computes if host not in chosen],
         balancers=kolla_group("network"),
         monitors=kolla_group("monitoring") if kolla.flag("enable_prometheus") else [],
-        console_proxies=(kolla_group("cell-control") or kolla_group("control")) if has_proxies else [],
+        console_proxies=(kolla_group("cell-control") or kolla_group("control"))
+        if has_proxies
+        else [],
     )
 
 
@@ -69,23 +73,39 @@ def describe(site: Site) -> dict[str, Host]:
     def leg(host: str, kind: str) -> Leg:
         network = values.text(site.get(f"{kind}_net_name", host))
         address = (addresses(network) or site.get(f"{network}_ips", host) or {}).get(host)
-        interface, zone = (values.text(site.get(f"{network}_{name}", host)) for name in ("interface", "zone"))
+        interface, zone = (
+            values.text(site.get(f"{network}_{name}", host)) for name in ("interface", "zone")
+        )
         return Leg(values.network(address) if address else "", interface, zone)
 
     return {
-        host: Host(leg(host, "internal"), leg(host, "public"), site.get("container_engine", host) or "docker")
+        host: Host(
+            leg(host, "internal"),
+            leg(host, "public"),
+            site.get("container_engine", host) or "docker",
+        )
         for host in site.members("overcloud")
     }
 
 
-def problems(site: Site, settings: Settings, parts: Parts, hosts: dict[str, Host]) -> Iterator[Problem]:
+def problems(
+    site: Site, settings: Settings, parts: Parts, hosts: dict[str, Host]
+) -> Iterator[Problem]:
     if outside := [host for host in parts.nodes if host not in hosts]:
-        yield Problem(f"{some(outside)} is not in the overcloud", "group kerbside", "add it to the group overcloud")
+        yield Problem(
+            f"{some(outside)} is not in the overcloud",
+            "group kerbside",
+            "add it to the group overcloud",
+        )
     if not parts.nodes and settings.mode != "external":
-        yield Problem("it is empty, and there are no controllers", "group kerbside", "add a host to it")
+        yield Problem(
+            "it is empty, and there are no controllers", "group kerbside", "add a host to it"
+        )
     if nameless := [host for host in parts.nodes if host in hosts and not hosts[host].address]:
         what = f"{some(nameless)} has no address on the internal network"
-        yield Problem(what, "network-allocation.yml", "run kayobe overcloud host configure, or add it there")
+        yield Problem(
+            what, "network-allocation.yml", "run kayobe overcloud host configure, or add it there"
+        )
     where = "group kerbside-hypervisors"
     if strays := sorted(set(site.members("kerbside-hypervisors")) - set(parts.hypervisors)):
         yield Problem(f"{some(strays)} is not a hypervisor", where, "take it out of the group")

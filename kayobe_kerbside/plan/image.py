@@ -25,10 +25,18 @@ def plan(site: Site, settings: Settings, kolla: Kolla, source_types: set[str]) -
         return Image(settings.image, "site", {})
     clients = " ".join(CLIENTS[kind] for kind in sorted(source_types & CLIENTS.keys()))
     build_args = {"BASE_IMAGE": settings.base_image, "SOURCE_CLIENTS": clients}
-    pins, recipe = ((site.mixin / CONTEXT / name).read_text() for name in ("requirements.txt", "Containerfile"))
+    pins, recipe = (
+        (site.mixin / CONTEXT / name).read_text() for name in ("requirements.txt", "Containerfile")
+    )
     [version] = re.findall(r"^kerbside==(\S+)", pins, re.MULTILINE)
     # The tag names everything that goes into the image, so that it never has to move.
-    digest = hashlib.sha256(repr((pins, recipe, *map(str, build_args.values()))).encode()).hexdigest()
+    digest = hashlib.sha256(
+        repr((pins, recipe, *map(str, build_args.values()))).encode()
+    ).hexdigest()
     registry = settings.image_registry.rstrip("/")
     place = f"{registry}/{kolla.text('docker_namespace')}" if registry else "localhost"
-    return Image(f"{place}/kayobe-kerbside:{version}-{digest[:12]}", "registry" if registry else "nodes", build_args)
+    return Image(
+        f"{place}/kayobe-kerbside:{version}-{digest[:12]}",
+        "registry" if registry else "nodes",
+        build_args,
+    )

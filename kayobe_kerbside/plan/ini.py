@@ -59,7 +59,9 @@ def merged(site: Site, node: str, managed: bool, variables: dict[str, Any]) -> d
                     result[key] = _checked(key, value, site.where(path))
                     if managed and key in FIXED and result[key] != defaults.get(key):
                         fix = f"remove it, and set {FIXED[key]}" if FIXED[key] else "remove it"
-                        raise Refused(Problem(f"the mixin has to set {key} itself", site.where(path), fix))
+                        raise Refused(
+                            Problem(f"the mixin has to set {key} itself", site.where(path), fix)
+                        )
     if problems:
         raise Refused(*problems)
     return result
@@ -77,7 +79,9 @@ def _read(site: Site, path: Path, variables: dict[str, Any]) -> dict[str, str]:
     except configparser.Error:  # Its message quotes the line, which may hold a secret.
         raise Refused(Problem("it is not a valid INI file", site.where(path), fix)) from None
     if others := set(parser.sections()) - {"kerbside"}:
-        raise Refused(Problem(f"Kerbside ignores the section [{min(others)}]", site.where(path), fix))
+        raise Refused(
+            Problem(f"Kerbside ignores the section [{min(others)}]", site.where(path), fix)
+        )
     return dict(parser["kerbside" if parser.sections() else "DEFAULT"])
 
 
@@ -90,4 +94,6 @@ def _checked(key: str, value: str, where: str) -> str:
             raise ValueError("one line, and don't indent the next")
         return str(KEYS[key](value))
     except ValueError as expected:
-        raise Refused(Problem(f"Kerbside can't use the value of {key}", where, f"set it to {expected}")) from None
+        raise Refused(
+            Problem(f"Kerbside can't use the value of {key}", where, f"set it to {expected}")
+        ) from None

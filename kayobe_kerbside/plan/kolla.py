@@ -84,7 +84,9 @@ class Kolla:
         for pattern in ("all", "all.y*ml", "all/*"):
             for path in site.files(f"kolla/inventory/group_vars/{pattern}"):
                 with collecting(problems):
-                    self._inventory |= self._noted(path, site.parse(path, site.read(path), yaml.BaseLoader))
+                    self._inventory |= self._noted(
+                        path, site.parse(path, site.read(path), yaml.BaseLoader)
+                    )
         extra = site.get("kolla_extra_globals") or {}
         self._globals = {name: (value, "kolla_extra_globals") for name, value in extra.items()}
         for path in site.files("kolla/globals.yml"):

@@ -3,7 +3,19 @@
 from collections.abc import Iterator
 
 from kayobe_kerbside import certificates
-from kayobe_kerbside.plan import cloud, door, firewall, hosts, image, misplaced, nova, overrides, policy, settings, sources
+from kayobe_kerbside.plan import (
+    cloud,
+    door,
+    firewall,
+    hosts,
+    image,
+    misplaced,
+    nova,
+    overrides,
+    policy,
+    settings,
+    sources,
+)
 from kayobe_kerbside.plan.kolla import Kolla
 from kayobe_kerbside.plan.model import Plan
 from kayobe_kerbside.plan.site import Site
@@ -16,7 +28,9 @@ def make(site: Site) -> Plan:
     """Never stops at a problem, so that the precheck can list them all. See ``checked``."""
     if site.mixin not in site.layers:
         fix = "run kayobe-kerbside attach, and select that environment"
-        raise Refused(Problem("it doesn't list kerbside under dependencies", "the environment", fix))
+        raise Refused(
+            Problem("it doesn't list kerbside under dependencies", "the environment", fix)
+        )
     errors: list[Problem] = []
     chosen = settings.read(site, errors)
     kolla = Kolla(site, errors)
@@ -37,7 +51,9 @@ def make(site: Site) -> Plan:
         rows = firewall.Table(site, chosen, front, parts, known).rows(errors)
     with collecting(errors):
         vips = [] if chosen.mode == "external" else [front.internal_vip, front.external_vip]
-        spec = certificates.parse_spec(site.merged(CERTIFICATES), public_host=front.host, vips=vips, where=CERTIFICATES)
+        spec = certificates.parse_spec(
+            site.merged(CERTIFICATES), public_host=front.host, vips=vips, where=CERTIFICATES
+        )
     with collecting(errors):
         source_types = {source["type"] for source in sources.extra(site)}
 
@@ -76,7 +92,9 @@ def _exposures(chosen: settings.Settings, front: door.Door) -> Iterator[Problem]
         yield Problem(what, "kolla_enable_haproxy", "do these in the site's own load balancer")
     if chosen.mode == "external" and not chosen.external_addresses:
         what = "it is empty, so wherever firewalld runs the hypervisors will refuse Kerbside"
-        yield Problem(what, "kerbside_external_addresses", "list the addresses that Kerbside dials from")
+        yield Problem(
+            what, "kerbside_external_addresses", "list the addresses that Kerbside dials from"
+        )
     if not chosen.client_cidrs:
         what = "it is empty, so wherever firewalld runs no user can open a console"
         yield Problem(what, "kerbside_client_cidrs", "list the users' networks, or leave it unset")

@@ -26,12 +26,16 @@ def find(site: Site, mode: str) -> Iterator[Problem]:
     for path, why in _unread(site, mode):
         for name in dict.fromkeys(ASSIGNMENT.findall(path.read_text(errors="replace"))):
             if meant := _meant(name, known):
-                yield Problem(f"{name} is set here, {why}", site.where(path), f"move it to {home}, as {meant}")
+                yield Problem(
+                    f"{name} is set here, {why}", site.where(path), f"move it to {home}, as {meant}"
+                )
     for pattern in UNMERGED:
         for ours in site.mixin.glob(pattern):
             for theirs in site.files(str(ours.relative_to(site.mixin))):
                 if not site.beats_ours(theirs):
-                    yield Problem(f"{site.where(ours)} would replace it", site.where(theirs), "rename it")
+                    yield Problem(
+                        f"{site.where(ours)} would replace it", site.where(theirs), "rename it"
+                    )
 
 
 def _meant(name: str, known: set[str]) -> str | None:
@@ -43,7 +47,10 @@ def _meant(name: str, known: set[str]) -> str | None:
 
 def _unread(site: Site, mode: str) -> Iterator[tuple[Path, str]]:
     for path in site.files("inventory/**/*"):
-        folder, owner = (*path.parts[path.parts.index("inventory", len(site.base.parts)) + 1 :], "")[:2]
+        folder, owner = (
+            *path.parts[path.parts.index("inventory", len(site.base.parts)) + 1 :],
+            "",
+        )[:2]
         if folder in ("group_vars", "host_vars"):
             if Path(owner).stem not in ("all", "localhost"):
                 yield path, "for some hosts only, but the mixin's settings are for the whole cloud"

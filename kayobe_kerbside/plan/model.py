@@ -68,7 +68,14 @@ class Plan:
         """Written into HAProxy's file, so that validation can tell whether Kolla has delivered it."""
         nodes = [self.hosts[node].address for node in self.our_nodes if node in self.hosts]
         public = self.settings.rate_limit, self.settings.public_ui
-        inputs = self.door, self.door_ports, nodes, public, self.cloud.internal_tls, self.cloud.backend_tls
+        inputs = (
+            self.door,
+            self.door_ports,
+            nodes,
+            public,
+            self.cloud.internal_tls,
+            self.cloud.backend_tls,
+        )
         return hashlib.sha256(msgspec.json.encode(inputs)).hexdigest()[:12]
 
     def rows_for(self, host: str) -> list[firewalld.Row]:
@@ -90,8 +97,12 @@ class Plan:
         if not (host in self.hosts and (address := self.hosts[host].address)):
             return True  # Nothing shows that it may not.
         first = str(self.settings.console_ports[0])
-        rows = (row for row in self.firewall if any(ports.split("-")[0] == first for ports in row.ports))
-        return any(ip_address(address) in ip_network(source) for row in rows for source in row.sources)
+        rows = (
+            row for row in self.firewall if any(ports.split("-")[0] == first for ports in row.ports)
+        )
+        return any(
+            ip_address(address) in ip_network(source) for row in rows for source in row.sources
+        )
 
     def as_data(self) -> dict[str, Any]:
         return {**json.loads(msgspec.json.encode(self)), "haproxy_stamp": self.haproxy_stamp}

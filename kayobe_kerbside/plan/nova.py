@@ -50,7 +50,11 @@ def plan(settings: Settings, base_url: str, only_on: list[str], overrides: list[
     if not any(override.option in LIFETIME for override in overrides):
         ours[TOKEN_TTL] = "60"
     theirs = [override for override in overrides if override.service in ("", "nova-compute")]
-    already = {o.option for o in theirs if not o.host and (o.certain or o.option not in (ENABLED, BASE_URL))}
+    already = {
+        o.option
+        for o in theirs
+        if not o.host and (o.certain or o.option not in (ENABLED, BASE_URL))
+    }
     compute: dict[str, dict[str, str]] = {}
     for option, value in ours.items():
         if option not in already:
@@ -79,7 +83,9 @@ def is_on(value: str) -> bool:
         return False
 
 
-def conflicts(nova: Nova, settings: Settings, base_url: str, hypervisors: list[str]) -> Iterator[Problem]:
+def conflicts(
+    nova: Nova, settings: Settings, base_url: str, hypervisors: list[str]
+) -> Iterator[Problem]:
     ours = {"", *hypervisors}
     for override in nova.overrides:
         option, value = override.option, override.value
@@ -88,7 +94,9 @@ def conflicts(nova: Nova, settings: Settings, base_url: str, hypervisors: list[s
             BASE_URL: value != base_url and f"but Kerbside is at {base_url}",
             ADDRESS: is_local(value) and "so Kerbside would dial itself",
             LISTEN: is_loopback(value) and "where Kerbside can't reach QEMU",
-            VNC: settings.keep_novnc and not is_on(value) and not override.host
+            VNC: settings.keep_novnc
+            and not is_on(value)
+            and not override.host
             and "but kerbside_keep_novnc is true",
         }[option]
         if why and override.certain and override.host in ours:
@@ -101,8 +109,14 @@ def switch_conflicts(kolla: Kolla, settings: Settings) -> Iterator[Problem]:
     """The mixin sets nova_console too, and must not overrule the site in silence."""
     wanted = "novnc" if settings.keep_novnc else "spice"
     if "nova_console" in kolla.set_by_site() and (theirs := kolla.text("nova_console")) != wanted:
-        keep = "set kerbside_keep_novnc: true to keep noVNC beside SPICE, or " if theirs == "novnc" else ""
-        what = f"nova_console is '{theirs}', but with this kerbside_keep_novnc it must be '{wanted}'"
+        keep = (
+            "set kerbside_keep_novnc: true to keep noVNC beside SPICE, or "
+            if theirs == "novnc"
+            else ""
+        )
+        what = (
+            f"nova_console is '{theirs}', but with this kerbside_keep_novnc it must be '{wanted}'"
+        )
         yield Problem(what, kolla.where("nova_console"), f"{keep}remove nova_console")
     if kolla.flag("nova_spice_require_secure") and not kolla.flag("libvirt_tls"):
         what = "nova_spice_require_secure is on without libvirt_tls, whose certificates QEMU needs"

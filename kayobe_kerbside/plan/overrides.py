@@ -39,7 +39,13 @@ def options(content: str) -> Iterator[tuple[str, str, bool]]:
 def for_nova(site: Site) -> list[Override]:
     """In the order in which Kolla merges them: a later one wins."""
     found = []
-    for pattern in ("global.conf", "nova.conf", "nova/nova-*.conf", "nova/*/nova.conf", "nova/*/nova-*.conf"):
+    for pattern in (
+        "global.conf",
+        "nova.conf",
+        "nova/nova-*.conf",
+        "nova/*/nova.conf",
+        "nova/*/nova-*.conf",
+    ):
         for path in site.files(f"kolla/config/{pattern}"):
             host = path.parent.name if pattern.count("/") == 2 else ""
             service = path.stem if path.stem.startswith("nova-") else ""

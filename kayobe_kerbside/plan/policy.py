@@ -60,7 +60,9 @@ def without(rules: dict[str, Any], role: str) -> dict[str, Any]:
     """A deployed policy as it was before we extended it."""
     kept = dict(rules)
     for name, default in (pair for service in DEFAULTS.values() for pair in service.items()):
-        if extended := re.fullmatch(rf"\((.*)\) or role:{re.escape(role)}", str(kept.get(name)), re.DOTALL):
+        if extended := re.fullmatch(
+            rf"\((.*)\) or role:{re.escape(role)}", str(kept.get(name)), re.DOTALL
+        ):
             kept[name] = extended[1]
             if extended[1] == default:
                 del kept[name]

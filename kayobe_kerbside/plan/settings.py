@@ -24,10 +24,14 @@ Text = Annotated[str, values.text]
 Users = Annotated[list[str], values.listed(values.matching(".{1,255}", "names of users"))]
 Networks = Annotated[list[str], values.listed(values.network)]
 # These are written into policy rules, SQL and image references.
-Name = Annotated[str, values.matching(r"[A-Za-z0-9][\w.-]{0,63}", "a name of letters, digits, '.', '_' and '-'")]
+Name = Annotated[
+    str, values.matching(r"[A-Za-z0-9][\w.-]{0,63}", "a name of letters, digits, '.', '_' and '-'")
+]
 SqlName = Annotated[str, values.matching(r"[A-Za-z0-9_]{0,32}", "up to 32 letters, digits and '_'")]
 Group = Annotated[str, values.matching(r".{1,64}", "a name of 1 to 64 characters")]
-Reference = Annotated[str, values.matching(r"(?!.*//)[\w.:/@\[\]-]*", "an image or registry, with no scheme")]
+Reference = Annotated[
+    str, values.matching(r"(?!.*//)[\w.:/@\[\]-]*", "an image or registry, with no scheme")
+]
 
 
 @dataclass(frozen=True)

@@ -16,7 +16,10 @@ EXTRA = "kerbside_extra_sources"
 _LOGIN = ("url", "username", "password")
 # Type -> (required keys, optional keys).
 KEYS = {
-    "openstack": ((*_LOGIN, "project_name", "user_domain_id", "project_domain_id"), ("verify", "interface", "ca_cert")),
+    "openstack": (
+        (*_LOGIN, "project_name", "user_domain_id", "project_domain_id"),
+        ("verify", "interface", "ca_cert"),
+    ),
     "shakenfist": ((*_LOGIN, "ca_cert"), ("synthesize_host_subject",)),
     "ovirt": ((*_LOGIN, "ca_cert"), ()),
     "static": (("consoles",), ()),
@@ -48,7 +51,9 @@ def merged(site: Site, variables: dict[str, Any]) -> list[Source]:
     with collecting(problems):
         for source in extra(site):
             if by_name.setdefault(source["source"], source) is not source:
-                problems.append(Problem(f"two sources are named '{source['source']}'", EXTRA, "rename one"))
+                problems.append(
+                    Problem(f"two sources are named '{source['source']}'", EXTRA, "rename one")
+                )
     if problems:
         raise Refused(*problems)
     return list(by_name.values())
@@ -82,13 +87,21 @@ def _flag_or_as_typed(value: Any) -> Any:
 def _problems(source: Source, where: str) -> Iterator[Problem]:
     name, kind = source.get("source", "with no name"), str(source.get("type", ""))
     if kind not in KEYS:
-        yield Problem(f"the source {name} has the type '{kind}'", where, f"use one of {', '.join(KEYS)}")
+        yield Problem(
+            f"the source {name} has the type '{kind}'", where, f"use one of {', '.join(KEYS)}"
+        )
         return
     required, optional = KEYS[kind]
     known = {"source", "type", *required, *optional}
     for key in sorted(source.keys() - known):
-        yield Problem(f"Kerbside doesn't know the key {key} of the source {name}", where, f"did you mean {nearest(key, known)}? Rename it")
+        yield Problem(
+            f"Kerbside doesn't know the key {key} of the source {name}",
+            where,
+            f"did you mean {nearest(key, known)}? Rename it",
+        )
     if missing := [key for key in ("source", *required) if key not in source]:
         yield Problem(f"the source {name} lacks {', '.join(missing)}", where, "add it")
     if source.get("interface", "internal") not in ("public", "internal", "admin"):
-        yield Problem(f"the source {name} has an unknown interface", where, "use public, internal or admin")
+        yield Problem(
+            f"the source {name} has an unknown interface", where, "use public, internal or admin"
+        )

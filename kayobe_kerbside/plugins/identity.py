@@ -20,7 +20,14 @@ ADMIN_PASSWORD = "keystone_admin_password"
 class ApiStep(Step):
     def authorities(self) -> str:
         """The CAs that the site tells Kolla's containers and its own clients to trust."""
-        named = (self.site.get(name) for name in ("kolla_admin_openrc_cacert", "kolla_public_openrc_cacert", "openstack_cacert"))
+        named = (
+            self.site.get(name)
+            for name in (
+                "kolla_admin_openrc_cacert",
+                "kolla_public_openrc_cacert",
+                "openstack_cacert",
+            )
+        )
         paths = [Path(path) for path in named if path and Path(path).is_file()]
         return "\n".join([self.store.site_authorities(), *map(self.store.read, paths)]).strip()
 
@@ -33,9 +40,14 @@ class ApiStep(Step):
             try:
                 yield login.connect(auth, bundle, cloud.interface, cloud.region)
             except login.ERRORS as error:
-                is_down = isinstance(error, Unreachable | ServiceUnavailable) or "discover" in str(error).lower()
+                is_down = (
+                    isinstance(error, Unreachable | ServiceUnavailable)
+                    or "discover" in str(error).lower()
+                )
                 fix = "check that this host reaches it, and that keystone_admin_password is right; openstack_interface chooses the endpoint"
-                raise (NotYet if is_down else Refused)(Problem(str(error).rstrip("."), cloud.keystone_url, fix)) from None
+                raise (NotYet if is_down else Refused)(
+                    Problem(str(error).rstrip("."), cloud.keystone_url, fix)
+                ) from None
 
 
 class Account(ApiStep):
@@ -47,7 +59,11 @@ class Account(ApiStep):
             if state == "absent":
                 account.remove(keystone, self.plan.settings)
             else:
-                account.ensure(keystone, self.plan.settings, self.store.require(KEYSTONE_PASSWORD)[KEYSTONE_PASSWORD])
+                account.ensure(
+                    keystone,
+                    self.plan.settings,
+                    self.store.require(KEYSTONE_PASSWORD)[KEYSTONE_PASSWORD],
+                )
         return self.changes(keystone.changes)
 
 

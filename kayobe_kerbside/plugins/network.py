@@ -13,7 +13,7 @@ class FirewallTable(Step):
 
         def may_run_kerbside(host: str) -> bool:
             survey = self.cloud.get(host, {}).get("survey")
-            return not survey or not retired and "kerbside_proxy" in survey["containers"]
+            return not survey or (not retired and "kerbside_proxy" in survey["containers"])
 
         self.say("\n".join(firewall.as_text(self.plan.firewall)))
         spare = [host.address for name, host in self.plan.hosts.items() if may_run_kerbside(name)]
@@ -24,14 +24,20 @@ class Firewall(Step):
     def step(self, spare: list[str], state: str = "present") -> Result:
         rows = self.plan.rows_for(self.host) if state == "present" else []
         force = state == "absent" and self.plan.settings.destroy_force
-        done = self.on_host(firewalld.reconcile, rows=rows, spare=spare, force=force, check=self.check)
+        done = self.on_host(
+            firewalld.reconcile, rows=rows, spare=spare, force=force, check=self.check
+        )
         if done["kept"] and state == "absent":
             self.warn([
                 f"{self.host} keeps its rules, since a guest there still has a SPICE display with no password."
                 " Run this again once each has had a hard reboot, or set kerbside_destroy_force"
             ])  # fmt: skip
         if rows and not done["running"]:
-            self.warn([f"firewalld is off on {self.host}, and stays off, so the table's rules aren't in force there"])
+            self.warn(
+                [
+                    f"firewalld is off on {self.host}, and stays off, so the table's rules aren't in force there"
+                ]
+            )
         return {"changed": bool(done["added"] or done["removed"]), **done}
 
 
@@ -42,13 +48,19 @@ class Balancer(Step):
         contents: dict[str, str | None] = {}
         if plan.settings.mode == "kolla":
             return {"skipped": True, "msg": "The patched role owns these files"}
-        password = self.store.require(DATABASE_PASSWORD)[DATABASE_PASSWORD] if wanted and plan.database.proxysql else None
+        password = (
+            self.store.require(DATABASE_PASSWORD)[DATABASE_PASSWORD]
+            if wanted and plan.database.proxysql
+            else None
+        )
         contents |= balancerfiles.proxysql(plan, password)
         if state == "absent":
             contents[f"{haproxy}/services.d/kerbside.cfg"] = None
         if plan.door.single_frontend:
             path = f"{haproxy}/external-frontend-map"
             current = self.on_host(files.read, patterns=[path]).get(path, "")
-            contents[path] = balancerfiles.frontend_map(current, plan.door.host if wanted and plan.door.shared else "")
+            contents[path] = balancerfiles.frontend_map(
+                current, plan.door.host if wanted and plan.door.shared else ""
+            )
         changed = self.on_host(files.write, files=contents, check=self.check)
         return {"changed": bool(changed), "files": changed}

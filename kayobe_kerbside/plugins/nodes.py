@@ -27,7 +27,11 @@ class _Node(Step):
         secrets, held = self.store.require(*SECRETS), self.store.certificates()
         if not held:
             where = self.site.where(self.store.certificates_path)
-            raise NotYet(Problem("it has no certificate for Kerbside", where, "run kerbside-certificates.yml"))
+            raise NotYet(
+                Problem(
+                    "it has no certificate for Kerbside", where, "run kerbside-certificates.yml"
+                )
+            )
         assert self.plan.certificate
         identity = certificates.load(held, self.plan.certificate, datetime.now(timezone.utc))
         return nodefiles.render(self.site, self.plan, self.store, name, secrets, identity)
@@ -46,7 +50,9 @@ class Rollout(Step):
     def step(self) -> Result:
         decided = rollout.decide(self.plan, self.cloud, self.registered(STAGED))
         self.warn(decided.warnings)
-        said = self.changes(f"restart {turn['node']}, for {turn['reason']}" for turn in decided.turns)
+        said = self.changes(
+            f"restart {turn['node']}, for {turn['reason']}" for turn in decided.turns
+        )
         return {
             "changed": said["changed"] and self.check,
             "turns": [] if self.check else decided.turns,
@@ -58,16 +64,27 @@ class Rollout(Step):
 class Database(_Node):
     def step(self, state: str = "present") -> Result:
         db = self.plan.database
-        commands = [["database", "create" if state == "present" else "drop"]] if db.root_user else []
+        commands = (
+            [["database", "create" if state == "present" else "drop"]] if db.root_user else []
+        )
         commands += [["migrate"]] if state == "present" else []
         if self.check or not commands or not self.store.passwords(*SECRETS):
             return {"changed": self.check and bool(commands)}
-        root = {"user": db.root_user, "password": self.store.passwords(ROOT_PASSWORD).get(ROOT_PASSWORD, "")}
-        common = {"container_engine": self.engine, "folder": self.folder, "image": self.plan.image.name}
+        root = {
+            "user": db.root_user,
+            "password": self.store.passwords(ROOT_PASSWORD).get(ROOT_PASSWORD, ""),
+        }
+        common = {
+            "container_engine": self.engine,
+            "folder": self.folder,
+            "image": self.plan.image.name,
+        }
         if state == "absent":  # An earlier run may have taken the node's config away.
             contents = self.files_for(self.host)
             self.on_host(node.stage, contents=contents, check=False, **common)
-        done = self.all_on_host((node.database, common | {"command": command, "root": root}) for command in commands)
+        done = self.all_on_host(
+            (node.database, common | {"command": command, "root": root}) for command in commands
+        )
         return {"changed": any(answer["changed"] for answer in done)}
 
 
@@ -75,8 +92,12 @@ class Node(_Node):
     def step(self, state: str, settle: bool = False) -> Result:
         if state == "drained":
             seconds = self.plan.settings.drain_seconds
-            if not self.check and (left := self.on_host(node.drain, seconds=seconds)["connections"]):
-                self.warn([f"{self.host} still has {left} connections after {seconds} s, which now end"])
+            if not self.check and (
+                left := self.on_host(node.drain, seconds=seconds)["connections"]
+            ):
+                self.warn(
+                    [f"{self.host} still has {left} connections after {seconds} s, which now end"]
+                )
         elif state == "activated":
             self.on_host(node.activate, container_engine=self.engine, folder=self.folder)
         else:

@@ -66,19 +66,30 @@ class Survey(Step):
         if self.host in plan.our_nodes:
             calls["node"] = node.status, {"container_engine": host.engine}
         if rows := plan.rows_for(self.host):
-            calls["firewall"] = firewalld.reconcile, {"rows": rows, "spare": [], "force": False, "check": True}
+            calls["firewall"] = (
+                firewalld.reconcile,
+                {"rows": rows, "spare": [], "force": False, "check": True},
+            )
         if self.host in plan.parts.hypervisors and host.address and not self.check:
             first, last = plan.settings.console_ports
             # It has to outlast this task on every other host.
             seconds = 60 + 2 * len(self.variables["ansible_play_hosts"])
-            calls["beacon"] = beacon.start, {"address": host.address, "first": first, "last": last, "seconds": seconds}
+            calls["beacon"] = (
+                beacon.start,
+                {"address": host.address, "first": first, "last": last, "seconds": seconds},
+            )
         return calls
 
 
 class Precheck(Step):
     def step(self) -> Result:
         plan, store = self.plan, self.store
-        problems = [*mixin.mismatches(self.site.mixin), *plan.errors, *plan.conflicts, *precheck.problems(plan, self.cloud)]
+        problems = [
+            *mixin.mismatches(self.site.mixin),
+            *plan.errors,
+            *plan.conflicts,
+            *precheck.problems(plan, self.cloud),
+        ]
         self.warn(plan.warnings)
         deployed, may_write = deployed_on(plan, self.cloud), plan.settings.generate_secrets
         with collecting(problems):
@@ -89,7 +100,9 @@ class Precheck(Step):
         for name in [name for name in plan.our_nodes if name in plan.hosts] or [nodefiles.EXTERNAL]:
             with collecting(problems):
                 if plan.settings.mode == "external" or name in plan.our_nodes:
-                    nodefiles.render(self.site, plan, store, name, dict.fromkeys(SECRETS, "unknown"), None)
+                    nodefiles.render(
+                        self.site, plan, store, name, dict.fromkeys(SECRETS, "unknown"), None
+                    )
         if problems:
             raise Refused(*problems)
         return {}

@@ -13,9 +13,15 @@ class Policy(Step):
     def step(self) -> Result:
         """Kolla never takes a policy file off a host, so our rules would stay there for ever."""
         folder, role = self.plan.cloud.config_directory, self.plan.settings.keystone_role
-        deployed = self.on_host(files.read, patterns=[f"{folder}/{service}*/policy.yaml" for service in policy.DEFAULTS])
+        deployed = self.on_host(
+            files.read, patterns=[f"{folder}/{service}*/policy.yaml" for service in policy.DEFAULTS]
+        )
         rules = {path: yaml.safe_load(text) or {} for path, text in deployed.items()}
-        cleaned = {path: yaml.safe_dump(kept) for path, held in rules.items() if (kept := policy.without(held, role)) != held}
+        cleaned = {
+            path: yaml.safe_dump(kept)
+            for path, held in rules.items()
+            if (kept := policy.without(held, role)) != held
+        }
         changed = self.on_host(files.write, files=cleaned, check=self.check) if cleaned else []
         return {"changed": bool(changed), "files": changed}
 
@@ -28,7 +34,9 @@ class Forget(Step):
         secrets = store.passwords(*SECRETS) if destroy_data else {}
         held = store.certificates() if destroy_data else {}
         if held and issued(held):
-            doomed += [store.certificates_path / name for name in reversed(CERTIFICATES) if name in held]
+            doomed += [
+                store.certificates_path / name for name in reversed(CERTIFICATES) if name in held
+            ]
         if not self.check:
             for path in doomed:
                 path.unlink()

@@ -30,18 +30,24 @@ class AnsibleSite(Site):
     def get(self, name: str, host: str = "localhost") -> Any:
         if host not in self._of_host:
             # Only the last host's are kept beside localhost's: each is as large as the inventory.
-            self._of_host = {k: v for k, v in self._of_host.items() if k == "localhost"} | {host: self._hostvars[host]}
+            self._of_host = {k: v for k, v in self._of_host.items() if k == "localhost"} | {
+                host: self._hostvars[host]
+            }
         variables = self._of_host[host]
         try:
             return _plain(variables[name]) if name in variables else None
         except AnsibleError as error:
-            raise Refused(Problem(f"it can't be worked out: {one_line(str(error))}", name, "correct it")) from None
+            raise Refused(
+                Problem(f"it can't be worked out: {one_line(str(error))}", name, "correct it")
+            ) from None
 
     def read(self, path: Path) -> str:
         try:
             plain = Path(self._loader.get_real_file(str(path)))
         except AnsibleError as error:
-            raise Refused(Problem(one_line(str(error)), self.where(path), "give Kayobe the Vault password")) from None
+            raise Refused(
+                Problem(one_line(str(error)), self.where(path), "give Kayobe the Vault password")
+            ) from None
         try:
             return plain.read_text("utf-8-sig", errors="replace")
         finally:
@@ -66,7 +72,9 @@ class AnsibleSite(Site):
             from ansible.utils.unsafe_proxy import wrap_var
 
             variables, options["convert_data"] = wrap_var(variables), False
-        templar = self._templar.copy_with_new_env(searchpath=[folder], available_variables=self._localhost | variables)
+        templar = self._templar.copy_with_new_env(
+            searchpath=[folder], available_variables=self._localhost | variables
+        )
         return templar.template(text, **options)
 
 

@@ -39,8 +39,13 @@ class Step(ActionBase):  # type: ignore[misc]
                 self.warn(f"Not checked: {problem}" for problem in refusal.problems)
                 return {"skipped": True, "msg": "It depends on what --check didn't make"}
             count = len(refusal.problems)
-            Display().display("\n".join(f"* {problem}" for problem in refusal.problems), color="red")
-            return {"failed": True, "msg": f"Kerbside: {count} problem{'s' * (count > 1)}, listed above"}
+            Display().display(
+                "\n".join(f"* {problem}" for problem in refusal.problems), color="red"
+            )
+            return {
+                "failed": True,
+                "msg": f"Kerbside: {count} problem{'s' * (count > 1)}, listed above",
+            }
         finally:
             self._remove_tmp_path(self._connection._shell.tmpdir)
 
@@ -76,17 +81,26 @@ class Step(ActionBase):  # type: ignore[misc]
     def registered(self, name: str) -> dict[str, Any]:
         """What a task registered on each host of the play that ran it."""
         hostvars = self.variables["hostvars"]
-        found = {str(host): hostvars.raw_get(host).get(name) for host in self.variables["ansible_play_hosts"]}
-        return {host: result for host, result in found.items() if result and not result.get("skipped")}
+        found = {
+            str(host): hostvars.raw_get(host).get(name)
+            for host in self.variables["ansible_play_hosts"]
+        }
+        return {
+            host: result for host, result in found.items() if result and not result.get("skipped")
+        }
 
     def on_host(self, job: Callable[..., Any], **arguments: Any) -> Any:
         return self.all_on_host([(job, arguments)])[0]
 
     def all_on_host(self, calls: Iterable[Call]) -> list[Any]:
         payload = json.dumps([(jobs.name_of(job), arguments) for job, arguments in calls])
-        result = self._execute_module("kerbside.mixin.jobs", {"calls": payload}, task_vars=self.variables)
+        result = self._execute_module(
+            "kerbside.mixin.jobs", {"calls": payload}, task_vars=self.variables
+        )
         if result.get("failed"):
-            raise AnsibleActionFail(f"{self.host}: {result.get('msg')} {result.get('module_stderr', '')}".strip())
+            raise AnsibleActionFail(
+                f"{self.host}: {result.get('msg')} {result.get('module_stderr', '')}".strip()
+            )
         return list(json.loads(result["answers"]))
 
     def changes(self, descriptions: Iterable[str]) -> Result:

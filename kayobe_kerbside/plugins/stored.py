@@ -13,7 +13,9 @@ class _Stored(Step):
 
 class Secrets(_Stored):
     def step(self) -> Result:
-        new = upkeep.secrets(self.plan, self.store, deployed_on(self.plan, self.cloud), self.may_write)
+        new = upkeep.secrets(
+            self.plan, self.store, deployed_on(self.plan, self.cloud), self.may_write
+        )
         if new and not self.check:
             self.store.update_passwords(new)
         where = self.site.where(self.store.passwords_path)
@@ -22,7 +24,9 @@ class Secrets(_Stored):
 
 class Certificates(_Stored):
     def step(self) -> Result:
-        new, identity = upkeep.certificate(self.plan, self.store, deployed_on(self.plan, self.cloud), self.may_write)
+        new, identity = upkeep.certificate(
+            self.plan, self.store, deployed_on(self.plan, self.cloud), self.may_write
+        )
         self.warn(identity.warnings)
         if not self.check:
             for name, text in new.items():

@@ -22,7 +22,9 @@ class Targets(Step):
         plan, cloud = self.plan, self.cloud
         outsiders = firewall.outsiders(plan, reached(cloud, list(cloud)))
         askers = reached(cloud, [*plan.parts.nodes, *plan.parts.balancers, *outsiders])
-        return {"of": {host: found for host in askers if (found := firewall.targets(plan, cloud, host))}}
+        return {
+            "of": {host: found for host in askers if (found := firewall.targets(plan, cloud, host))}
+        }
 
 
 class Reach(Step):
@@ -31,7 +33,12 @@ class Reach(Step):
             verdicts = self.on_host(reach.reach, targets=targets, timeout=3)
         except AnsibleConnectionFailure:
             return {"reach": {}}
-        return {"reach": {f"{address} {port}": verdict for (address, port), verdict in zip(targets, verdicts, strict=True)}}
+        return {
+            "reach": {
+                f"{address} {port}": verdict
+                for (address, port), verdict in zip(targets, verdicts, strict=True)
+            }
+        }
 
 
 class Validate(ApiStep):
@@ -42,7 +49,9 @@ class Validate(ApiStep):
             cloud[host]["reach"] = result["reach"]
         validation.check_hosts(report, plan, cloud)
         with self.admin() as admin:
-            validation.check_apis(report, plan, admin, self.store.require(KEYSTONE_PASSWORD)[KEYSTONE_PASSWORD])
+            validation.check_apis(
+                report, plan, admin, self.store.require(KEYSTONE_PASSWORD)[KEYSTONE_PASSWORD]
+            )
             if self.check:
                 console.not_run(report, skipped("--check boots no canary"))
             else:
@@ -61,4 +70,6 @@ class Validate(ApiStep):
         try:
             return list(self.on_host(knock.knock, url=url, **arguments))
         except (AnsibleConnectionFailure, AnsibleActionFail):
-            return [knock.Step(step="name", fault="no-origin", detail=self.host, seconds=0, facts={})]
+            return [
+                knock.Step(step="name", fault="no-origin", detail=self.host, seconds=0, facts={})
+            ]

@@ -22,14 +22,26 @@ cgroup_manager = "cgroupfs"
 events_logger = "file"
 """
 # As Kolla sets Docker up.
-DAEMON_JSON = {"bridge": "none", "iptables": False, "ip-forward": False, "default-cgroupns-mode": "private", "insecure-registries": ["client:5000"]}
+DAEMON_JSON = {
+    "bridge": "none",
+    "iptables": False,
+    "ip-forward": False,
+    "default-cgroupns-mode": "private",
+    "insecure-registries": ["client:5000"],
+}
 OPENSTACK_PORTS = (5000, 8774, 8780, 9292, 9696)
 
 
 def podman(*arguments: object) -> list[str]:
     """Podman with a store of the lab's own, so that the machine's containers are never touched."""
     store = ["--root", f"{STATE}/podman", "--runroot", "/run/kerbside-lab", "--storage-driver=vfs"]
-    return ["env", f"CONTAINERS_CONF={STATE}/containers.conf", "podman", *store, *map(str, arguments)]
+    return [
+        "env",
+        f"CONTAINERS_CONF={STATE}/containers.conf",
+        "podman",
+        *store,
+        *map(str, arguments),
+    ]
 
 
 def on(host: str, *command: object, check: bool = True, input: str = "") -> str:
@@ -104,7 +116,9 @@ def _create(host: str) -> None:
 
 def boot(host: str) -> None:
     run(*podman("start", host))
-    wait_until(lambda: works(host, "systemctl", "is-active", "multi-user.target"), f"{host} to boot")
+    wait_until(
+        lambda: works(host, "systemctl", "is-active", "multi-user.target"), f"{host} to boot"
+    )
 
 
 def power_off(host: str) -> None:

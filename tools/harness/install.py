@@ -12,7 +12,15 @@ OPENSTACK = CACHE / "openstack"
 WHEELS = CACHE / "wheels"
 
 SUITE = "bookworm"
-MACHINE_PACKAGES = ("debootstrap", "iproute2", "openssh-client", "podman", "python3", "rsync", "runc")
+MACHINE_PACKAGES = (
+    "debootstrap",
+    "iproute2",
+    "openssh-client",
+    "podman",
+    "python3",
+    "rsync",
+    "runc",
+)
 BASE_PACKAGES = "python3 python3-venv"
 HOST_PACKAGES = """
     systemd systemd-sysv dbus openssh-server sudo iproute2 procps curl ca-certificates
@@ -70,7 +78,7 @@ def everything() -> None:
 
 
 def _inside(script: str) -> None:
-    mounted = f"mount -t proc proc {ROOTFS}/proc && exec chroot {ROOTFS} sh -ec \"$0\""
+    mounted = f'mount -t proc proc {ROOTFS}/proc && exec chroot {ROOTFS} sh -ec "$0"'
     env = {"PATH": os.defpath + ":/usr/sbin:/sbin", "DEBIAN_FRONTEND": "noninteractive"}
     run("unshare", "--mount", "sh", "-c", mounted, script, env=env)
 
@@ -104,13 +112,26 @@ def _rootfs() -> None:
         """
     )
     # The stand-ins borrow /usr from their host, so their image is little more than /etc.
-    skeleton = ["etc", "bin", "sbin", "lib", "lib64", "tmp", "var/tmp", "var/run", "var/lock", "run"]
+    skeleton = [
+        "etc",
+        "bin",
+        "sbin",
+        "lib",
+        "lib64",
+        "tmp",
+        "var/tmp",
+        "var/run",
+        "var/lock",
+        "run",
+    ]
     run("tar", "-C", ROOTFS, "-cf", IMAGES / "standin.tar", *skeleton)
 
 
 def _openstack() -> None:
     """The hosts run this with their own Python, which is the machine's Debian one too."""
-    run("uv", "venv", "--relocatable", "--system-site-packages", "-p", "/usr/bin/python3", OPENSTACK)
+    run(
+        "uv", "venv", "--relocatable", "--system-site-packages", "-p", "/usr/bin/python3", OPENSTACK
+    )
     run("uv", "pip", "install", "--python", OPENSTACK, *OPENSTACK_PACKAGES)
 
 

@@ -54,7 +54,11 @@ def up() -> None:
         if host in ON_PUBLIC:
             _plug(host, "eth1", "public", f"{public(host)}/24")
     # Keepalived's work.
-    ip("controller0", f"addr add {internal('vip')}/32 dev eth0", f"addr add {public('vip')}/32 dev eth1")
+    ip(
+        "controller0",
+        f"addr add {internal('vip')}/32 dev eth0",
+        f"addr add {public('vip')}/32 dev eth1",
+    )
     names = Path("/etc/netns", PREFIX + CONTROL)
     names.mkdir(parents=True, exist_ok=True)
     (names / "hosts").write_text(hosts_file())
@@ -63,8 +67,16 @@ def up() -> None:
 
 def _plug(host: str, device: str, bridge: str, *addresses: str) -> None:
     port = f"{bridge}{NUMBERS[host]}"
-    ip(SWITCH, f"link add {port} master {bridge} up type veth peer name {device} netns {PREFIX}{host}")
-    ip(host, "link set lo up", f"link set {device} up", *(f"addr add {a} dev {device}" for a in addresses))
+    ip(
+        SWITCH,
+        f"link add {port} master {bridge} up type veth peer name {device} netns {PREFIX}{host}",
+    )
+    ip(
+        host,
+        "link set lo up",
+        f"link set {device} up",
+        *(f"addr add {a} dev {device}" for a in addresses),
+    )
 
 
 def down() -> None:

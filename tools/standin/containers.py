@@ -19,7 +19,13 @@ from pathlib import Path
 from services import CONTROL_PLANE, SERVICES, Service
 
 HERE = Path(__file__).parent
-SHARED = ("/usr:/usr:ro", "/opt:/opt", "/etc/kolla:/etc/kolla:ro", "/var/lib/lab:/var/lib/lab", "kolla_logs:/var/log/kolla")
+SHARED = (
+    "/usr:/usr:ro",
+    "/opt:/opt",
+    "/etc/kolla:/etc/kolla:ro",
+    "/var/lib/lab:/var/lib/lab",
+    "kolla_logs:/var/log/kolla",
+)
 
 
 def generated(service: Service) -> dict[Path, Path]:
@@ -37,6 +43,11 @@ def digest(service: Service) -> str:
     return hashlib.sha256(b"".join(f.read_bytes() for f in files if f.is_file())).hexdigest()
 
 
+def inspect(name: str, template: str) -> str:
+    command = ["docker", "inspect", "--format", template, name]
+    return subprocess.run(command, capture_output=True, text=True).stdout.strip()
+
+
 def docker_run(*options: str) -> list[str]:
     mounts = [f"-v={mount}" for mount in SHARED]
     return ["docker", "run", "--network=host", *mounts, *options]
@@ -48,7 +59,7 @@ def up(names: list[str]) -> None:
     deadline = time.monotonic() + 150
     for name in changed:
         while subprocess.run(SERVICES[name].ready, shell=True, capture_output=True).returncode:
-            if time.monotonic() > deadline:
+            if time.monotonic() > deadline or inspect(name, "{{.RestartCount}}") not in "01":
                 subprocess.run(["docker", "logs", "--tail=40", name])
                 sys.exit(f"{name} did not start")
             time.sleep(1)
@@ -57,8 +68,7 @@ def up(names: list[str]) -> None:
 
 def restart_if_changed(name: str) -> bool:
     service = SERVICES[name]
-    inspect = ["docker", "inspect", "-f", "{{.State.Running}} {{.Config.Labels.config}}", name]
-    if subprocess.run(inspect, capture_output=True, text=True).stdout.split() == ["true", digest(service)]:
+    if inspect(name, "{{.State.Running}} {{.Config.Labels.config}}") == f"true {digest(service)}":
         return False
     subprocess.run(["docker", "rm", "--force", name], capture_output=True)
     labels = ["--label=kolla_version=lab", f"--label=config={digest(service)}"]
@@ -71,6 +81,7 @@ def restart_if_changed(name: str) -> bool:
 def start(service: Service) -> None:
     shutil.copytree(HERE / "conf", "/etc/lab", dirs_exist_ok=True)
     shutil.copy(HERE / "conf/haproxy.cfg", "/etc/haproxy")
+    shutil.copy("/opt/openstack/etc/nova/api-paste.ini", "/etc/lab")
     for folder in ("/etc/haproxy/services.d", "/var/lib/haproxy"):
         Path(folder).mkdir(parents=True, exist_ok=True)
     for source, target in generated(service).items():

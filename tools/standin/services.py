@@ -25,7 +25,10 @@ def api(project: str, module: str, port: int, *folders: str) -> Service:
         command=f"{PYTHON} /opt/standin/serve.py {module} {CONTROLLER}:{port}",
         ready=f"curl -s -o /dev/null --max-time 60 http://{CONTROLLER}:{port}/",
         folders=folders,
-        files={f"{project}.conf": f"/etc/{project}/{project}.conf", "policy.yaml": "/etc/lab/policy.yaml"},
+        files={
+            f"{project}.conf": f"/etc/{project}/{project}.conf",
+            "policy.yaml": "/etc/lab/policy.yaml",
+        },
         project=project,
         sections=("oslo_policy",),
     )
@@ -44,7 +47,12 @@ def nova(name: str, ready: str, sections: tuple[str, ...], *options: str) -> Ser
     )
 
 
-HYPERVISOR = ("--privileged", "--pid=host", "-v=/run/libvirt:/run/libvirt", "-v=/var/lib/nova:/var/lib/nova")
+HYPERVISOR = (
+    "--privileged",
+    "--pid=host",
+    "-v=/run/libvirt:/run/libvirt",
+    "-v=/var/lib/nova:/var/lib/nova",
+)
 
 SERVICES = {
     "mariadb": Service(
@@ -77,7 +85,9 @@ SERVICES = {
     "neutron_server": api("neutron", "neutron.wsgi.api", 9696),
     "nova_api": api("nova", "nova.wsgi.osapi_compute", 8774, "nova-api"),
     "nova_conductor": nova("conductor", "Starting conductor node", ()),
-    "nova_scheduler": nova("scheduler", "Starting scheduler node", ("scheduler", "filter_scheduler")),
+    "nova_scheduler": nova(
+        "scheduler", "Starting scheduler node", ("scheduler", "filter_scheduler")
+    ),
     "nova_libvirt": Service(
         command="sh /opt/standin/libvirt.sh",
         ready="virsh version",
@@ -90,7 +100,9 @@ SERVICES = {
         },
         options=HYPERVISOR,
     ),
-    "nova_compute": nova("compute", "Creating RPC server", ("spice", "vnc", "consoleauth"), *HYPERVISOR),
+    "nova_compute": nova(
+        "compute", "Creating RPC server", ("spice", "vnc", "consoleauth"), *HYPERVISOR
+    ),
 }
 CONTROL_PLANE = (
     "keystone", "placement_api", "glance_api", "neutron_server", "nova_api",

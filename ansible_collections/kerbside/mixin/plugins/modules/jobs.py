@@ -25,7 +25,9 @@ def main() -> None:
     spec = {"calls": {"type": "str", "required": True, "no_log": True}}
     module = AnsibleModule(argument_spec=spec, supports_check_mode=True)
     try:
-        answers = [JOBS[name](**arguments) for name, arguments in json.loads(module.params["calls"])]
+        answers = [
+            JOBS[name](**arguments) for name, arguments in json.loads(module.params["calls"])
+        ]
     except (Failure, OSError) as failure:
         module.fail_json(msg=str(failure))
     module.exit_json(answers=json.dumps(answers))
