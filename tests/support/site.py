@@ -1,0 +1,210 @@
+"""A site of any size that needs no Ansible, and what its hosts look like when all is well."""
+
+import json
+import shutil
+from functools import cache
+from ipaddress import ip_address
+from pathlib import Path
+
+import jinja2
+import yaml
+
+from kayobe_kerbside.checks import firewall
+from kayobe_kerbside.checks.seen import Seen
+from kayobe_kerbside.onhost.engine import Container
+from kayobe_kerbside.onhost.node import CONTAINERS, Status
+from kayobe_kerbside.onhost.survey import Layers, Survey
+from kayobe_kerbside.plan import nova
+from kayobe_kerbside.plan.site import Site
+from kayobe_kerbside.problems import Problem, Refused
+
+MIXIN = Path(__file__).parents[2] / "environments/kerbside"
+DEFAULTS = yaml.safe_load((MIXIN / "inventory/defaults.yml").read_bytes())["all"]["vars"]
+ENVIRONMENT = "environments/prod"
+BEACON = 6031
+
+# The few of Kayobe's variables that the plan reads.
+KAYOBE = {
+    "openstack_release": "2026.2",
+    "kolla_openstack_release": "{{ openstack_release }}",
+    "kolla_config_path": "/etc/kolla",
+    "kolla_base_distro": "debian",
+    "kolla_base_distro_version": "trixie",
+    "kolla_docker_namespace": "openstack.kolla",
+    "kolla_internal_vip_address": "10.0.0.2",
+    "kolla_internal_fqdn": "{{ kolla_internal_vip_address }}",
+    "kolla_external_vip_address": "192.0.2.2",
+    "kolla_external_fqdn": "cloud.example.com",
+    "kolla_enable_tls_internal": "no",
+    "kolla_enable_tls_external": "no",
+    "kolla_enable_haproxy": "yes",
+    "kolla_enable_mariadb": "yes",
+    "kolla_enable_nova": "yes",
+    "kolla_enable_nova_libvirt_container": "yes",
+    "kolla_enable_proxysql": "yes",
+    "kolla_overcloud_inventory_top_level_group_map": {
+        "control": {"groups": ["controllers"]},
+        "network": {"groups": ["network"]},
+        "compute": {"groups": ["compute"]},
+        "monitoring": {"groups": ["monitoring"]},
+    },
+    "internal_net_name": "internal",
+    "internal_interface": "eth0",
+    "public_net_name": "public",
+    "public_interface": "eth1",
+}
+
+_JINJA = jinja2.Environment(
+    undefined=jinja2.StrictUndefined, trim_blocks=True, keep_trailing_newline=True
+)
+_JINJA.filters["to_json"] = json.dumps
+_template = cache(_JINJA.from_string)
+
+
+class PlainSite(Site):
+    """The environment ``prod``, which depends on the mixin. Keywords are the site's variables.
+
+    ``files`` maps a path under the base config to its text or bytes. ``groups`` adds or replaces
+    inventory groups, and each host in them gets an address on the internal network.
+    """
+
+    def __init__(
+        self, folder, *, controllers=2, hypervisors=2, groups=None, files=None, **variables
+    ):
+        base = Path(folder, "etc/kayobe")
+        mixin, environment = base / "environments/kerbside", base / ENVIRONMENT
+        if not mixin.exists():
+            shutil.copytree(MIXIN, mixin, ignore=shutil.ignore_patterns("ansible", "hooks"))
+            environment.mkdir()
+            for name in ("ansible", "hooks"):
+                (mixin / name).symlink_to((MIXIN / name).resolve())
+
+        control = [f"controller{number}" for number in range(controllers)]
+        compute = [f"compute{number}" for number in range(hypervisors)]
+        groups = {"controllers": control, "network": control, "compute": compute} | (groups or {})
+        everyone = list(dict.fromkeys(host for hosts in groups.values() for host in hosts))
+        self.groups = {"all": everyone, "overcloud": everyone} | groups
+
+        first = ip_address("10.0.0.10")
+        layout = {
+            "kayobe_config_path": str(base),
+            "kayobe_env_config_path": str(environment),
+            "kayobe_env_search_paths": [str(mixin), str(environment)],
+            "internal_ips": {host: str(first + number) for number, host in enumerate(everyone)},
+        }
+        self.variables = DEFAULTS | KAYOBE | layout | variables
+        for name, content in (files or {}).items():
+            self.write(name, content)
+
+    def write(self, name, content):
+        path = self.base / name
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_bytes(content.encode() if isinstance(content, str) else content)
+        return path
+
+    def get(self, name, host="localhost"):
+        value = self.variables.get(name)
+        if isinstance(value, str) and "{{" in value:
+            return _template(value).render(self.variables)
+        return value
+
+    def names(self):
+        return self.variables.keys()
+
+    def read(self, path):
+        return path.read_text("utf-8-sig", errors="replace")
+
+    def render(self, path, **variables):
+        try:
+            return _template(self.read(path)).render(self.variables | variables)
+        except jinja2.TemplateError as error:
+            what = f"its Jinja can't be rendered: {error}"
+            raise Refused(Problem(what, self.where(path), "correct it")) from None
+
+
+def container(*, running=True, ours=False):
+    return Container(running=running, ours=ours, image_id="0a1b", pid=100)
+
+
+def bare_survey(host):
+    """A host on which nothing is deployed yet."""
+    services = ("nova-compute", "nova-conductor", "nova-scheduler")
+    return Survey(
+        hostname=host,
+        distro="debian",
+        time=0.0,
+        containers={},
+        nova={service: _layers(None) for service in services},
+        haproxy=_layers(None),
+        proxysql=_layers(None),
+        listeners=[],
+        spice_ports=[],
+        staged=False,
+        owed=[],
+        has_image=False,
+        qemu=None,
+    )
+
+
+def bare_cloud(plan):
+    return {host: Seen(survey=bare_survey(host), skew=0.0) for host in plan.hosts}
+
+
+def healthy_cloud(plan):
+    """What validation sees once the plan is deployed. No two hosts share an object."""
+    cloud = bare_cloud(plan)
+    for host in plan.parts.hypervisors:
+        _deploy_hypervisor(plan, host, cloud[host])
+    for host in plan.parts.nodes:
+        _deploy_node(plan, cloud[host])
+    for host in plan.parts.balancers:
+        _deploy_balancer(plan, cloud[host])
+    for row in plan.firewall:
+        for host in row.hosts:
+            cloud[host]["firewall"] = {"running": True, "added": [], "removed": [], "kept": 0}
+
+    outsiders = firewall.outsiders(plan, list(cloud))
+    for host in (*plan.parts.nodes, *plan.parts.balancers, *outsiders):
+        to_console = "open" if plan.may_dial_consoles(host) else "refused"
+        cloud[host]["reach"] = {
+            f"{address} {port}": to_console if port == BEACON else "open"
+            for address, port in firewall.targets(plan, cloud, host)
+        }
+    return cloud
+
+
+def _layers(options):
+    if options is None:
+        return Layers(generated=None, running=None)
+    return Layers(generated=dict(options), running=dict(options))
+
+
+def _deploy_hypervisor(plan, host, seen):
+    options = {
+        nova.ENABLED: "true",
+        nova.BASE_URL: plan.door.url,
+        nova.ADDRESS: plan.hosts[host].address,
+        nova.LISTEN: plan.hosts[host].address,
+        nova.VNC: str(bool(plan.settings.keep_novnc)).lower(),
+    }
+    survey = seen["survey"]
+    survey["containers"] |= {"nova_compute": container(), "nova_libvirt": container()}
+    survey["nova"]["nova-compute"] = _layers(options)
+    survey.update(qemu=True, spice_ports=[5900])
+    seen["beacon"] = BEACON
+
+
+def _deploy_node(plan, seen):
+    seen["survey"]["containers"] |= {name: container(ours=plan.managed) for name in CONTAINERS}
+    if plan.managed:
+        seen["survey"].update(staged=True, has_image=True)
+        identity = {"seed": "5eed", "subject": "50b1", "CA": "ca01"}
+        seen["node"] = Status(
+            health="ok", database="", schema="f00d", schema_wanted="f00d", identity=identity
+        )
+
+
+def _deploy_balancer(plan, seen):
+    survey = seen["survey"]
+    survey["containers"] |= {"haproxy": container(), "proxysql": container()}
+    survey.update(haproxy=_layers({"stamp": plan.haproxy_stamp}), proxysql=_layers({}))
