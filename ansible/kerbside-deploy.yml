@@ -11,3 +11,29 @@
     - kerbside_plan
     - kerbside_survey
     - kerbside_deploy
+
+- name: Replace Kerbside's nodes, one at a time
+  hosts: "{{ groups.kerbside_restarting | default('!all') }}"
+  serial: 1
+  gather_facts: false
+  any_errors_fatal: true
+  become: true
+  tags: kerbside
+  tasks:
+    - name: Replace the node
+      ansible.builtin.include_role:
+        name: kerbside_deploy
+        tasks_from: replace
+
+- name: Retire the hosts that are no longer Kerbside's nodes
+  hosts: "{{ 'overcloud' if groups.kerbside_retiring is defined else '!all' }}"
+  gather_facts: false
+  any_errors_fatal: true
+  tags: kerbside
+  roles:
+    - kerbside_plan
+  tasks:
+    - name: Retire them
+      ansible.builtin.include_role:
+        name: kerbside_deploy
+        tasks_from: retire

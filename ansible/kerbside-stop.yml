@@ -17,6 +17,5 @@
         tasks_from: stop
       become: true
       vars:
-        __kerbside_node: "{{ inventory_hostname }}"
         __kerbside_state: "{{ __kerbside_stop_state | default('stopped') }}"
       when: __kerbside_seen.seen.survey is defined and __kerbside_existing is truthy

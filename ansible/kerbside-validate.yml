@@ -25,3 +25,6 @@
       kerbside_validate:
       run_once: true
       delegate_to: "{{ __kerbside.plan.settings.validate_from }}"
+      vars:
+        # Kayobe's ansible_host depends on inventory_hostname, which delegation doesn't change.
+        ansible_host: "{{ hostvars[kerbside_validate_from].ansible_host | default(kerbside_validate_from) }}"

@@ -20,7 +20,10 @@ _CODE = bytes.fromhex(
     "ebed"  # 1c        jmp next
     "90"  # 1e          nop
 )
+# Glance refuses a boot sector with no partition in it: bootable, Linux, sectors 1 to 2047.
+_PARTITION = bytes.fromhex("80 000200 83 202000 01000000 ff070000")
 
 
 def image() -> bytes:
-    return ((_CODE + GREETING).ljust(510, b"\0") + b"\x55\xaa").ljust(1 << 20, b"\0")
+    sector = ((_CODE + GREETING).ljust(446, b"\0") + _PARTITION).ljust(510, b"\0") + b"\x55\xaa"
+    return sector.ljust(1 << 20, b"\0")

@@ -5,6 +5,7 @@ import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
 
 import requests.certs
 from keystoneauth1 import exceptions as auth_errors
@@ -45,7 +46,8 @@ def password(url: str, user: str, secret: str, project: str) -> v3.Password:
 
 
 def keystone_url(cloud: Connection) -> str:
-    return str(cloud.identity.get_endpoint())
+    identity: Any = cloud.identity
+    return str(identity.get_endpoint_data().url).rstrip("/")
 
 
 def switch(cloud: Connection, auth: BaseAuthPlugin) -> Connection:

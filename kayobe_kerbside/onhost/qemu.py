@@ -8,10 +8,10 @@ from pathlib import Path
 
 from .engine import run
 
-# A QEMU without SPICE, or without its module, has no such channel to offer.
+# A QEMU without SPICE, or without its module, refuses the option instead of explaining it.
 _ASK = """
 for qemu in /usr/libexec/qemu-kvm "/usr/bin/qemu-system-$(uname -m)"; do
-    if [ -x "$qemu" ]; then "$qemu" -chardev help 2>&1; break; fi
+    if [ -x "$qemu" ]; then "$qemu" -spice help 2>&1; break; fi
 done
 echo asked
 """
@@ -20,7 +20,7 @@ echo asked
 def has_spice(*where: str) -> bool | None:
     """Asks the QEMU that the command prefix leads to. None if it couldn't be asked."""
     _, output, _ = run(*where, "-c", _ASK)
-    return "spicevmc" in output if "asked" in output else None
+    return "spice options:" in output if "asked" in output else None
 
 
 def on_host() -> bool | None:

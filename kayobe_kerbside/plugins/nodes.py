@@ -53,11 +53,15 @@ class Rollout(Step):
         said = self.changes(
             f"restart {turn['node']}, for {turn['reason']}" for turn in decided.turns
         )
+        turns = {} if self.check else {turn["node"]: turn for turn in decided.turns}
+        lined_up = {"kerbside_restarting": turns, "kerbside_retiring": decided.retire}
         return {
             "changed": said["changed"] and self.check,
-            "turns": [] if self.check else decided.turns,
-            "database_from": [] if self.check else decided.database_from,
-            "retire": decided.retire,
+            "turns": turns,
+            "database_from": decided.database_from,
+            "queue": [
+                {"host": host, "group": group} for group, hosts in lined_up.items() for host in hosts
+            ],
         }
 
 

@@ -8,6 +8,7 @@ from harness.paths import SITE
 from harness.releases import NEWEST
 from harness.shell import Failed, step
 
+NEEDS_ROOT = "The lab makes namespaces and containers, so it needs root"
 USAGE = """\
 usage: tools/lab up | down | status
        tools/lab exec HOST COMMAND...    run a command on a lab host, as root
@@ -42,7 +43,7 @@ def main(arguments: list[str]) -> int:
         case ["-h" | "--help"]:
             print(USAGE)
         case _ if os.geteuid():
-            raise Failed("The lab makes namespaces and containers, so it needs root")
+            raise Failed(NEEDS_ROOT)
         case ["up"]:
             up()
         case ["down"]:

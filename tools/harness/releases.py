@@ -16,10 +16,6 @@ class Release:
     python: str  # The oldest that the release's Kayobe accepts.
     ansible: str
 
-    @property
-    def kolla_tags(self) -> str:
-        return "--kolla-tags" if self.name < "2026" else "--tags"
-
     def kayobe_venv(self) -> Path:
         if self is NEWEST:
             return Path(sys.prefix)
@@ -44,7 +40,7 @@ RELEASES = {
     release.name: release
     for release in (
         Release("2025.1", "18.6.0", "20.6.0", "3.10", "ansible==10.*"),
-        Release("2025.2", "19.3.0", "21.3.0", "3.12", "ansible==11.*"),
+        Release("2025.2", "19.3.0", "21.3.0", "3.12", "ansible==12.*"),
         Release("2026.1", "20.2.0", "22.2.0", "3.12", "ansible==13.*"),
         Release("2026.2", "21.0.0", "23.0.0", "3.12", "ansible==14.*"),
     )

@@ -28,7 +28,8 @@ timeout = 5
 {more}
 [ssh_connection]
 pipelining = true
-ssh_args = -o ControlMaster=auto -o ControlPersist=300s -o UserKnownHostsFile=/dev/null -o ServerAliveInterval=2
+ssh_args = -o ControlMaster=auto -o ControlPersist=300s -o ServerAliveInterval=2
+ssh_extra_args = -o UserKnownHostsFile=/dev/null
 """
 
 
@@ -78,6 +79,7 @@ def environment(site: Path, kolla_config: Path, release: Release) -> dict[str, s
     return {
         **os.environ,
         "PATH": f"{release.kayobe_venv()}/bin:{os.environ['PATH']}",
+        "PYTHONWARNINGS": "ignore",
         "KAYOBE_CONFIG_PATH": str(site),
         "KAYOBE_ENVIRONMENT": "lab",
         "KOLLA_CONFIG_PATH": str(kolla_config),
@@ -99,8 +101,13 @@ def kayobe(arguments: Sequence[str]) -> tuple[list[str], dict[str, str]]:
     return [*network.enter(), "kayobe", *words], environment(SITE, KOLLA_CONFIG, release)
 
 
-def openstack(arguments: Sequence[str]) -> tuple[list[str], dict[str, str]]:
-    env = {**os.environ, **cloud.admin_environment()}
+def client_environment() -> dict[str, str]:
+    env = cloud.admin_environment()
     for authority in ENVIRONMENT.glob("kolla/certificates/ca/*"):
         env["OS_CACERT"] = str(authority)
-    return [*network.enter(), f"{sys.prefix}/bin/openstack", *arguments], env
+    return env
+
+
+def openstack(arguments: Sequence[str]) -> tuple[list[str], dict[str, str]]:
+    command = [*network.enter(), f"{sys.prefix}/bin/openstack", *arguments]
+    return command, {**os.environ, **client_environment()}

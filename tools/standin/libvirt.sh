@@ -12,4 +12,5 @@ $(grep -s ^spice_ /etc/libvirt/kolla-qemu.conf)
 END
 mkdir -p /var/lib/libvirt /var/log/libvirt /var/cache/libvirt /var/lib/nova/instances
 rm -f /run/libvirtd.pid
-exec libvirtd
+# Something has to reap QEMU, or libvirt waits over a minute for each guest that it kills.
+exec catatonit -- libvirtd

@@ -5,6 +5,7 @@ import sys
 from typing import Any
 
 from gunicorn.app.base import BaseApplication
+from sqlalchemy.orm import configure_mappers
 
 module, address = sys.argv[1:]
 del sys.argv[1:]
@@ -16,7 +17,10 @@ class Server(BaseApplication):  # type: ignore[misc]
             self.cfg.set(name, value)
 
     def load(self) -> Any:
-        return importlib.import_module(module).application
+        application = importlib.import_module(module).application
+        # Neutron's first query for ports fails unless something has already done this.
+        configure_mappers()
+        return application
 
 
 Server().run()

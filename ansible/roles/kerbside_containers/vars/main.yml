@@ -1,7 +1,7 @@
 ---
 # Raise CONTAINER_LAYOUT in kayobe_kerbside/nodefiles.py after a change to how they are made.
 __kerbside_parts: [api, proxy]
-__kerbside_engine: "{{ __kerbside.plan.hosts[__kerbside_node].engine }}"
+__kerbside_engine: "{{ __kerbside.plan.hosts[inventory_hostname].engine }}"
 __kerbside_volumes:
   - /var/lib/kerbside/config:/etc/kerbside:ro
   - /var/lib/kerbside/run:/run/kerbside
@@ -10,5 +10,5 @@ __kerbside_labels:
   org.openstack.kayobe-kerbside: "{{ item }}"
 # The patched Kolla role's containers have the same names, and are never ours to stop.
 __kerbside_existing: >-
-  {{ hostvars[__kerbside_node].__kerbside_seen.seen.survey.containers | default({})
+  {{ __kerbside_seen.seen.survey.containers | default({})
      | dict2items | selectattr('value.ours') | map(attribute='key') | list }}

@@ -20,18 +20,11 @@
 - name: Create and migrate the database, before any node is replaced
   kerbside_database:
   become: true
-  run_once: true
-  delegate_to: "{{ item }}"
-  loop: "{{ __kerbside_rollout.database_from }}"
+  when: inventory_hostname in __kerbside_rollout.database_from
 
-- name: Replace one node at a time
-  ansible.builtin.include_tasks: replace.yml
-  run_once: true
-  loop: "{{ __kerbside_rollout.turns }}"
-  loop_control:
-    loop_var: __kerbside_turn
-    label: "{{ __kerbside_turn.node }}"
-
-- name: Retire the hosts that are no longer nodes
-  ansible.builtin.include_tasks: retire.yml
-  when: __kerbside_rollout.retire is truthy
+- name: Line the nodes up for the plays that follow
+  ansible.builtin.add_host:
+    name: "{{ item.host }}"
+    groups: "{{ item.group }}"
+  changed_when: false
+  loop: "{{ __kerbside_rollout.queue }}"

@@ -1,9 +1,7 @@
 ---
 - name: Take Kerbside off this host
   become: true
-  when: inventory_hostname in __kerbside_rollout.retire
-  vars:
-    __kerbside_node: "{{ inventory_hostname }}"
+  when: inventory_hostname in groups.kerbside_retiring
   block:
     - name: Drain the node
       kerbside_node:

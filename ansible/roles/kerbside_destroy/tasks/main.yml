@@ -14,8 +14,6 @@
 - name: Clean each host
   become: true
   when: __kerbside_seen.seen.survey is defined
-  vars:
-    __kerbside_node: "{{ inventory_hostname }}"
   block:
     - name: Remove the node
       ansible.builtin.import_role:
