@@ -10,6 +10,8 @@ from kayobe_kerbside.plan.settings import Settings
 from kayobe_kerbside.plan.site import Site
 from kayobe_kerbside.problems import Problem, some
 
+INI_STRATEGY = "kolla_openstack_custom_config_ini_merge_strategy_default"
+
 
 @dataclass(frozen=True)
 class Leg:
@@ -49,18 +51,18 @@ def parts(site: Site, settings: Settings, kolla: Kolla) -> Parts:
 
     computes = kolla_group("compute")
     chosen = set(site.members("kerbside-hypervisors") or computes)
+    patched = kolla_group("kerbside_proxy") or kolla_group("vdiproxy")
+    nodes = patched if patched and settings.mode == "kolla" else site.members("kerbside")
+    nodes = nodes or site.members("controllers")
+    proxies = kolla_group("cell-control") or kolla_group("control")
     has_proxies = settings.keep_novnc or kolla.flag("nova_spice_html5")
     return Parts(
-        nodes=[]
-        if settings.mode == "external"
-        else site.members("kerbside") or site.members("controllers"),
+        nodes=[] if settings.mode == "external" else nodes,
         hypervisors=[host for host in computes if host in chosen],
         other_hypervisors=[host for host in computes if host not in chosen],
         balancers=kolla_group("network"),
         monitors=kolla_group("monitoring") if kolla.flag("enable_prometheus") else [],
-        console_proxies=(kolla_group("cell-control") or kolla_group("control"))
-        if has_proxies
-        else [],
+        console_proxies=proxies if has_proxies else [],
     )
 
 
@@ -112,6 +114,9 @@ def problems(
     if parts.other_hypervisors and not settings.keep_novnc:
         what = f"it leaves out {some(parts.other_hypervisors)}, which would have no console"
         yield Problem(what, where, "set kerbside_keep_novnc: true, or empty the group")
+    if parts.other_hypervisors and site.get(INI_STRATEGY) == "merge_configs":
+        what = "merge_configs can't carry the condition that limits SPICE to some hypervisors"
+        yield Problem(what, INI_STRATEGY, "leave it at concat, or empty kerbside-hypervisors")
     if settings.validate_from not in ("localhost", *site.members("all")):
         what = f"'{settings.validate_from}' is not in the inventory"
         yield Problem(what, "kerbside_validate_from", "name an inventory host, or localhost")

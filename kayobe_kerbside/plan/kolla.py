@@ -1,4 +1,4 @@
-"""What Kolla will really deploy: its defaults, under what Kayobe passes on, under the site's own."""
+"""What Kolla will really deploy: its defaults, under what Kayobe passes on, under the site's."""
 
 from collections.abc import Callable, Iterator
 from pathlib import Path
@@ -17,16 +17,18 @@ T = TypeVar("T")
 # The few of Kolla's defaults that the plan depends on. A test compares them with each release.
 DEFAULTS: dict[str, Any] = {
     "database_address": "{{ kolla_internal_fqdn }}",
-    "database_enable_tls_internal": "{{ kolla_enable_tls_internal | bool and enable_proxysql | bool }}",
+    "database_enable_tls_internal": "{{ kolla_enable_tls_internal | bool"
+    " and enable_proxysql | bool }}",
     "database_port": 3306,
     "database_user": "root",
     "docker_image_name_prefix": "",
-    "docker_image_url": "{{ docker_registry }}/{{ docker_namespace }}/{{ docker_image_name_prefix }}",
+    "docker_image_url": "{{ docker_registry ~ '/' if docker_registry else '' }}"
+    "{{ docker_namespace }}/{{ docker_image_name_prefix }}",
     "docker_registry": "quay.io",
     "enable_blazar": False,
-    "enable_kerbside": False,
     "haproxy_single_external_frontend": False,
-    "haproxy_single_external_frontend_public_port": "{{ 443 if kolla_enable_tls_external | bool else 80 }}",
+    "haproxy_single_external_frontend_public_port": "{{ 443"
+    " if kolla_enable_tls_external | bool else 80 }}",
     "keystone_admin_project": "admin",
     "keystone_admin_user": "admin",
     "keystone_external_fqdn": "{{ kolla_external_fqdn }}",
@@ -37,24 +39,52 @@ DEFAULTS: dict[str, Any] = {
     " if haproxy_single_external_frontend | bool else keystone_public_listen_port }}",
     "kolla_enable_tls_backend": False,
     "kolla_external_fqdn": "{{ kolla_internal_fqdn"
-    " if kolla_external_vip_address == kolla_internal_vip_address else kolla_external_vip_address }}",
+    " if kolla_external_vip_address == kolla_internal_vip_address"
+    " else kolla_external_vip_address }}",
     "kolla_external_vip_address": "{{ kolla_internal_vip_address }}",
     "mariadb_default_database_shard_id": 0,
     "mariadb_shard_root_user_prefix": "root_shard_",
     "node_config_directory": "/etc/kolla",
     "nova_console": "novnc",
-    "nova_libvirt_image": "{{ docker_image_url }}nova-libvirt",
-    "nova_libvirt_image_full": "{{ nova_libvirt_image }}:{{ nova_libvirt_tag }}",
-    "nova_libvirt_tag": "{{ nova_tag }}",
     "nova_spice_html5": True,
     "nova_spice_require_secure": False,
-    "nova_tag": "{{ openstack_tag }}",
     "openstack_region_name": "RegionOne",
     "openstack_tag": "{{ openstack_release }}-{{ kolla_base_distro }}"
     "-{{ kolla_base_distro_version }}{{ openstack_tag_suffix }}",
     "openstack_tag_suffix": "",
     "use_common_mariadb_user": False,
     "use_preconfigured_databases": False,
+}
+# These are a role's defaults, the only ones that an inventory's group_vars/all outranks.
+ROLE_DEFAULTS = {
+    "nova_libvirt_image": "{{ docker_image_url }}nova-libvirt"
+    "{{ '-spice' if enable_kerbside | bool else '' }}",
+    "nova_libvirt_image_full": "{{ nova_libvirt_image }}:{{ nova_libvirt_tag }}",
+    "nova_libvirt_tag": "{{ nova_tag }}",
+    "nova_tag": "{{ openstack_tag }}",
+}
+# Those that the patch with the role kerbside adds.
+PATCHED_DEFAULTS = {
+    "enable_kerbside": False,
+    "kerbside_api_port": "{{ kerbside_port }}",
+    "kerbside_api_public_port": "{{ haproxy_single_external_frontend_public_port"
+    " if haproxy_single_external_frontend | bool else kerbside_api_port }}",
+    "kerbside_external_fqdn": "{{ kolla_external_fqdn }}",
+    "kerbside_keystone_user": "kerbside",
+    "kerbside_port": 13002,
+    "kerbside_prometheus_port": 13003,
+    "kerbside_vdi_insecure_port": 5899,
+    "kerbside_vdi_secure_port": 5898,
+}
+# The release that brought each variable. An earlier one ignores a site's value for it.
+SINCE = {
+    "nova_spice_html5": "2026.1",
+    "nova_spice_image_compression": "2026.1",
+    "nova_spice_jpeg_compression": "2026.1",
+    "nova_spice_playback_compression": "2026.1",
+    "nova_spice_require_secure": "2026.2",
+    "nova_spice_streaming_mode": "2026.1",
+    "nova_spice_zlib_compression": "2026.1",
 }
 # What Kayobe writes into globals.yml, besides each kolla_enable_X as enable_X.
 FROM_KAYOBE = {
@@ -71,30 +101,49 @@ FROM_KAYOBE = {
     )
 }  # fmt: skip
 
+_ALL_DEFAULTS = DEFAULTS | ROLE_DEFAULTS | PATCHED_DEFAULTS
 _JINJA = nativetypes.NativeEnvironment(undefined=jinja2.StrictUndefined)
 _JINJA.filters["bool"] = values.flag
+
+Found = tuple[Any, str]  # A value, and where it is set.
 
 
 class Kolla:
     def __init__(self, site: Site, problems: list[Problem]) -> None:
-        self._site = site
-        self._problems = problems
-        # Name -> (value, where). Kayobe copies Kolla's inventory with no pass of Jinja.
-        self._inventory: dict[str, tuple[Any, str]] = {}
-        for pattern in ("all", "all.y*ml", "all/*"):
-            for path in site.files(f"kolla/inventory/group_vars/{pattern}"):
-                with collecting(problems):
-                    self._inventory |= self._noted(
-                        path, site.parse(path, site.read(path), yaml.BaseLoader)
-                    )
+        self._site, self._problems = site, problems
+        self._inventory = (
+            self._group_vars("all", lambda name: name in ROLE_DEFAULTS)
+            | self._group_vars("overcloud", lambda name: True)
+            | self._group_vars("compute", lambda name: name in ROLE_DEFAULTS)
+        )
         extra = site.get("kolla_extra_globals") or {}
         self._globals = {name: (value, "kolla_extra_globals") for name, value in extra.items()}
         for path in site.files("kolla/globals.yml"):
             with collecting(problems):
-                self._globals |= self._noted(path, site.mapping(path))
+                self._globals |= self._noted(path, site.kayobes_mapping(path))
 
-    def _noted(self, path: Path, variables: Any) -> dict[str, tuple[Any, str]]:
-        return {name: (value, self._site.where(path)) for name, value in (variables or {}).items()}
+        release = str(site.get("openstack_release"))
+        # A release with no number is a development branch, which sorts last.
+        self.lacks = {name for name, since in SINCE.items() if release < since}
+        self.warnings = []
+        for name in sorted(self.lacks.intersection(self.set_by_site())):
+            what = f"Kolla-Ansible ignores {name} before {SINCE[name]}, and so does the mixin"
+            self.warnings.append(Problem(what, self.where(name), "remove it, or upgrade"))
+            self._inventory.pop(name, None)
+            self._globals.pop(name, None)
+
+    def _group_vars(self, group: str, counts: Callable[[str], bool]) -> dict[str, Found]:
+        """Kayobe copies Kolla's inventory with no pass of Jinja."""
+        site, found = self._site, {}
+        for pattern in (group, f"{group}.y*ml", f"{group}/*"):
+            for path in site.files(f"kolla/inventory/group_vars/{pattern}"):
+                with collecting(self._problems):
+                    found |= self._noted(path, site.parse(path, site.read(path), yaml.BaseLoader))
+        return {name: value for name, value in found.items() if counts(name)}
+
+    def _noted(self, path: Path, variables: Any) -> dict[str, Found]:
+        pairs = variables.items() if isinstance(variables, dict) else ()
+        return {name: (value, self._site.where(path)) for name, value in pairs}
 
     def set_by_site(self) -> Iterator[str]:
         yield from self._inventory | self._globals
@@ -102,13 +151,18 @@ class Kolla:
     def where(self, name: str) -> str:
         return self._find(name)[1]
 
-    def _find(self, name: str) -> tuple[Any, str]:
+    def _find(self, name: str) -> Found:
         if name in self._globals:
             return self._globals[name]
         ours = f"kolla_{name}" if name.startswith("enable_") else FROM_KAYOBE.get(name)
-        if ours and (value := self._site.get(ours)) not in (None, ""):
+        # Kayobe passes on only the switches that stock Kolla has.
+        if (
+            ours
+            and name not in PATCHED_DEFAULTS
+            and (value := self._site.get(ours)) not in (None, "")
+        ):
             return value, ours
-        return self._inventory.get(name, (DEFAULTS.get(name), "kolla/globals.yml"))
+        return self._inventory.get(name, (_ALL_DEFAULTS.get(name), "kolla/globals.yml"))
 
     def _evaluate(self, value: Any) -> Any:
         """Kolla's own pass of Jinja, as far as it can be made with no host and no facts."""

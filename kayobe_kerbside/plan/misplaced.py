@@ -1,7 +1,8 @@
-"""Settings that would be ignored in silence: misspelt, or in a place that Kayobe doesn't read."""
+"""What would be lost in silence: a misspelt or misplaced setting, or a file that ours replaces."""
 
 import re
 from collections.abc import Iterator
+from fnmatch import fnmatch
 from pathlib import Path
 
 from kayobe_kerbside.plan import settings
@@ -10,11 +11,26 @@ from kayobe_kerbside.problems import Problem, nearest
 from kayobe_kerbside.store import SECRETS
 
 ASSIGNMENT = re.compile(r"^[^#;\n]*?\b(kerbside_\w+)[\"']?[ \t]*[:=](?!=)", re.MULTILINE)
+OTHER_CONSOLE = re.compile(
+    r"^[^#;\n]*\bnova_console[\"']?\s*[:=][ \"']*(novnc|none)\b", re.MULTILINE
+)
 # The mixin's files that Kayobe doesn't merge: of two with one name, the later replaces the other.
 UNMERGED = ("kolla/config/haproxy/services.d/*", "kolla/config/fluentd/input/*", "hooks/*/*/*")
+CUSTOM_CONFIG = "kolla_openstack_custom_config"
+MERGE_SWITCHES = {
+    ".conf": f"{CUSTOM_CONFIG}_merge_configs_enabled",
+    ".yaml": f"{CUSTOM_CONFIG}_merge_yaml_enabled",
+}
 
 
-def find(site: Site, mode: str) -> Iterator[Problem]:
+def find(site: Site, chosen: settings.Settings) -> Iterator[Problem]:
+    yield from _settings(site, chosen.mode)
+    yield from _replaced_files(site)
+    if not chosen.keep_novnc:
+        yield from _overruled_consoles(site)
+
+
+def _settings(site: Site, mode: str) -> Iterator[Problem]:
     known = set(settings.defaults(site))
     home = site.where(site.layers[-1] / "kerbside.yml")
     for name in sorted(set(site.names()) - known):
@@ -26,16 +42,45 @@ def find(site: Site, mode: str) -> Iterator[Problem]:
     for path, why in _unread(site, mode):
         for name in dict.fromkeys(ASSIGNMENT.findall(path.read_text(errors="replace"))):
             if meant := _meant(name, known):
-                yield Problem(
-                    f"{name} is set here, {why}", site.where(path), f"move it to {home}, as {meant}"
-                )
+                fix = f"move it to {home}, as {meant}"
+                yield Problem(f"{name} is set here, {why}", site.where(path), fix)
+
+
+def _replaced_files(site: Site) -> Iterator[Problem]:
     for pattern in UNMERGED:
         for ours in site.mixin.glob(pattern):
             for theirs in site.files(str(ours.relative_to(site.mixin))):
                 if not site.beats_ours(theirs):
-                    yield Problem(
-                        f"{site.where(ours)} would replace it", site.where(theirs), "rename it"
-                    )
+                    what = f"{site.where(ours)} would replace it"
+                    yield Problem(what, site.where(theirs), "rename it")
+    config = site.mixin / "kolla/config"
+    for ours in sorted([*config.glob("nova/*"), *config.glob("keystone/*")]):
+        name = str(ours.relative_to(config))
+        for theirs in site.files(f"kolla/config/{name}"):
+            if setting := _stops_merging(site, name):
+                what = f"with this {setting}, Kayobe keeps only one of it and {site.where(ours)}"
+                yield Problem(what, site.where(theirs), "let Kayobe merge the two")
+
+
+def _stops_merging(site: Site, name: str) -> str | None:
+    """The setting with which the site has turned Kayobe's merging off for one file."""
+    rules = f"{CUSTOM_CONFIG}_rules_extra"
+    for rule in site.get(rules) or []:
+        matches = fnmatch(name, rule["glob"].replace("**/", "*"))
+        # Kayobe's own rules for merging have the priority 2000, and the lowest number wins.
+        if matches and rule.get("enabled", True) and int(rule["priority"]) < 2000:
+            return rules if rule["strategy"] in ("template", "copy") else None
+    switch = MERGE_SWITCHES[Path(name).suffix]
+    return switch if str(site.get(switch)).lower() in ("false", "no", "off", "0") else None
+
+
+def _overruled_consoles(site: Site) -> Iterator[Problem]:
+    """The mixin's nova_console is in globals.yml, which beats a cell's or a host's own."""
+    for path in site.files("kolla/inventory/**/*"):
+        if found := OTHER_CONSOLE.search(path.read_text(errors="replace")):
+            what = f"it sets nova_console to {found[1]}, which the mixin would overrule"
+            fix = "remove it, or set kerbside_keep_novnc: true and fill kerbside-hypervisors"
+            yield Problem(what, site.where(path), fix)
 
 
 def _meant(name: str, known: set[str]) -> str | None:
@@ -47,10 +92,8 @@ def _meant(name: str, known: set[str]) -> str | None:
 
 def _unread(site: Site, mode: str) -> Iterator[tuple[Path, str]]:
     for path in site.files("inventory/**/*"):
-        folder, owner = (
-            *path.parts[path.parts.index("inventory", len(site.base.parts)) + 1 :],
-            "",
-        )[:2]
+        inside = path.parts[path.parts.index("inventory", len(site.base.parts)) + 1 :]
+        folder, owner, *_ = *inside, ""
         if folder in ("group_vars", "host_vars"):
             if Path(owner).stem not in ("all", "localhost"):
                 yield path, "for some hosts only, but the mixin's settings are for the whole cloud"

@@ -3,6 +3,7 @@
 import re
 from typing import Any
 
+from kayobe_kerbside.plan.piecemeal import UNKNOWN
 from kayobe_kerbside.plan.site import Site
 from kayobe_kerbside.problems import Problem, collecting
 
@@ -31,10 +32,10 @@ def _rules(site: Site, service: str, role: str | None, problems: list[Problem]) 
     current, outranked = dict(DEFAULTS[service]), set()
     for path in site.files(f"kolla/config/{service}/policy.yaml"):
         with collecting(problems):
-            theirs = site.mapping(path)
+            theirs = site.kayobes_mapping(path)
             for name in current.keys() & theirs.keys():
-                if not isinstance(theirs[name], str):
-                    fix = "write the rule as one string"
+                if not isinstance(theirs[name], str) or theirs[name] == UNKNOWN:
+                    fix = "write the rule as one string, with no fact or role variable"
                     problems.append(Problem(f"{name} can't be extended", site.where(path), fix))
                     continue
                 current[name] = theirs[name]

@@ -2,12 +2,13 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
 
 import yaml
 
+from kayobe_kerbside.plan import piecemeal
 from kayobe_kerbside.problems import Problem, Refused
 
 MIXIN = "kerbside"
@@ -29,8 +30,8 @@ class Site(ABC):
         """A file as it is, out of Vault if it is in it."""
 
     @abstractmethod
-    def render(self, path: Path, **variables: Any) -> str:
-        """A file after Kayobe's pass of Jinja. Raises Refused."""
+    def render(self, path: Path, text: str | None = None, /, **variables: Any) -> str:
+        """A file, or ``text`` in its place, after Kayobe's pass of Jinja. Raises Refused."""
 
     @cached_property
     def base(self) -> Path:
@@ -77,7 +78,14 @@ class Site(ABC):
             raise Refused(Problem(f"it is not valid YAML{line}", self.where(path), fix)) from None
 
     def mapping(self, path: Path) -> dict[str, Any]:
-        loaded = self.parse(path, self.render(path)) or {}
+        return self._mapping(path, self.render(path))
+
+    def kayobes_mapping(self, path: Path) -> dict[str, Any]:
+        """Of a file that Kayobe's own roles render. A value may be ``piecemeal.UNKNOWN``."""
+        return self._mapping(path, piecemeal.render(self.read(path), partial(self.render, path)))
+
+    def _mapping(self, path: Path, text: str) -> dict[str, Any]:
+        loaded = self.parse(path, text) or {}
         if not isinstance(loaded, dict):
             fix = "write it as lines of 'name: value'"
             raise Refused(Problem("it is not a YAML mapping", self.where(path), fix))

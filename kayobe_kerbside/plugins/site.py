@@ -22,7 +22,9 @@ class AnsibleSite(Site):
 
     @cached_property
     def _localhost(self) -> dict[str, Any]:
-        return {**self._hostvars.raw_get("localhost"), "hostvars": self._hostvars}
+        # Hooks have no facts, and the templates must get the same plan as they do.
+        variables = self._hostvars.raw_get("localhost")
+        return {**variables, "hostvars": self._hostvars, "ansible_facts": {}}
 
     def names(self) -> Iterable[str]:
         return self._localhost.keys()
@@ -53,19 +55,24 @@ class AnsibleSite(Site):
         finally:
             self._loader.cleanup_tmp_file(str(plain))
 
-    def render(self, path: Path, **variables: Any) -> str:
-        text = self.read(path)
+    def render(self, path: Path, text: str | None = None, /, **variables: Any) -> str:
+        text = self.read(path) if text is None else text
         if "{" not in text:
             return text
         try:
             return str(self._template(text, str(path.parent), variables) or "")
         except AnsibleError as error:
-            what = f"its Jinja can't be rendered: {one_line(str(error).partition(chr(10))[0].partition('. String:')[0])}"
+            # What follows is the template itself, which may hold a secret.
+            reason = str(error).partition("\n")[0].partition(". String:")[0]
+            what = f"its Jinja can't be rendered: {one_line(reason)}"
             raise Refused(Problem(what, self.where(path), "correct it")) from None
 
     def _template(self, text: str, folder: str, variables: dict[str, Any]) -> Any:
         """Our variables must stay text, whatever braces are in them."""
-        options = {"escape_backslashes": False}
+        options: dict[str, Any] = {
+            "escape_backslashes": False,
+            "overrides": {"lstrip_blocks": True},
+        }
         if trust := getattr(ansible.template, "trust_as_template", None):
             text = trust(text)
         else:  # Before ansible-core 2.19 all text is a template, unless it is marked.

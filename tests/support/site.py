@@ -114,9 +114,11 @@ class PlainSite(Site):
     def read(self, path):
         return path.read_text("utf-8-sig", errors="replace")
 
-    def render(self, path, **variables):
+    def render(self, path, text=None, /, **variables):
         try:
-            return _template(self.read(path)).render(self.variables | variables)
+            return _template(self.read(path) if text is None else text).render(
+                self.variables | variables
+            )
         except jinja2.TemplateError as error:
             what = f"its Jinja can't be rendered: {error}"
             raise Refused(Problem(what, self.where(path), "correct it")) from None

@@ -1,0 +1,51 @@
+"""In the mode kolla the patched role deploys Kerbside, so its variables say where Kerbside is."""
+
+from dataclasses import replace
+from typing import Any
+
+from kayobe_kerbside.plan import settings, values
+from kayobe_kerbside.plan.kolla import Kolla
+from kayobe_kerbside.plan.site import Site
+from kayobe_kerbside.problems import Problem
+
+URL = "kerbside_spice_direct_proxy_base_url"
+# The mixin's setting -> the role's variable.
+PORTS = {
+    "api_port": "kerbside_api_port",
+    "secure_port": "kerbside_vdi_secure_port",
+    "insecure_port": "kerbside_vdi_insecure_port",
+    "metrics_port": "kerbside_prometheus_port",
+}
+NAMES = PORTS | {"keystone_user": "kerbside_keystone_user", "public_url": URL}
+ACCESS_GROUP = "kerbside"
+
+
+def follow(
+    site: Site, chosen: settings.Settings, kolla: Kolla, problems: list[Problem]
+) -> settings.Settings:
+    """The settings as the role deploys them. One that says otherwise is a problem."""
+    if chosen.mode != "kolla":
+        return chosen
+    deployed: dict[str, Any] = {name: kolla.number(theirs) for name, theirs in PORTS.items()} | {
+        "keystone_user": kolla.text(NAMES["keystone_user"]),
+        "public_url": _url(kolla).removesuffix("/nova-console.vv"),
+        "access_group": ACCESS_GROUP,
+    }
+    defaults = settings.defaults(site)
+    for name, value in deployed.items():
+        ours = settings.PREFIX + name
+        said = getattr(chosen, name)
+        if name == "public_url":
+            said = said.rstrip("/").removesuffix("/nova-console.vv")
+        if said not in (value, defaults[ours]):
+            instead = f", and set {NAMES[name]} in kolla/globals.yml" if name in NAMES else ""
+            what = f"the patched role doesn't read it, and deploys {value}"
+            problems.append(Problem(what, ours, f"remove it{instead}"))
+    return replace(chosen, **deployed)
+
+
+def _url(kolla: Kolla) -> str:
+    if URL in kolla.set_by_site():
+        return kolla.text(URL)
+    host = values.in_url(kolla.text("kerbside_external_fqdn"))
+    return f"https://{host}:{kolla.number('kerbside_api_public_port')}".removesuffix(":443")

@@ -1,0 +1,154 @@
+"""Each shape of site, rendered once, on one release or another."""
+
+import re
+
+import pytest
+from harness.releases import RELEASES
+
+from tests.render import readers, sites
+from tests.support.render import Site
+
+pytestmark = pytest.mark.slow
+
+URL, ADDRESS = "spice.spice_direct_proxy_base_url", "spice.server_proxyclient_address"
+
+
+def rendered(shape, release):
+    @pytest.fixture(scope="class")
+    def render(self, tmp_path_factory):
+        site = Site(tmp_path_factory.mktemp(shape.__name__), RELEASES[release], shape()).attach()
+        site.play("precheck", "secrets", "certificates")
+        return site.render()
+
+    return render
+
+
+def ours(render, host):
+    return readers.sections(render.hosts[f"{host}/haproxy/services.d/kerbside.cfg"])
+
+
+def servers(lines):
+    return [line.split()[2] for line in lines if line.startswith("server ")]
+
+
+def check_haproxy(render, host, folder):
+    assert "kerbside" not in readers.haproxy(render, host, folder)
+    # HAProxy accepts two front ends on one port, and then shares the connections between them.
+    binds = [(name, bind.split()[0]) for name, bind in readers.binds(render, host)]
+    for name, address in binds:
+        assert "kerbside" not in name or [n for n, a in binds if a == address] == [name]
+
+
+def check_keystone(render, host, folder):
+    """The plan has Keystone and the database where Kolla tells Nova that they are."""
+    nova, plan = readers.nova_conf(render, f"{host}/nova-api", folder), render.plan
+    assert plan["cloud"]["keystone_internal"] == nova["keystone_authtoken.auth_url"] + "/v3"
+    database = plan["database"]
+    assert f"@{database['host']}:{database['port']}/" in nova["api_database.connection"]
+    assert database["tls"] == ("ssl_ca" in nova["api_database.connection"])
+    assert database["proxysql"] == any("/proxysql/users/" in name for name in render.hosts)
+
+
+def sources(render, name):
+    return [row["sources"] for row in render.plan["firewall"] if row["name"] == name]
+
+
+class TestAllInOne:
+    render = rendered(sites.all_in_one, "2025.1")
+
+    def test_nova_has_spice_alone(self, render, tmp_path):
+        nova = readers.nova_conf(render, "aio/nova-compute", tmp_path)
+        assert (nova["spice.enabled"], nova["vnc.enabled"]) == ("true", "false")
+        assert nova[URL] == "http://192.0.2.2:13002/nova-console.vv"
+        assert nova[ADDRESS] == "192.0.2.10"
+
+    def test_one_vip_has_only_the_public_side(self, render, tmp_path):
+        check_haproxy(render, "aio", tmp_path)
+        check_keystone(render, "aio", tmp_path)
+        assert "kerbside_web_front" not in ours(render, "aio")
+
+    def test_the_plan_follows_the_engine_the_registry_and_libvirt(self, render):
+        assert render.plan["hosts"]["aio"]["engine"] == "podman"
+        assert render.plan["image"]["name"].startswith("registry.example.test:4000/")
+        assert not render.plan["cloud"]["libvirt_in_container"]
+        assert "aio/nova-libvirt/config.json" not in render.hosts
+
+    def test_the_html5_proxy_that_this_release_always_deploys_gets_through(self, render):
+        assert "aio/nova-spicehtml5proxy/nova.conf" in render.hosts
+        assert render.plan["parts"]["console_proxies"] == ["aio"]
+        assert ["nova_spice_html5" in warning["what"] for warning in render.plan["warnings"]] == [
+            True
+        ]
+
+
+class TestSpreadOut:
+    render = rendered(sites.spread_out, "2026.1")
+
+    def test_nova_has_its_address_without_the_html5_proxy(self, render, tmp_path):
+        nova = readers.nova_conf(render, "cmp0/nova-compute", tmp_path)
+        assert "spice.html5proxy_base_url" not in nova
+        assert nova[ADDRESS] == "192.0.2.15"
+        assert nova[URL] == "https://console.example.test/nova-console.vv"
+
+    def test_ironic_gets_no_option_of_ours(self, render, tmp_path):
+        nova = readers.nova_conf(render, "ctl0/nova-compute-ironic", tmp_path)
+        assert not {URL, ADDRESS, "consoleauth.token_ttl"} & nova.keys()
+
+    def test_haproxy_shares_the_external_front_end(self, render, tmp_path):
+        check_haproxy(render, "lb0", tmp_path)
+        check_keystone(render, "ctl0", tmp_path)
+        assert "kerbside_public_front" not in ours(render, "lb0")
+
+    def test_the_back_ends_are_kerbsides_hosts_over_verified_tls(self, render):
+        for name in ("kerbside_web_back", "kerbside_public_back"):
+            lines = ours(render, "lb0")[name]
+            assert servers(lines) == ["192.0.2.16:13002", "192.0.2.17:13002"]
+            assert sum("ssl verify required" in line for line in lines) == 2
+
+    def test_the_firewall_follows_the_hosts(self, render):
+        assert sources(render, "consoles") == [["192.0.2.16", "192.0.2.17"]]
+        assert sources(render, "nodes") == [["192.0.2.13", "192.0.2.14"]]
+
+    def test_fluentd_tails_our_logs(self, render):
+        assert "@type tail" in render.config["config/fluentd/input/kerbside-mixin.conf"]
+
+
+class TestCellsOnIpv6:
+    render = rendered(sites.cells_on_ipv6, "2026.2")
+
+    @pytest.mark.parametrize(("host", "address"), [("cmp1", "b"), ("cmp2", "c")])
+    def test_each_cell_has_spice(self, render, host, address, tmp_path):
+        nova = readers.nova_conf(render, f"{host}/nova-compute", tmp_path)
+        assert nova[URL] == "http://[2001:db8:2::2]:13002/nova-console.vv"
+        assert nova[ADDRESS] == nova["spice.server_listen"] == f"2001:db8:1::{address}"
+        assert nova["spice.image_compression"] == "auto_glz"
+
+    def test_haproxy_takes_the_addresses(self, render, tmp_path):
+        check_haproxy(render, "ctl0", tmp_path)
+        assert servers(ours(render, "ctl0")["kerbside_spice_tls"]) == ["2001:db8:1::a:5898"]
+
+    def test_the_database_is_the_sites_own(self, render, tmp_path):
+        check_keystone(render, "ctl0", tmp_path)
+        assert render.plan["database"]["host"] == "db.example.test"
+        assert not render.plan["database"]["root_user"]
+
+    def test_each_cells_novnc_gets_through(self, render):
+        assert sources(render, "consoles") == [[f"2001:db8:1::{n}" for n in "ade"]]
+
+
+class TestNoHaproxy:
+    render = rendered(sites.no_haproxy, "2025.2")
+
+    def test_nova_points_at_the_sites_own_balancer(self, render, tmp_path):
+        nova = readers.nova_conf(render, "cmp0/nova-compute", tmp_path)
+        assert nova[URL] == "https://console.example.test/nova-console.vv"
+        assert nova["consoleauth.token_ttl"] == "300"
+        check_keystone(render, "ctl0", tmp_path)
+
+    def test_nothing_is_written_for_haproxy(self, render):
+        assert not [
+            name for name in {**render.config, **render.hosts} if re.search("haproxy/", name)
+        ]
+
+    def test_an_administrator_needs_no_rule(self, render):
+        assert render.hosts["ctl0/nova-api/policy.yaml"].strip() == "site: role:base"
