@@ -29,7 +29,10 @@ def ensure(keystone: Keystone, settings: Settings, password: str) -> None:
     user = keystone.find("user", name)
     adopted = bool(user) and not is_ours(user)
     if adopted and not logs_in():
-        what = f"Keystone has a user {name} that the mixin didn't make, and our password doesn't open it"
+        what = (
+            f"Keystone has a user {name} that the mixin didn't make, and our password doesn't"
+            " open it"
+        )
         fix = "choose another name, or put that user's password in kerbside_keystone_password"
         raise Refused(Problem(what, "kerbside_keystone_user", fix))
 

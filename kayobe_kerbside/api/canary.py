@@ -30,8 +30,8 @@ LEASE_SECONDS = 1800  # Longer than MOST canaries can take within the limits abo
 
 
 class Canaries:
-    def __init__(self, admin: Connection, project: Any) -> None:
-        self.admin: Any = admin
+    def __init__(self, admin: Any, project: Any) -> None:
+        self.admin = admin
         self.project = project
         identity, name, password = (
             self.admin.identity,
@@ -61,10 +61,14 @@ class Canaries:
         self._aggregates = list(self.admin.compute.aggregates())
 
     def boot(self, host: str) -> Any:
-        """Naming the host skips the scheduler's filters, but not the traits that its aggregates ask for."""
+        """Naming the host skips the scheduler's filters, but not its aggregates' traits."""
         compute = self._inside.compute
         flavor = compute.create_flavor(
-            name=f"{self.project.name}-{host}"[:255], vcpus=1, ram=128, disk=1, is_public=False
+            name=f"{self.project.name}-{secrets.token_hex(4)}",
+            vcpus=1,
+            ram=128,
+            disk=1,
+            is_public=False,
         )
         compute.flavor_add_tenant_access(flavor, self.project.id)
         if traits := {

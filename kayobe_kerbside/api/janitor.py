@@ -2,6 +2,7 @@
 
 import json
 import sys
+from typing import Any
 
 if __name__ == "__main__":
     orders = json.loads(sys.stdin.read())  # The pipe closes however the run ends.
@@ -13,7 +14,7 @@ if __name__ == "__main__":
 
     with login.trusting(orders["authorities"]) as bundle:
         auth = v3.Token(orders["url"], orders["token"], project_id=orders["project_id"])
-        admin = login.connect(
+        admin: Any = login.connect(
             auth, orders["verify"] and bundle, orders["interface"], orders["region"]
         )
         for project in admin.identity.projects(name=orders["name"]):

@@ -66,7 +66,7 @@ class Keystone:
             )
 
     # Keystone keeps any extra field of a user or a group. Ours records what we gave it, so that we
-    # can take that back and nothing else. openstacksdk has no name for it, hence the plain requests.
+    # can take that back and nothing else. openstacksdk has no name for such fields.
     def recorded(self, kind: str, holder: Any) -> list[str]:
         return list(
             self.api.get(f"/{kind}s/{holder.id}", raise_exc=True)

@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-import requests.certs
+import certifi
 from keystoneauth1 import exceptions as auth_errors
 from keystoneauth1.identity import v3
 from keystoneauth1.plugin import BaseAuthPlugin
@@ -24,7 +24,7 @@ OURS = "Made by kayobe-kerbside"
 @contextmanager
 def trusting(authorities: str) -> Iterator[str]:
     """The path of a bundle of the system's CAs and these."""
-    system = Path(ssl.get_default_verify_paths().cafile or requests.certs.where())
+    system = Path(ssl.get_default_verify_paths().cafile or certifi.where())
     with tempfile.NamedTemporaryFile("w", suffix=".pem") as bundle:
         bundle.write(f"{system.read_text()}\n{authorities}")
         bundle.flush()
@@ -50,7 +50,7 @@ def keystone_url(cloud: Connection) -> str:
     return str(identity.get_endpoint_data().url).rstrip("/")
 
 
-def switch(cloud: Connection, auth: BaseAuthPlugin) -> Connection:
+def switch(cloud: Any, auth: BaseAuthPlugin) -> Connection:
     """The same cloud, reached in the same way, as someone else."""
     return connect(
         auth,

@@ -51,7 +51,7 @@ def check_account(report: Report, plan: Plan, admin: Connection, password: str) 
     ours = login.switch(
         admin, login.password(url, plan.settings.keystone_user, password, account.PROJECT)
     )
-    judges = {
+    judges: dict[str, Callable[[Plan, Connection], Verdict]] = {
         "keystone.account": _logs_in,
         "keystone.token-lookup": _looks_up,
         "keystone.groups": _checks_groups,
@@ -75,7 +75,10 @@ def _looks_up(plan: Plan, ours: Any) -> Verdict:
     """Nova applies its policy first, so a token that doesn't exist shows whether we may ask."""
     reply = ours.compute.get(f"/os-console-auth-tokens/{uuid.uuid4()}", microversion="2.99")
     if reply.status_code != 404:
-        what = f"Nova answers {reply.status_code} when the account looks a token up (os-console-auth-tokens)"
+        what = (
+            f"Nova answers {reply.status_code} when the account looks a token up"
+            " (os-console-auth-tokens)"
+        )
         return failed(what, f"Run {reconfigure(plan, 'nova')}, which delivers nova/policy.yaml")
     return passed("The account may look a console token up")
 
@@ -91,7 +94,10 @@ def _checks_groups(plan: Plan, ours: Any) -> Verdict:
             )
         reply = ours.identity.head(f"/groups/{groups[0]['id']}/users/{ours.session.get_user_id()}")
     if reply.status_code not in (204, 404):
-        what = f"Keystone answers {reply.status_code} when the account checks a group, so web logins fail"
+        what = (
+            f"Keystone answers {reply.status_code} when the account checks a group, so web"
+            " logins fail"
+        )
         return failed(
             what, f"Run {reconfigure(plan, 'keystone')}, which delivers keystone/policy.yaml"
         )

@@ -34,7 +34,7 @@ def prove(
     knock: Knock,
     origin: str = "",
 ) -> None:
-    """Opens one console for each entry of ``wanted``: the hosts that would do, with Nova's name for each."""
+    """Opens a console for each entry of ``wanted``, which maps hosts to Nova's names for them."""
     for start in range(0, len(wanted), canary.MOST // TRIES):
         batch, booted = wanted[start : start + canary.MOST // TRIES], False
         try:
@@ -44,7 +44,10 @@ def prove(
                     _open_one(report, canaries, hosts, knock, origin)
         except login.ERRORS as error:
             if not booted:
-                fix = "Bring Keystone, Nova and Glance back. An administrator must be able to create projects, images and flavors"
+                fix = (
+                    "Bring Keystone, Nova and Glance back. An administrator must be able to"
+                    " create projects, images and flavors"
+                )
                 not_run(report, failed(f"The canary couldn't be set up: {error}", fix))
                 return
             report.run(

@@ -70,10 +70,14 @@ def _rules(plan: Plan, is_hypervisor: bool, seen: Seen) -> Verdict:
         )
         if is_hypervisor:
             exposed, setting = (
-                f"anyone who can reach ports {first}-{last} can use any guest's console, with no password",
+                f"anyone who can reach ports {first}-{last} can use any guest's console, with"
+                " no password",
                 "compute",
             )
-        fix = f"Set {setting}_firewalld_enabled: true with the site's own rules, or copy the table into another firewall"
+        fix = (
+            f"Set {setting}_firewalld_enabled: true with the site's own rules, or copy the"
+            " table into another firewall"
+        )
         return warned(f"firewalld is off, so {exposed}", fix)
     if state["added"]:
         return failed(
@@ -92,7 +96,10 @@ def _open(_: str, seen: Seen, verdicts: dict[str, str]) -> Verdict:
     if not verdicts:
         return skipped("None of Kerbside's nodes could be asked")
     if bad := [f"{verdict} from {node}" for node, verdict in verdicts.items() if verdict != "open"]:
-        fix = "Let Kerbside's nodes reach kerbside_console_ports here: look for another firewall, or a missing route"
+        fix = (
+            "Let Kerbside's nodes reach kerbside_console_ports here: look for another"
+            " firewall, or a missing route"
+        )
         return failed(f"The console ports are {', '.join(bad)}", fix)
     return passed(f"Port {seen['beacon']} is open from {', '.join(verdicts)}")
 

@@ -98,7 +98,10 @@ def _qemu(plan: Plan, host: str, survey: Survey) -> Verdict:
             f"Run {reconfigure(plan, 'nova', host)}",
         )
     if not survey["qemu"]:
-        fix = "Deploy a QEMU that has SPICE (see the manual's page on Rocky), or take the host out of kerbside-hypervisors"
+        fix = (
+            "Deploy a QEMU that has SPICE (see the manual's page on Rocky), or take the host"
+            " out of kerbside-hypervisors"
+        )
         return failed("This QEMU has no SPICE, so new instances fail to start", fix)
     return passed("QEMU has SPICE")
 

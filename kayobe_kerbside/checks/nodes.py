@@ -88,7 +88,10 @@ def _proxy(_: Plan, seen: Seen) -> Verdict:
             "The node is draining", f"If no deploy is under way, run {playbook('deploy')}"
         )
     if health != "ok":
-        fix = f"It restarts by itself within a minute. If not, read {LOGS}/kerbside-proxy.log and run {playbook('deploy')}"
+        fix = (
+            f"It restarts by itself within a minute. If not, read {LOGS}/kerbside-proxy.log"
+            f" and run {playbook('deploy')}"
+        )
         return failed("The proxy doesn't answer a SPICE handshake", fix)
     return passed("The proxy answers a SPICE handshake")
 

@@ -8,7 +8,7 @@ from kayobe_kerbside.plan.model import Plan
 
 
 class Seen(TypedDict, total=False):
-    """A host that wasn't reached has only ``error``. Only validation asks for more than ``survey``."""
+    """A host that wasn't reached has only ``error``. Only validation sees beyond ``skew``."""
 
     error: str
     survey: Survey

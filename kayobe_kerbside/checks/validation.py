@@ -26,7 +26,10 @@ def check_hosts(report: Report, plan: Plan, cloud: Cloud) -> None:
 
 
 def check_apis(report: Report, plan: Plan, admin: Connection, password: str) -> None:
-    fix = f"Bring Keystone back at {plan.cloud.keystone_url}. If this host can't reach that network, set openstack_interface"
+    fix = (
+        f"Bring Keystone back at {plan.cloud.keystone_url}. If this host can't reach that"
+        " network, set openstack_interface"
+    )
     accounts.check_apis(report, admin, fix)
     accounts.check_account(report, plan, admin, password)
 

@@ -30,8 +30,9 @@ def start(address: str, first: int, last: int, seconds: int) -> int:
     for port in range(last, first - 1, -1):
         with suppress(OSError), socket.create_server((address, port), family=family) as listener:
             quiet = subprocess.DEVNULL
+            arguments = [str(listener.fileno()), str(seconds), PROGRAM]
             subprocess.Popen(
-                [sys.executable, "-IS", "-c", _SERVE, str(listener.fileno()), str(seconds), PROGRAM],
+                [sys.executable, "-IS", "-c", _SERVE, *arguments],
                 stdin=quiet, stdout=quiet, stderr=quiet,
                 pass_fds=[listener.fileno()], start_new_session=True, cwd="/",
             )  # fmt: skip

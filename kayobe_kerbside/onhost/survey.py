@@ -1,4 +1,4 @@
-"""One look at a host, for the precheck and for validation. It changes nothing and holds no secret."""
+"""One look at a host, which changes nothing there and brings back no secret."""
 
 from __future__ import annotations
 
@@ -23,7 +23,7 @@ Options = Optional[dict[str, str]]
 
 
 class Layers(TypedDict):
-    """Some options of a service, as Kolla wrote them and as its container took them at its start."""
+    """Some of a service's options, as Kolla wrote them and as its container took them."""
 
     generated: Options
     running: Options

@@ -12,6 +12,7 @@ from kayobe_kerbside.plan import (
     misplaced,
     nova,
     overrides,
+    patched,
     policy,
     settings,
     sources,
@@ -34,15 +35,16 @@ def make(site: Site) -> Plan:
     errors: list[Problem] = []
     chosen = settings.read(site, errors)
     kolla = Kolla(site, errors)
+    chosen = patched.follow(site, chosen, kolla, errors)
     facts, database = cloud.plan(site, kolla), cloud.database(chosen, kolla)
     front = door.plan(chosen, kolla, errors)
     parts, known = hosts.parts(site, chosen, kolla), hosts.describe(site)
     errors += cloud.problems(site, facts, database, chosen, kolla)
     errors += hosts.problems(site, chosen, parts, known)
-    errors += door.port_clashes(chosen, front, kolla)
+    errors += door.port_clashes(site, chosen, front, parts, kolla)
 
     only_on = parts.hypervisors if parts.other_hypervisors else []
-    compute = nova.plan(chosen, front.url, only_on, overrides.for_nova(site))
+    compute = nova.plan(chosen, kolla, front.url, only_on, overrides.for_nova(site))
     needs_rules = chosen.mode != "kolla" and chosen.keystone_role != "admin"
     rules = policy.plan(site, chosen.keystone_role if needs_rules else None, errors)
 
@@ -71,11 +73,11 @@ def make(site: Site) -> Plan:
         image=image.plan(site, chosen, kolla, source_types),
         central_logging=chosen.mode == "managed" and kolla.flag("enable_central_logging"),
         conflicts=[
-            *misplaced.find(site, chosen.mode),
+            *misplaced.find(site, chosen),
             *nova.switch_conflicts(kolla, chosen),
             *nova.conflicts(compute, chosen, front.url, parts.hypervisors),
         ],
-        warnings=[*cloud.warnings(facts), *_exposures(chosen, front)],
+        warnings=[*cloud.warnings(facts), *kolla.warnings, *_exposures(chosen, front)],
         errors=errors,
     )
 

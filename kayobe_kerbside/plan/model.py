@@ -65,7 +65,7 @@ class Plan:
 
     @property
     def haproxy_stamp(self) -> str:
-        """Written into HAProxy's file, so that validation can tell whether Kolla has delivered it."""
+        """Written into HAProxy's file, so that validation can tell if Kolla has delivered it."""
         nodes = [self.hosts[node].address for node in self.our_nodes if node in self.hosts]
         public = self.settings.rate_limit, self.settings.public_ui
         inputs = (

@@ -44,7 +44,10 @@ class ApiStep(Step):
                     isinstance(error, Unreachable | ServiceUnavailable)
                     or "discover" in str(error).lower()
                 )
-                fix = "check that this host reaches it, and that keystone_admin_password is right; openstack_interface chooses the endpoint"
+                fix = (
+                    "check that this host reaches it, and that keystone_admin_password is"
+                    " right; openstack_interface chooses the endpoint"
+                )
                 raise (NotYet if is_down else Refused)(
                     Problem(str(error).rstrip("."), cloud.keystone_url, fix)
                 ) from None

@@ -29,13 +29,15 @@ class Firewall(Step):
         )
         if done["kept"] and state == "absent":
             self.warn([
-                f"{self.host} keeps its rules, since a guest there still has a SPICE display with no password."
+                f"{self.host} keeps its rules, since a guest there still has a SPICE display"
+                " with no password."
                 " Run this again once each has had a hard reboot, or set kerbside_destroy_force"
             ])  # fmt: skip
         if rows and not done["running"]:
             self.warn(
                 [
-                    f"firewalld is off on {self.host}, and stays off, so the table's rules aren't in force there"
+                    f"firewalld is off on {self.host}, and stays off, so the table's rules"
+                    " aren't in force there"
                 ]
             )
         return {"changed": bool(done["added"] or done["removed"]), **done}

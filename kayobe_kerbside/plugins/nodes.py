@@ -60,7 +60,9 @@ class Rollout(Step):
             "turns": turns,
             "database_from": decided.database_from,
             "queue": [
-                {"host": host, "group": group} for group, hosts in lined_up.items() for host in hosts
+                {"host": host, "group": group}
+                for group, hosts in lined_up.items()
+                for host in hosts
             ],
         }
 
@@ -107,7 +109,10 @@ class Node(_Node):
         else:
             health = self.on_host(node.await_health, seconds=START_SECONDS, settle=settle)
             if health != "ok":
-                what = f"Kerbside is not healthy {START_SECONDS} s after its restart (/healthz: {health}), so no other node restarts"
+                what = (
+                    f"Kerbside is not healthy {START_SECONDS} s after its restart (/healthz:"
+                    f" {health}), so no other node restarts"
+                )
                 fix = "read /var/log/kolla/kerbside there, correct the cause, and deploy again"
                 raise Refused(Problem(what, self.host, fix))
         return {}
@@ -115,7 +120,7 @@ class Node(_Node):
 
 class Handover(_Node):
     def step(self) -> Result:
-        """What the operator finds on the control host: in external mode, all of Kerbside's files."""
+        """The operator's files on the control host: in external mode, all of Kerbside's."""
         plan = self.plan
         contents = {"openrc.sh": f"export KERBSIDE_API_URL={quote(plan.door.api_url)}\n"}
         if plan.settings.mode == "external":

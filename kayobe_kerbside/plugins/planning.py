@@ -19,7 +19,7 @@ from kayobe_kerbside.store import SECRETS
 
 class MakePlan(Step):
     def step(self, despite_errors: bool = False) -> Result:
-        """``scope`` is the hosts that the operator meant. All the hooks of one run share the plan."""
+        """``scope`` is the hosts that the operator meant. One run's hooks share the plan."""
         request = commandline.current()
         if not request.selects(self._task.tags):
             return {"scope": []}
@@ -34,7 +34,7 @@ class MakePlan(Step):
 
 class Survey(Step):
     def step(self, purpose: str = "") -> Result:
-        """``purpose`` is "precheck", "validation" or "change". With none, an earlier look will do."""
+        """``purpose`` is "precheck", "validation" or "change". With none, an old look will do."""
         if not purpose and SEEN in self.variables:
             return {"seen": self.variables[SEEN]["seen"]}
         calls = self._validation_calls() if purpose == "validation" else {}

@@ -21,10 +21,13 @@ def demonstrate() -> None:
     lab.up()
     with step("kayobe overcloud service deploy"):
         verdict = _deploy()
-    with step("Open a guest's console with remote-viewer"), user.inside():
-        with canary.canaries(user.connect()) as canaries:
-            guest = canaries.settled(canaries.boot("compute1"))
-            png = user.picture(user.console_url(canaries.member, guest.id))
+    with (
+        step("Open a guest's console with remote-viewer"),
+        user.inside(),
+        canary.canaries(user.connect()) as canaries,
+    ):
+        guest = canaries.settled(canaries.boot("compute1"))
+        png = user.picture(user.console_url(canaries.member, guest.id))
     (OUTPUT / "console.png").write_bytes(png)
     print(f"\n{verdict}\nThe report and the picture are in {OUTPUT.relative_to(ROOT)}")
 
@@ -33,7 +36,14 @@ def _deploy() -> str:
     """Shows each play as it starts, keeps the rest in a log, and returns the report's summary."""
     command, env = site.kayobe(["overcloud", "service", "deploy"])
     lines = []
-    with subprocess.Popen(command, env=env, text=True, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE, stderr=subprocess.STDOUT) as kayobe:
+    with subprocess.Popen(
+        command,
+        env=env,
+        text=True,
+        stdin=subprocess.DEVNULL,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.STDOUT,
+    ) as kayobe:
         for line in kayobe.stdout or ():
             lines.append(line)
             if line.startswith("PLAY ["):

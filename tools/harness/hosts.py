@@ -29,6 +29,7 @@ DAEMON_JSON = {
     "default-cgroupns-mode": "private",
     "insecure-registries": ["client:5000"],
 }
+REGISTRIES_CONF = '[[registry]]\nlocation = "client:5000"\ninsecure = true\n'
 OPENSTACK_PORTS = (5000, 8774, 8780, 9292, 9696)
 
 
@@ -84,6 +85,7 @@ def _lay_disk(host: str, public_key: str) -> None:
         "etc/machine-id": os.urandom(16).hex() + "\n",
         "etc/docker/daemon.json": json.dumps(DAEMON_JSON),
         "etc/containers/containers.conf": CONTAINERS_CONF,
+        "etc/containers/registries.conf": REGISTRIES_CONF,
         "etc/firewalld/zones/trusted.xml": '<zone target="ACCEPT"><interface name="eth0"/></zone>',
         "etc/firewalld/zones/public.xml": f'<zone><interface name="eth1"/>{ports}</zone>',
         "home/stack/.ssh/authorized_keys": public_key,

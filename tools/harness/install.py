@@ -103,9 +103,9 @@ def _rootfs() -> None:
         groupadd --gid 42400 kolla
         useradd --create-home stack
         useradd --create-home --gid kolla kolla
-        printf 'stack ALL=(ALL) NOPASSWD: ALL\\nkolla ALL=(ALL) NOPASSWD: ALL\\n' >/etc/sudoers.d/lab
+        echo 'stack,kolla ALL=(ALL) NOPASSWD: ALL' >/etc/sudoers.d/lab
         systemctl mask {" ".join(MASKED.split())}
-        systemctl disable docker-registry.service podman-restart.service podman.service podman.socket
+        systemctl disable docker-registry podman-restart podman podman.socket
         systemctl disable podman-auto-update.service podman-auto-update.timer
         rm -f /etc/libvirt/qemu/networks/autostart/* /etc/apt/sources.list
         : >/etc/resolv.conf

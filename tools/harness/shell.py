@@ -24,7 +24,7 @@ def run(*command: object, check: bool = True, **options: Any) -> str:
     done = subprocess.run(words, capture_output=True, text=True, **options)
     if check and done.returncode:
         raise Failed(f"{' '.join(words)} exited {done.returncode}\n{done.stdout}{done.stderr}")
-    return done.stdout
+    return str(done.stdout)
 
 
 def succeeds(*command: object) -> bool:

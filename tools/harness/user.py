@@ -34,14 +34,16 @@ xvfb-run --auto-servernum --server-args='-screen 0 720x400x24' sh -c '
 
 
 @contextmanager
-def inside() -> Iterator[None]:
-    """Moves this thread, and those that it starts, onto the control host's network."""
+def inside(host: str = network.CONTROL) -> Iterator[None]:
+    """Moves this thread, and those that it starts, onto a lab host's network."""
     resolve = socket.getaddrinfo
 
-    def with_lab_names(host: str, *rest: Any, **options: Any) -> Any:
-        return resolve(network.public("vip") if host == network.PUBLIC_NAME else host, *rest, **options)
+    def with_lab_names(name: str, *rest: Any, **options: Any) -> Any:
+        return resolve(
+            network.public("vip") if name == network.PUBLIC_NAME else name, *rest, **options
+        )
 
-    lab = Path("/run/netns", network.PREFIX + network.CONTROL)
+    lab = Path("/run/netns", network.PREFIX + host)
     with Path("/proc/thread-self/ns/net").open() as home, lab.open() as away:
         os.setns(away, os.CLONE_NEWNET)
         try:
@@ -51,13 +53,17 @@ def inside() -> Iterator[None]:
             os.setns(home, os.CLONE_NEWNET)
 
 
-def connect(user: str = "admin", password: str = cloud.PASSWORD, project: str = "admin") -> Connection:
+def connect(
+    user: str = "admin", password: str = cloud.PASSWORD, project: str = "admin"
+) -> Connection:
     env = site.client_environment()
     auth = login.password(f"{env['OS_AUTH_URL']}/v3", user, password, project)
     return login.connect(auth, env.get("OS_CACERT", True), "internal", "RegionOne")
 
 
-def console_url(connection: Any, server: str, protocol: str = "spice", kind: str = "spice-direct") -> str:
+def console_url(
+    connection: Any, server: str, protocol: str = "spice", kind: str = "spice-direct"
+) -> str:
     console = {"remote_console": {"protocol": protocol, "type": kind}}
     path = f"/servers/{server}/remote-consoles"
     reply = connection.compute.post(path, json=console, microversion="2.99", raise_exc=True)

@@ -48,7 +48,10 @@ def nova(name: str, ready: str, sections: tuple[str, ...], *options: str) -> Ser
 
 
 HYPERVISOR = (
-    "--cap-add=SYS_ADMIN", "--cap-add=NET_ADMIN", "--cap-add=DAC_READ_SEARCH", "--cap-add=SYS_PTRACE",
+    "--cap-add=SYS_ADMIN",
+    "--cap-add=NET_ADMIN",
+    "--cap-add=DAC_READ_SEARCH",
+    "--cap-add=SYS_PTRACE",
     "-v=/run/libvirt:/run/libvirt",
     "-v=/var/lib/nova:/var/lib/nova",
 )

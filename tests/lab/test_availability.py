@@ -1,0 +1,189 @@
+"""Two nodes behind HAProxy, while a loop opens consoles. ``-s`` shows the times."""
+
+import os
+import signal
+import subprocess
+import threading
+import time
+from contextlib import contextmanager, suppress
+
+import pytest
+import yaml
+from harness import bare, hosts, network, user
+from harness.shell import wait_until
+
+from kayobe_kerbside.onhost import knock
+from tests.support.lab import descendants, failures, statuses
+
+HOOKS = "precheck secrets certificates firewall pull loadbalancer account groups deploy"
+NASTY = """%41@#:/'"\\{{ x }}"""
+
+
+@contextmanager
+def opening(lab):
+    """Yields a growing list of (time, fault), one for each console."""
+    results, done, guest = [], threading.Event(), lab.guest
+
+    def loop():
+        while not done.wait(0.5) and len(results) < 1000:
+            try:
+                results.append((time.monotonic(), lab.fault(lab.console_url(guest))))
+            except Exception as error:  # Nova shares the database, and its outage.
+                results.append((time.monotonic(), type(error).__name__))
+
+    thread = threading.Thread(target=loop)
+    thread.start()
+    try:
+        yield results
+    finally:
+        done.set()
+        thread.join()
+
+
+def faults(results):
+    return [fault for _, fault in results if fault]
+
+
+def tweak(lab, minutes):
+    lab.write("kolla/config/kerbside/kerbside.ini", f"[kerbside]\napi_token_duration = {minutes}\n")
+
+
+def test_no_new_console_fails_in_a_roll_and_a_staged_change_restarts_nothing(lab):
+    before = [lab.started(node) for node in hosts.CONTROLLERS]
+    tweak(lab, 61)
+    report = lab.assert_healthy("-e", "kerbside_restart=false", after="deploy")
+    assert set(statuses(report, "kerbside.restart").values()) == {"warn"}
+    assert [lab.started(node) for node in hosts.CONTROLLERS] == before
+
+    with opening(lab) as results:
+        start = time.monotonic()
+        lab.playbook("deploy")
+        print(f"The roll took {time.monotonic() - start:.0f} s, and {len(results)} consoles opened")
+    assert len(results) > 10
+    assert faults(results) == []
+    assert not {lab.started(node) for node in hosts.CONTROLLERS} & set(before)
+    lab.pop_all()  # Undoing it would cost another roll.
+
+
+@pytest.mark.slow
+def test_passwords_reach_keystone_mariadb_and_kerbside_unchanged(lab):
+    new = {
+        "kerbside_keystone_password": NASTY,
+        "kerbside_database_password": NASTY[::-1],
+        "kerbside_auth_secret_seed": 10**40,
+    }
+    lab.write("kolla/passwords.yml", yaml.safe_dump(lab.passwords() | new))
+    lab.pop_all()
+    lab.assert_healthy(after="precheck secrets account deploy")
+    assert user.connect("kerbside", NASTY, "service").authorize()
+    login = (
+        "mariadb",
+        "--host",
+        network.internal("vip"),
+        "--user=kerbside",
+        f"--password={NASTY[::-1]}",
+    )
+    assert hosts.works("controller1", *login, "--execute=SELECT 1", "kerbside")
+    identity = lab.admin.identity
+    identity.add_user_to_group(lab.user("erin"), identity.find_group("kerbside"))
+    assert lab.web_login("erin").status_code == 200
+
+
+@pytest.mark.slow
+def test_a_dead_host_is_skipped_and_comes_back_with_its_rules_after_a_reboot(lab):
+    with opening(lab) as results:
+        wait_until(lambda: len(results) > 2, "the loop")
+        killed = time.monotonic()
+        for host in ("controller1", "compute1"):
+            hosts.power_off(host)
+        try:
+            report = lab.assert_healthy(
+                after=HOOKS
+            )
+        finally:
+            for host in ("controller1", "compute1"):
+                hosts.boot(host)
+        back = lab.await_nodes()
+    first = report["checks"][0]
+    assert (first["id"], first["status"], first["host"]) == (
+        "host.reachable",
+        "warn",
+        "controller1",
+    )
+    assert statuses(report, "host.reachable")["compute1"] == "warn"
+    last = max((when for when, fault in results if fault), default=killed) - killed
+    print(
+        f"{len(faults(results))} of {len(results)} failed, the last begun {last:.0f} s after"
+        f" the kill; back {back:.0f} s after boot"
+    )
+    assert faults(results[-10:]) == []
+    lab.on("compute1", "docker restart -t0 nova_libvirt nova_compute")
+    wait_until(
+        lambda: "Creating RPC" in lab.on("compute1", "docker logs --since 5s nova_compute 2>&1"),
+        "Nova",
+    )
+    report = lab.assert_healthy()
+    assert statuses(report, "firewall.closed")["compute1"] == "pass"
+
+
+@pytest.mark.slow
+def test_the_nodes_recover_from_a_database_outage_which_hangs_a_bare_kerbside(lab):
+    idle = lab.boot(lab.admin, host="compute1")
+    files = bare.node_files()
+    with bare.kerbside(files), lab.viewer(lab.console_url(idle)):
+        lab.on("controller0", "docker stop mariadb")
+        try:
+            time.sleep(90)
+            assert lab.viewer_channels() >= 4, (
+                "An idle console outlasts HAProxy's one-minute timeouts"
+            )
+            assert "proxy" in lab.on("controller1", "curl -s http://controller1:13002/healthz")
+        finally:
+            lab.on("controller0", "docker start mariadb")
+        print(f"Both nodes were healthy {lab.await_nodes():.0f} s after MariaDB started")
+        wait_until(lambda: lab.admin.compute.get(f"/servers/{lab.guest.id}").ok, "Nova")
+        assert lab.fault() == ""
+        query = lab.console_url().partition("?")[2]
+        hung = knock.knock(f"{bare.URL}/nova-console.vv?{query}", log_in=False, timeout=8)[-1]
+        assert (hung["step"], hung["fault"]) == ("link", "timeout")
+
+
+@pytest.mark.slow
+def test_a_node_that_does_not_come_back_stops_the_roll_and_the_other_keeps_serving(lab):
+    before = lab.started("controller1")
+    with lab.scope() as broken:
+        broken.write(
+            "kolla/config/kerbside/kerbside.ini",
+            "[kerbside]\nfirewall_permitted_channels = nonsense\n",
+        )
+        assert "no other node restarts" in lab.playbook("deploy", ok=False).output
+    assert lab.started("controller1") == before
+    assert lab.fault() == ""
+    first = failures(lab.validate())[0]
+    assert (first["id"], first["host"]) == ("kerbside.proxy", "controller0")
+    lab.assert_healthy(after="deploy")
+
+
+@pytest.mark.slow
+def test_a_deploy_that_is_killed_again_and_again_is_finished_by_the_next(lab):
+    tweak(lab, 62)
+    lab.pop_all()
+    for point in (
+        "Stage each node",
+        "Drain the node",
+        "Stop the containers",
+        "Make the staged config",
+        "Start the containers",
+    ):
+        command, env = lab.command(*lab.playbook_arguments("deploy"))
+        with subprocess.Popen(
+            command, env=env, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE, text=True
+        ) as run:
+            assert any(line.startswith("TASK") and point in line for line in run.stdout), point
+            for pid in descendants(run.pid):
+                with suppress(ProcessLookupError):
+                    os.kill(pid, signal.SIGKILL)
+        assert lab.fault() == ""
+    report = lab.assert_healthy(after="deploy")
+    assert set(statuses(report, "kerbside.restart").values()) == {"pass"}
+    assert lab.playbook("deploy").changed == 0

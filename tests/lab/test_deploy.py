@@ -1,0 +1,183 @@
+"""The deployed lab as the demo leaves it, and what a run does to a cloud that needs nothing."""
+
+import json
+import os
+import signal
+import subprocess
+
+import pytest
+from harness import demo, hosts
+from harness.paths import ENVIRONMENT, KOLLA_CONFIG
+from harness.shell import wait_until
+
+from kayobe_kerbside.api import canary
+from kayobe_kerbside.checks.catalog import CATALOG
+from tests.support.lab import descendants, statuses
+
+CHANGING = "precheck secrets certificates firewall image loadbalancer account groups deploy"
+OVERCLOUD = (*hosts.CONTROLLERS, *hosts.HYPERVISORS)
+
+
+def snapshot(lab):
+    look = (
+        "find /etc/kolla /etc/firewalld /var/lib/kerbside/config -type f -exec md5sum {} + | sort;"
+        " firewall-cmd --list-all-zones; docker ps --all --quiet; docker images --quiet"
+    )
+    identity = lab.admin.identity
+    return (
+        [lab.on(host, look, check=False) for host in OVERCLOUD],
+        {path: path.read_bytes() for path in ENVIRONMENT.rglob("*") if path.is_file()},
+        [
+            sorted(thing.name for thing in kind())
+            for kind in (identity.users, identity.groups, identity.roles, identity.projects)
+        ],
+    )
+
+
+def canary_projects(lab):
+    return list(lab.admin.identity.projects(tags=canary.TAG))
+
+
+def test_every_check_of_the_demo_passes(lab):
+    report = json.loads((demo.OUTPUT / "report.json").read_text())
+    assert (report["format"], report["ok"]) == (1, True)
+    assert {check["status"] for check in report["checks"]} == {"pass"}
+    assert {check["id"] for check in report["checks"]} <= CATALOG.keys()
+    assert statuses(report, "kerbside.proxy") == dict.fromkeys(hosts.CONTROLLERS, "pass")
+    assert statuses(report, "door.name") == {"client": "pass"}
+    assert list(statuses(report, "door.main").values()) == ["pass"]
+    assert (demo.OUTPUT / "console.png").read_bytes().startswith(b"\x89PNG")
+
+
+def test_a_second_run_changes_nothing_and_shows_no_secret(lab):
+    before = snapshot(lab)
+    run = lab.playbook(f"{CHANGING} validate", "--diff", "-vvv")
+    assert run.changed == 0
+    assert snapshot(lab) == before
+    secrets = [value for name, value in lab.passwords().items() if name.startswith("kerbside_")]
+    assert len(secrets) == 3
+    for secret in (*secrets, "PRIVATE KEY", "?token=", "lab-password"):
+        assert secret not in run.output
+    listing = "find /etc/kolla/kerbside /var/lib/kerbside/config -type f -perm /077"
+    assert lab.on("controller0", listing) == ""
+
+
+def test_check_mode_changes_nothing_although_everything_is_due(lab):
+    lab.user("carol")
+    lab.set(
+        kerbside_client_cidrs="192.0.2.0/24",
+        kerbside_keystone_user="other",
+        kerbside_admins="carol",
+        kerbside_admin_group="others",
+    )
+    lab.write("kolla/config/kerbside/certificates.yml", "extra_names: [desktop.example.test]\n")
+    before = snapshot(lab)
+    run = lab.playbook(f"{CHANGING} validate", "--check", "--diff")
+    for due in ("would create the user other", "would write", "would restart controller0"):
+        assert due in run.output
+    assert snapshot(lab) == before
+
+
+def test_the_precheck_lists_every_problem_and_stops_the_deploy(lab):
+    lab.set(kerbside_api_prot=1, kerbside_secure_port=6080, kolla_base_distro="rocky")
+    lab.write("kolla/config/nova/compute1/nova.conf", "[spice]\nenabled = false\n")
+    lab.write("kolla/config/kerbside/kerbside.ini", "[kerbside]\nlog_verbos = true\n")
+    lab.on("compute0", "systemd-run --unit=squatter python3 -m http.server 5950")
+    lab.callback(lab.on, "compute0", "systemctl stop squatter")
+    before = snapshot(lab)
+    run = lab.kayobe("overcloud", "service", "deploy", ok=False)
+    for said in (
+        "kerbside_api_port?",
+        "noVNC",
+        "nova-libvirt-spice",
+        "compute1/nova.conf",
+        "log_verbose?",
+        "listens on 5950",
+    ):
+        assert said in run.output
+    assert "Ensure Kolla Ansible is configured" not in run.output
+    assert snapshot(lab) == before
+
+
+def test_the_image_about_to_be_deployed_is_asked_for_spice(lab):
+    image = lab.plan()["cloud"]["libvirt_image"]
+    lab.on("compute1", f"docker import /opt/images/python.tar {image}")
+    lab.callback(lab.on, "compute1", f"docker rmi {image}")
+    run = lab.playbook("precheck", ok=False)
+    assert f"compute1: the QEMU in the Ubuntu image {image} has no SPICE" in run.output
+
+
+def test_a_fresh_clone_without_the_secrets_invents_none(lab):
+    kept = {k: v for k, v in lab.passwords().items() if not k.startswith("kerbside_")}
+    lab.write("kolla/passwords.yml", json.dumps(kept))
+    for path in (ENVIRONMENT / "kolla/certificates").glob("kerbside-*"):
+        lab.keep(path)
+        path.unlink()
+    for name in ("secrets", "certificates"):
+        assert "commit them" in lab.playbook(name, ok=False).output
+    assert lab.passwords() == kept
+    assert not list((ENVIRONMENT / "kolla/certificates").glob("kerbside-*"))
+
+
+def test_under_a_limit_the_canary_runs_there_and_other_hosts_are_left_alone(lab):
+    report = lab.assert_healthy("--limit", "compute1", after="precheck account")
+    assert {check["host"] for check in report["checks"]} == {None, "compute1", "client"}
+
+
+def test_an_interrupted_run_leaves_no_canary_and_a_concurrent_one_keeps_its_own(lab):
+    with canary.canaries(lab.admin) as others:
+        command, env = lab.command(*lab.playbook_arguments("validate"))
+        quiet = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.DEVNULL)
+        with subprocess.Popen(command, env=env, start_new_session=True, **quiet) as run:
+            wait_until(
+                lambda: any(
+                    s.name.startswith("kerbside-canary")
+                    for s in lab.admin.compute.servers(all_projects=True)
+                ),
+                "a canary",
+            )
+            for pid in descendants(run.pid):
+                os.kill(pid, signal.SIGKILL)
+        wait_until(lambda: len(canary_projects(lab)) == 1, "the janitor")
+        assert [project.id for project in canary_projects(lab)] == [others.project.id]
+    assert canary_projects(lab) == []
+    assert not [f for f in lab.admin.compute.flavors(is_public=False) if "canary" in f.name]
+
+
+def test_a_canary_whose_run_and_janitor_both_died_is_swept_by_the_next_run(lab):
+    holder = json.dumps({"machine": "another control host", "pid": 1, "until": 0})
+    lab.admin.identity.create_project(
+        name="kerbside-canary-left", domain_id="default", tags=[canary.TAG], description=holder
+    )
+    with canary.canaries(lab.admin) as canaries:
+        assert [project.id for project in canary_projects(lab)] == [canaries.project.id]
+
+
+@pytest.mark.slow
+def test_no_free_capacity_is_a_skip_with_a_warning(lab):
+    compute = lab.admin.compute
+    for service in compute.services(binary="nova-compute"):
+        compute.disable_service(service)
+        lab.callback(compute.enable_service, service)
+    run = lab.playbook("validate")
+    assert "SKIP canary.boot" in run.output
+    assert "Kerbside front door: NOT PROVEN" in run.output
+
+
+@pytest.mark.slow
+def test_stop_needs_its_confirmation_and_its_tag_and_a_deploy_starts_it_again(lab):
+    stop = ("overcloud", "service", "stop", "--skip-tags", "kayobe-generate-config")
+    before = lab.started("controller1")
+    lab.kayobe(*stop, ok=False)
+    lab.kayobe(*stop, "--yes-i-really-really-mean-it", "--tags", "glance")
+    assert lab.on("controller1", "docker ps --format '{{.Names}}'").count("kerbside") == 2
+    lab.kayobe(
+        *stop, "--yes-i-really-really-mean-it", "--tags", "kerbside", "--limit", "controller1"
+    )
+    assert "kerbside" not in lab.on("controller1", "docker ps --format '{{.Names}}'")
+    assert lab.fault() == ""
+    lab.assert_healthy(after="deploy")
+    assert lab.started("controller1") != before
+    assert (
+        KOLLA_CONFIG / "kerbside/openrc.sh"
+    ).read_text() == "export KERBSIDE_API_URL=http://198.51.100.2:13002\n"

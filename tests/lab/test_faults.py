@@ -1,0 +1,340 @@
+"""Faults planted one at a time: the first failure is the cause, and its fix mends it."""
+
+import re
+import shutil
+import time
+
+import pytest
+from harness import hosts, network
+from harness.paths import ROOT, SITE
+from harness.shell import wait_until
+
+from kayobe_kerbside.checks import door
+from kayobe_kerbside.checks.report import Report
+from kayobe_kerbside.onhost import knock
+from tests.support import pki
+from tests.support.lab import failures, statuses
+
+slow = pytest.mark.slow
+RUNNING = "/var/lib/kerbside/config"
+
+
+def assert_cause(lab, id, host, fix):
+    found = failures(lab.validate())
+    assert found, "Validation passed"
+    assert (found[0]["id"], found[0]["host"]) == (id, host), found
+    assert fix in found[0]["fix"]
+    assert {check["id"] for check in found} == {id}, "One fault gives one cause"
+    return found[0]
+
+
+def follow(lab, check):
+    """Runs the playbook that the fix names, and validates."""
+    [name] = set(re.findall(r"kerbside-(\w+)\.yml", check["fix"]))
+    lab.assert_healthy(after=name)
+
+
+def nft(lab, host, rule):
+    """Someone else's firewall, ahead of firewalld."""
+    chain = "{ type filter hook input priority -10; }"
+    lab.on(
+        host,
+        f"nft add table inet fault; nft add chain inet fault input '{chain}'; nft add rule"
+        f" inet fault input {rule}",
+    )
+    lab.callback(lab.on, host, "nft delete table inet fault")
+
+
+def on_both_nodes(lab, name, change):
+    for host in hosts.CONTROLLERS:
+        text = lab.on(host, f"cat {RUNNING}/{name}")
+        lab.edit(host, f"{RUNNING}/{name}", text, change(text))
+
+
+def restart_apis(lab):
+    for host in hosts.CONTROLLERS:
+        lab.on(host, "docker restart -t1 kerbside_api")
+    lab.await_nodes()
+
+
+def restart_nova(lab, host, name):
+    lab.on(host, f"python3 /opt/standin/containers.py up {name}")
+
+
+def test_the_proxy_is_down(lab):
+    lab.on("controller1", "docker stop kerbside_proxy")
+    follow(lab, assert_cause(lab, "kerbside.containers", "controller1", "kerbside-deploy.yml"))
+
+
+def test_the_service_password_is_wrong(lab):
+    identity = lab.admin.identity
+    identity.update_user(identity.find_user("kerbside"), password="changed by hand")
+    follow(lab, assert_cause(lab, "keystone.account", None, "kerbside-account.yml"))
+
+
+@pytest.mark.parametrize("verdict", [pytest.param("reject with tcp reset", marks=slow), "drop"])
+def test_a_hypervisor_refuses_or_drops(lab, verdict):
+    with lab.scope() as fault:
+        nft(
+            fault,
+            "compute1",
+            f"ip saddr {network.internal('controller1')} tcp dport 5900-6031 {verdict}",
+        )
+        check = assert_cause(lab, "firewall.open", "compute1", "another firewall")
+    assert ("dropped" if verdict == "drop" else "refused") + " from controller1" in check["summary"]
+    lab.assert_healthy()
+
+
+@slow
+def test_the_console_ports_are_open_to_all(lab):
+    accept = 'rule priority="-9000" port port="5900-6031" protocol="tcp" accept'
+    rule = f"--zone=trusted --{{}}-rich-rule='{accept}'"
+    lab.on("compute0", f"firewall-cmd {rule.format('add')}")
+    with lab.scope() as fault:
+        fault.callback(lab.on, "compute0", f"firewall-cmd {rule.format('remove')}")
+        assert_cause(lab, "firewall.closed", "compute0", "Remove the site's rule")
+    lab.assert_healthy()
+
+
+@slow
+def test_a_rule_was_removed(lab):
+    lab.on(
+        "compute0",
+        "firewall-cmd --zone=trusted --list-rich-rules | grep -m1 accept | xargs -d '\\n'"
+        " firewall-cmd --zone=trusted --remove-rich-rule",
+    )
+    follow(lab, assert_cause(lab, "firewall.rules", "compute0", "kerbside-firewall.yml"))
+
+
+@slow
+def test_the_group_was_deleted(lab):
+    lab.admin.identity.delete_group(lab.admin.identity.find_group("kerbside"))
+    follow(lab, assert_cause(lab, "keystone.groups", None, "kerbside-groups.yml"))
+
+
+@slow
+def test_the_account_was_given_more(lab):
+    identity = lab.admin.identity
+    grant = (
+        identity.find_project("admin"),
+        identity.find_user("kerbside"),
+        identity.find_role("reader"),
+    )
+    identity.assign_project_role_to_user(*grant)
+    with lab.scope() as fault:
+        fault.callback(identity.unassign_project_role_from_user, *grant)
+        assert (
+            "reader" in assert_cause(lab, "keystone.privilege", None, "Take them away")["summary"]
+        )
+    lab.assert_healthy()
+
+
+@slow
+def test_the_account_lacks_the_policy(lab):
+    def restart_api():
+        restart_nova(lab, "controller0", "nova_api")
+        wait_until(lambda: lab.admin.compute.get("/flavors").ok, "HAProxy to take Nova back")
+
+    lab.callback(lab.assert_healthy)
+    lab.callback(restart_api)
+    lab.edit("controller0", "/etc/kolla/nova-api/policy.yaml", "role:kerbside", "role:nobody")
+    restart_api()
+    assert_cause(lab, "keystone.token-lookup", None, "--tags nova")
+
+
+@slow
+@pytest.mark.parametrize(
+    ("old", "new", "id"),
+    [
+        ("/nova-console.vv", "/", "nova.base-url"),
+        ("[spice]\nenabled = true", "[spice]\nenabled = false", "nova.spice"),
+    ],
+)
+def test_the_generated_nova_conf_is_wrong(lab, old, new, id):
+    with lab.scope() as fault:
+        fault.edit("compute1", "/etc/kolla/nova-compute/nova.conf", old, new)
+        assert_cause(lab, id, "compute1", "--tags nova --limit compute1")
+    lab.assert_healthy()
+
+
+@slow
+def test_nova_was_not_restarted(lab):
+    lab.on("compute1", "docker exec nova_compute sed -i s/13002/13000/ /etc/nova/nova.conf")
+    assert (
+        "restart is owed" in assert_cause(lab, "nova.restart", "compute1", "--tags nova")["summary"]
+    )
+    lab.on(
+        "compute1", "docker rm --force nova_compute"
+    )  # Kolla would see the difference, and do this.
+    restart_nova(lab, "compute1", "nova_compute")
+    lab.assert_healthy()
+
+
+@slow
+def test_an_override_and_a_broken_mixin_break_the_real_console(lab):
+    mixin = SITE / "environments/kerbside"
+    with lab.scope() as fault:
+        fault.callback(mixin.symlink_to, ROOT / "environments/kerbside")
+        mixin.unlink()
+        shutil.copytree(ROOT / "environments/kerbside", mixin)
+        fault.callback(shutil.rmtree, mixin)
+        ours = mixin / "kolla/config/nova/nova-compute.conf"
+        ours.write_text(
+            "{{ \"{% if inventory_hostname != 'compute0' %}\" }}\n" + ours.read_text() + "{{ '{% endif %}' }}\n"
+        )
+        fault.write(
+            "kolla/config/nova/compute1/nova.conf",
+            "[spice]\nserver_proxyclient_address = 127.0.0.1\n",
+        )
+        lab.reconfigure("nova-cell", "--skip-hooks", "kerbside")
+        assert lab.console_url().startswith("http://127.0.0.1")
+        assert lab.fault(lab.console_url(lab.boot(lab.admin, host="compute1"))).startswith(
+            ("main", "login")
+        )
+        found = {(check["id"], check["host"]): check for check in failures(lab.validate())}
+        assert ("nova.base-url", "compute0") in found
+        assert (
+            "Remove server_proxyclient_address from"
+            " environments/lab/kolla/config/nova/compute1/nova.conf"
+            in found["nova.console-address", "compute1"]["fix"]
+        )
+    lab.reconfigure("nova-cell")
+    lab.assert_healthy()
+
+
+@slow
+def test_a_console_is_outside_the_range(lab):
+    assert lab.guest.status == "ACTIVE"
+    report = lab.validate("-e", "kerbside_console_ports=5950-6031")
+    assert (failures(report)[0]["id"], failures(report)[0]["host"]) == (
+        "nova.console-ports",
+        "compute0",
+    )
+    assert "Widen kerbside_console_ports" in failures(report)[0]["fix"]
+    lab.assert_healthy()
+
+
+@slow
+def test_the_database_is_down(lab):
+    with lab.scope() as fault:
+        nft(
+            fault,
+            "controller0",
+            f"ip saddr {network.internal('controller1')} tcp dport 3306 reject with tcp reset",
+        )
+        assert_cause(lab, "kerbside.database", "controller1", "Bring MariaDB back")
+    lab.await_nodes()
+    lab.assert_healthy()
+
+
+@slow
+def test_the_schema_is_behind(lab):
+    lab.on("controller0", "docker exec kerbside_api kerbside db downgrade --revision=-1")
+    follow(lab, assert_cause(lab, "kerbside.schema", "controller0", "kerbside-deploy.yml"))
+
+
+@slow
+def test_the_nodes_disagree_on_the_seed(lab):
+    lab.on("controller1", f"sed -i 's/^auth_secret_seed = /&x/' {RUNNING}/kerbside.ini")
+    follow(lab, assert_cause(lab, "kerbside.agreement", "controller1", "kerbside-deploy.yml"))
+
+
+@slow
+def test_a_node_has_an_old_service_password(lab):
+    on_both_nodes(lab, "sources.yaml", lambda text: re.sub("password: .*", "password: old", text))
+    follow(lab, assert_cause(lab, "door.vv", "client", "kerbside-deploy.yml"))
+
+
+@slow
+def test_the_subject_is_wrong(lab):
+    with lab.scope() as fault:
+        on_both_nodes(
+            fault,
+            "kerbside.ini",
+            lambda text: re.sub("proxy_host_subject = .*", "proxy_host_subject = CN=Other", text),
+        )
+        restart_apis(lab)
+        check = assert_cause(lab, "certificate.subject", "client", "proxy_host_subject")
+        fault.pop_all()
+    follow(lab, check)
+
+
+@slow
+def test_the_ca_is_another(lab):
+    other = pki.root().pem
+    with lab.scope() as fault:
+        on_both_nodes(fault, "kerbside-ca.pem", lambda _: other)
+        assert_cause(lab, "certificate.chain", "client", "kerbside-ca.pem")
+    lab.assert_healthy()
+
+
+@slow
+def test_the_certificate_lacks_the_name(lab):
+    lab.callback(lab.assert_healthy)
+    lab.callback(restart_apis, lab)
+    on_both_nodes(
+        lab,
+        "kerbside.ini",
+        lambda text: text.replace(f"= {network.PUBLIC_NAME}", "= alias.example.test"),
+    )
+    lab.edit(
+        "client", "/etc/hosts", network.PUBLIC_NAME, f"{network.PUBLIC_NAME} alias.example.test"
+    )
+    restart_apis(lab)
+    assert_cause(lab, "certificate.names", "client", "kerbside-cert.pem")
+
+
+@slow
+def test_the_name_does_not_resolve(lab):
+    with lab.scope() as fault:
+        fault.edit("client", "/etc/hosts", network.PUBLIC_NAME, "elsewhere")
+        assert_cause(lab, "door.name", "client", "DNS")
+    lab.assert_healthy()
+
+
+@slow
+@pytest.mark.parametrize(
+    ("port", "id"), [(13002, "door.port"), (5899, "door.plaintext"), (5898, "door.secure")]
+)
+def test_a_firewall_on_the_users_side_refuses_a_port(lab, port, id):
+    with lab.scope() as fault:
+        nft(
+            fault,
+            "controller0",
+            f"ip saddr {network.public('client')} tcp dport {port} reject with tcp reset",
+        )
+        assert_cause(lab, id, "client", "every firewall on the way")
+    lab.assert_healthy()
+
+
+@slow
+def test_what_only_a_user_can_meet(lab):
+    """These are faults of one instance, URL or file, so it is ``check`` that names them."""
+
+    def first(*arguments, input=""):
+        return lab.cli("check", *arguments, input=input, ok=False).stdout
+
+    stale, guest = lab.console_url(), lab.boot(lab.admin)
+    vv = lab.download(lab.console_url())
+    lab.admin.compute.stop_server(guest)
+    wait_until(lambda: guest.fetch(lab.admin.compute).status == "SHUTOFF", "the stop")
+    assert "Start the instance" in first("--server", guest.id)
+    assert "end in /nova-console.vv" in first(
+        "-", input=stale.replace("cloud.example.test:13002/nova-console.vv", "198.51.100.2:13002/")
+    )
+    time.sleep(61)
+    assert "The token has expired" in first("-", input=stale)
+    report = Report()
+    door.check(report, knock.knock_file(vv, log_in=True))
+    assert [check.id for check in report.checks if check.status == "fail"] == ["door.login"]
+
+
+@slow
+def test_a_canary_boots_on_every_hypervisor_when_asked(lab):
+    report = lab.assert_healthy("-e", "kerbside_validate_every_hypervisor=true")
+    assert statuses(report, "door.main") == dict.fromkeys(hosts.HYPERVISORS, "pass")
+
+
+@slow
+def test_the_healthy_lab_passes_twenty_times_in_a_row(lab):
+    assert lab.playbook("validate " * 20).output.count("Kerbside front door: OK") == 20

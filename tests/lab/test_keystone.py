@@ -1,0 +1,190 @@
+"""The account, the groups and the web UI."""
+
+import json
+import shutil
+
+import pytest
+import requests
+from harness import bare, cloud, user
+from harness.hosts import on
+from playwright.sync_api import sync_playwright
+
+from kayobe_kerbside.plan import ini, policy
+from tests.support.lab import DOOR, PASSWORD, WEB
+
+
+def members(lab, group):
+    identity = lab.admin.identity
+    return sorted(member.name for member in identity.group_users(identity.find_group(group)))
+
+
+def test_the_account_is_no_administrator_and_cannot_be_locked_out(lab):
+    for _ in range(4):
+        with pytest.raises(Exception, match="401"):
+            user.connect("kerbside", "wrong", "service").authorize()
+    account = user.connect("kerbside", lab.passwords()["kerbside_keystone_password"], "service")
+    assert account.session.auth.get_access(account.session).role_names == ["kerbside"]
+    assert account.compute.get("/servers?all_tenants=1").status_code == 403
+    assert account.identity.get("/users").status_code == 403
+
+
+def test_our_rules_repeat_the_real_defaults_and_our_keys_are_kerbsides_own(lab):
+    script = (
+        "import json; from keystone.common import policies as k; from nova.policies import"
+        " console_auth_tokens as n;"
+        "print(json.dumps({r.name: r.check_str for r in [*k.list_rules(), *n.list_rules()]}))"
+    )
+    real = json.loads(on("controller0", "/opt/openstack/bin/python", "-c", script))
+    ours = policy.DEFAULTS["nova"] | policy.DEFAULTS["keystone"]
+    assert {name: real[name] for name in ours} == ours
+    script = "from kerbside.config import Config; print(*Config.model_fields)"
+    keys = on(
+        "controller0", "docker", "exec", "kerbside_api", "python3", "-c", script
+    ).splitlines()[-1]
+    assert set(keys.lower().split()) == ini.KEYS.keys()
+
+
+@pytest.mark.needs("chromium")
+def test_members_log_in_administrators_bypass_the_proxy_and_others_are_refused(lab):
+    for name in ("alice", "boss", "stranger"):
+        lab.user(name)
+    identity = lab.admin.identity
+    identity.add_user_to_group(lab.user("by-hand"), identity.find_group("kerbside"))
+    lab.set(kerbside_users="alice", kerbside_admins=["boss"])
+    lab.playbook("groups")
+    assert members(lab, "kerbside") == ["alice", "boss", "by-hand"]
+    assert members(lab, "kerbside-admins") == ["boss"]
+    assert lab.fault() == ""  # Kerbside now knows the guest.
+
+    direct = f"{WEB}/console/direct/kolla/{lab.guest.id}/console.vv"
+    with sync_playwright() as playwright:
+        flags = [
+            "--disable-background-networking",
+            "--disable-component-update",
+            "--no-proxy-server",
+        ]
+        browser = playwright.chromium.launch(executable_path=shutil.which("chromium"), args=flags)
+
+        def log_in(name):
+            page = browser.new_context().new_page()
+            page.goto(WEB)
+            page.fill("#username", name)
+            page.fill("#password", PASSWORD)
+            with page.expect_response(f"{WEB}/auth") as reply:
+                page.click("button")
+            return page, reply.value.status
+
+        assert log_in("stranger")[1] == 401
+        for name, status in {"alice": 403, "boss": 200}.items():
+            page, logged_in = log_in(name)
+            assert logged_in == 200
+            page.wait_for_url(lambda url: url.rstrip("/") != WEB)
+            page.goto(f"{WEB}/console")
+            assert lab.guest.id in page.content()
+            assert page.request.get(direct).status == status
+        assert "host=198.51.100.20" in page.request.get(direct).text()
+
+    alice = user.connect("alice", PASSWORD, "admin")
+    assert alice.session.auth.get_access(alice.session).role_names == ["kerbside-login"]
+    assert alice.compute.get(f"/servers/{lab.guest.id}").status_code == 403
+    assert alice.identity.get("/users").status_code == 403
+
+    lab.set(kerbside_users=[], kerbside_admins=[])
+    lab.playbook("groups")
+    assert (members(lab, "kerbside"), members(lab, "kerbside-admins")) == (["by-hand"], [])
+
+
+def test_users_whom_kerbside_cannot_log_in_are_refused_by_name(lab):
+    identity = lab.admin.identity
+    domain = identity.create_domain(name="elsewhere")
+    lab.callback(identity.delete_domain, domain)
+    lab.callback(identity.update_domain, domain, is_enabled=False)
+    lab.user("foreigner", domain_id=domain.id)
+    lab.user("local")
+    provider = identity.create_identity_provider(id="sso", domain_id="default")
+    mapping = identity.create_mapping(
+        id="sso", rules=[{"local": [{"user": {"name": "{0}"}}], "remote": [{"type": "x"}]}]
+    )
+    lab.callback(identity.delete_mapping, mapping)
+    lab.callback(identity.delete_identity_provider, provider)
+    identity.create_federation_protocol("sso", id="openid", mapping_id="sso")
+    federated = [
+        {"idp_id": "sso", "protocols": [{"protocol_id": "openid", "unique_id": "visitor"}]}
+    ]
+    made = identity.post(
+        "/users", json={"user": {"name": "visitor", "federated": federated}}, raise_exc=True
+    )
+    lab.callback(identity.delete_user, made.json()["user"]["id"])
+
+    lab.set(kerbside_users=["local", "nobody", "foreigner"], kerbside_admins=["visitor"])
+    output = lab.playbook("groups", ok=False).output
+    for said in (
+        "nobody is not in Keystone",
+        "foreigner is in the domain elsewhere",
+        "visitor is federated",
+    ):
+        assert said in output
+    assert members(lab, "kerbside") == []
+
+
+def test_the_public_side_serves_only_the_console_file(lab):
+    def status(base, path):
+        return requests.get(base + path, timeout=10).status_code
+
+    assert status(DOOR, "/nova-console.vv") == 401
+    for path in ("/", "/auth", "/console", "/healthz", "/nova-console.vv/../console", "/static/x"):
+        assert status(DOOR, path) == 404
+    assert status(WEB, "/") == 200
+
+
+@pytest.mark.slow
+def test_one_address_is_limited_and_another_is_not(lab):
+    with user.inside("client"), requests.Session() as session:
+        replies = [session.get(f"{DOOR}/").status_code for _ in range(700)]
+    lab.callback(lab.on, "controller0", "docker restart -t0 haproxy; sleep 5")
+    assert set(replies[:500]) == {404}
+    assert replies[-1] == 429
+    assert lab.fault(origin="control") == ""
+
+
+def test_web_login_works_after_a_console_and_no_token_reaches_a_log(lab):
+    """A bare Kerbside beside ours shows that each fault is real, and that this test can see it."""
+    identity = lab.admin.identity
+    identity.add_user_to_group(lab.user("dave"), identity.find_group("kerbside"))
+    lab.on("controller0", "systemd-run --unit=syslog python3 /opt/standin/haproxy_log.py")
+    lab.callback(lab.on, "controller0", "systemctl stop syslog")
+    query = lab.console_url().partition("?")[2]
+    token, unknown = query.partition("=")[2], "00000000-feed-4000-8000-000000000000"
+
+    with bare.kerbside(bare.node_files()):
+        assert requests.get(f"{bare.URL}/nova-console.vv?{query}").status_code == 200
+        assert lab.web_login("dave", bare.URL).status_code == 500
+        assert token in bare.logs("bare_api")
+
+    lab.on("controller1", "docker restart kerbside_api")
+    lab.await_nodes()
+    cookies = []
+    for _ in range(6):
+        assert requests.get(f"{DOOR}/nova-console.vv?{query}").status_code == 200
+        assert unknown not in requests.get(f"{DOOR}/nova-console.vv?token={unknown}").text
+    for _ in range(6):
+        login = lab.web_login("dave")
+        assert login.status_code == 200
+        cookies.append(login.json()["access_token"])
+        assert requests.get(f"{WEB}/source", cookies={"access_token_cookie": cookies[-1]}).ok
+
+    read = (
+        "cat /var/lib/docker/volumes/kolla_logs/_data/kerbside/*; docker logs kerbside_api"
+        " 2>&1; journalctl -o cat"
+    )
+    logs = "".join(lab.on(host, read) for host in ("controller0", "controller1"))
+    assert "API request parsed" in logs
+    assert "GET /nova-console.vv HTTP" in logs
+    for secret in (
+        token,
+        unknown,
+        PASSWORD,
+        cloud.PASSWORD,
+        *(cookie.split(".")[1] for cookie in cookies),
+    ):
+        assert secret not in logs

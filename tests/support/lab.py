@@ -1,0 +1,268 @@
+"""The deployed lab, for one test. Whatever the test changes through it is undone afterwards."""
+
+import json
+import os
+import re
+import subprocess
+import time
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+import ansible_mitogen
+import requests
+import yaml
+from harness import demo, hosts, network, site, user
+from harness.paths import ENVIRONMENT, KOLLA_CONFIG, LAB, SITE
+from harness.releases import NEWEST
+from harness.shell import wait_until
+
+from kayobe_kerbside.onhost import knock, reach
+
+DOOR = f"http://{network.PUBLIC_NAME}:13002"
+WEB = f"http://{network.internal('vip')}:13002"
+PASSWORD = "member-password"
+PLAYBOOKS = SITE / "environments/kerbside/ansible"
+# Many sites run Kayobe with Mitogen, and it halves the tests' time. The demo runs without it.
+MITOGEN = {
+    "ANSIBLE_STRATEGY": "mitogen_linear",
+    "ANSIBLE_STRATEGY_PLUGINS": str(Path(ansible_mitogen.__file__).parent / "plugins/strategy"),
+}
+
+
+@dataclass
+class Run:
+    returncode: int
+    stdout: str
+    output: str
+
+    @property
+    def changed(self):
+        return len(re.findall(r"^changed: ", self.output, re.MULTILINE))
+
+
+def failures(report):
+    return [check for check in report["checks"] if check["status"] == "fail"]
+
+
+def statuses(report, id):
+    return {check["host"]: check["status"] for check in report["checks"] if check["id"] == id}
+
+
+def descendants(pid):
+    """All that Kayobe started, apart from the janitor, which is there to outlive them."""
+    listing = subprocess.run(
+        ["pgrep", "--list-full", "--parent", str(pid)], capture_output=True, text=True
+    )
+    children = [
+        int(line.split()[0]) for line in listing.stdout.splitlines() if "janitor" not in line
+    ]
+    return [pid, *(below for child in children for below in descendants(child))]
+
+
+class Lab(ExitStack):
+    def __init__(self, session):
+        super().__init__()
+        self._session = session
+        self._variables = {}
+
+    def __getattr__(self, name):
+        return getattr(self._session, name)
+
+    def scope(self):
+        """For changes that are undone before the test ends."""
+        return Lab(self._session)
+
+    # The site's config
+
+    def write(self, name, text):
+        path = ENVIRONMENT / name
+        self.keep(path)
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_text(text)
+
+    def keep(self, path):
+        if path.exists():
+            self.callback(path.write_bytes, path.read_bytes())
+        else:
+            self.callback(path.unlink, missing_ok=True)
+
+    def set(self, **variables):
+        self._variables |= variables
+        self.write("zz-test.yml", yaml.safe_dump(self._variables))
+
+    def passwords(self):
+        return yaml.safe_load((ENVIRONMENT / "kolla/passwords.yml").read_text())
+
+    # Commands
+
+    def _run(self, command, env, ok, input=""):
+        done = subprocess.run(command, env=env, input=input, capture_output=True, text=True)
+        run = Run(done.returncode, done.stdout, done.stdout + done.stderr)
+        with (LAB / "tests.log").open("a") as log:
+            log.write(f"\n$ {' '.join(map(str, command))}\n{run.output}")
+        assert ok is None or ok == (run.returncode == 0), run.output[-3000:]
+        return run
+
+    def command(self, *arguments):
+        command, env = site.kayobe(list(map(str, arguments)))
+        return command, env | ({} if "LAB_RELEASE" in os.environ else MITOGEN)
+
+    def kayobe(self, *arguments, ok=True):
+        return self._run(*self.command(*arguments), ok)
+
+    def playbook_arguments(self, names, *arguments):
+        paths = [PLAYBOOKS / f"kerbside-{name}.yml" for name in names.split()]
+        return ["playbook", "run", *paths, *arguments]
+
+    def playbook(self, names, *arguments, ok=True):
+        """``names`` is one playbook, or several with spaces between them."""
+        return self.kayobe(*self.playbook_arguments(names, *arguments), ok=ok)
+
+    def reconfigure(self, tags, *arguments, ok=True):
+        command = ["overcloud", "service", "reconfigure", "--skip-prechecks", "--tags", tags]
+        return self.kayobe(*command, *arguments, ok=ok)
+
+    def validate(self, *arguments, after=""):
+        demo.REPORT.unlink(missing_ok=True)
+        run = self.playbook(f"{after} validate", *arguments, ok=None)
+        assert demo.REPORT.exists(), run.output[-3000:]
+        report = json.loads(demo.REPORT.read_text())
+        assert report["ok"] == (run.returncode == 0)
+        return report
+
+    def assert_healthy(self, *arguments, after=""):
+        report = self.validate(*arguments, after=after)
+        assert failures(report) == []
+        assert set(statuses(report, "door.main").values()) == {"pass"}
+        return report
+
+    def cli(self, *arguments, ok=True, input=""):
+        env = site.environment(SITE, KOLLA_CONFIG, NEWEST) | site.client_environment() | MITOGEN
+        return self._run([*network.enter(), "kayobe-kerbside", *arguments], env, ok, input)
+
+    def plan(self):
+        book, result = LAB / "plan.yml", LAB / "plan.json"
+        copy = {"dest": str(result), "content": "{{ lookup('kerbside.mixin.plan') | to_json }}"}
+        book.write_text(
+            yaml.safe_dump(
+                [{"hosts": "localhost", "gather_facts": False, "tasks": [{"copy": copy}]}]
+            )
+        )
+        self.kayobe("playbook", "run", book)
+        return json.loads(result.read_text())
+
+    # Hosts
+
+    def on(self, host, script, check=True):
+        return hosts.on(host, "sh", "-ec", script, check=check)
+
+    def edit(self, host, path, old, new):
+        file = hosts.disk(host) / path.lstrip("/")
+        before = file.read_text()
+        assert old in before
+        self.callback(file.write_text, before)
+        file.write_text(before.replace(old, new))
+
+    def started(self, host):
+        return self.on(
+            host, "docker inspect -f '{{.Id}} {{.State.StartedAt}}' kerbside_api kerbside_proxy"
+        )
+
+    def reach(self, origin, address, port):
+        with user.inside(origin):
+            return reach.reach([(address, port)])[0]
+
+    def await_nodes(self, *nodes):
+        """Until each is healthy and HAProxy has taken it back. Returns how long the first took."""
+        ask = "curl -fsk http://{0}:13002/healthz || curl -fsk https://{0}:13002/healthz"
+        seconds = wait_until(
+            lambda: all(
+                hosts.works(n, "sh", "-c", ask.format(network.internal(n)))
+                for n in nodes or hosts.CONTROLLERS
+            ),
+            "Kerbside's nodes",
+        )
+        time.sleep(5)
+        return seconds
+
+    # OpenStack
+
+    def user(self, name, **options):
+        created = self.admin.identity.create_user(
+            **{"name": name, "password": PASSWORD, "domain_id": "default"} | options
+        )
+        self.callback(self.admin.identity.delete_user, created)
+        return created
+
+    def member(self, project_name):
+        identity = self.admin.identity
+        project = identity.create_project(name=project_name, domain_id="default")
+        self.callback(identity.delete_project, project)
+        role = identity.find_role("member")
+        identity.assign_project_role_to_user(project, self.user(f"{project_name}-member"), role)
+        return user.connect(f"{project_name}-member", PASSWORD, project_name)
+
+    def boot(self, connection, flavor=None, image=None, host=None):
+        compute = connection.compute
+        placed = {"availability_zone": f":{host}"} if host else {}
+        server = compute.create_server(
+            name="guest",
+            flavor_id=flavor or self.flavor,
+            image_id=image or self.image,
+            networks="none",
+            **placed,
+        )
+        self.callback(self.delete, server)
+        wait_until(lambda: server.fetch(compute).status != "BUILD", "the instance")
+        return server
+
+    def delete(self, server):
+        compute = self.admin.compute
+        compute.delete_server(server.id)
+        wait_until(
+            lambda: (
+                server.id not in [s.id for s in compute.servers(details=False, all_projects=True)]
+            ),
+            "the deletion",
+        )
+
+    def console_url(self, server=None):
+        return user.console_url(self.admin, (server or self.guest).id)
+
+    def fault(self, url=None, origin="client"):
+        """Empty if a console opens from that host, and otherwise the step and its fault."""
+        url = url or self.console_url()
+        authority = site.client_environment().get("OS_CACERT")
+        with user.inside(origin):
+            last = knock.knock(url, ca=Path(authority).read_text() if authority else "")[-1]
+        return last["fault"] and f"{last['step']} {last['fault']}"
+
+    def download(self, url):
+        return hosts.on("client", "curl", "-fsSk", "--config", "-", input=f'url = "{url}"\n')
+
+    @contextmanager
+    def viewer(self, url):
+        """remote-viewer, connected and left alone."""
+        (hosts.disk("client") / "root/idle.vv").write_text(self.download(url))
+        view = (
+            "xvfb-run --auto-servernum remote-viewer --kiosk --kiosk-quit=on-disconnect"
+            " /root/idle.vv"
+        )
+        command = hosts.podman(
+            "exec", "client", "systemd-run", "--wait", "--collect", "--unit=viewer", *view.split()
+        )
+        with subprocess.Popen(command, stdin=subprocess.DEVNULL, stderr=subprocess.DEVNULL):
+            try:
+                wait_until(lambda: self.viewer_channels() >= 4, "the viewer's channels", 30)
+                yield
+            finally:
+                self.on("client", "systemctl stop viewer", check=False)
+
+    def viewer_channels(self):
+        return len(self.on("client", "ss -Htn state established dport = 5898").splitlines())
+
+    def web_login(self, name, base=WEB):
+        return requests.post(
+            f"{base}/auth", json={"username": name, "password": PASSWORD}, timeout=30
+        )

@@ -1,0 +1,53 @@
+"""``tools/bench``: each published ratio beside its target. Both sides are measured in one run."""
+
+import argparse
+import os
+import sys
+
+from harness import demo, lab
+from harness.benchmarks import Result, consoles, hooks, scale
+from harness.shell import Failed
+
+# Name -> what measures it, and whether that needs the deployed lab.
+BENCHMARKS = {
+    "scale": (scale.plan_and_report, False),
+    "reach": (scale.reachability, False),
+    "hooks": (hooks.against_generation, True),
+    "frame": (consoles.first_frame, True),
+    "crowd": (consoles.crowd, True),
+}
+
+
+def measure(names: list[str]) -> list[Result]:
+    results = []
+    for name in names:
+        benchmark, needs_lab = BENCHMARKS[name]
+        if needs_lab and not (lab.is_up() and demo.REPORT.exists()):
+            demo.demonstrate()
+        for result in benchmark():
+            print(result, flush=True)
+            results.append(result)
+    return results
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(prog="tools/bench", description=__doc__)
+    parser.add_argument("names", nargs="*", metavar="NAME", help=f"of: {', '.join(BENCHMARKS)}")
+    names = parser.parse_args().names or list(BENCHMARKS)
+    if unknown := set(names) - BENCHMARKS.keys():
+        parser.error(f"there is no benchmark {', '.join(unknown)}")
+    if os.geteuid():
+        raise Failed(lab.NEEDS_ROOT)
+    was_up = lab.is_up()
+    try:
+        return int(not all(result.met for result in measure(names)))
+    finally:
+        if not was_up:
+            lab.down()
+
+
+if __name__ == "__main__":
+    try:
+        sys.exit(main())
+    except Failed as failure:
+        sys.exit(str(failure))

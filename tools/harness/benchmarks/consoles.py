@@ -1,0 +1,143 @@
+"""How fast a console opens, and what a crowd does to the nodes."""
+
+import json
+import re
+import socket
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+from statistics import median
+from typing import Any
+
+import requests
+
+from harness import bare, hosts, network, site, user
+from harness.benchmarks import Result, timed
+from harness.paths import SITE
+from harness.shell import Failed, run
+from kayobe_kerbside.api import canary
+from kayobe_kerbside.onhost import knock
+
+ROUNDS = 15
+CROWD = 50
+
+
+def first_frame() -> Iterator[Result]:
+    ours, direct = [], []
+    with (
+        bare.kerbside(bare.node_files()),
+        _admitting(bare.ADDRESS),
+        user.inside(),
+        canary.canaries(user.connect()) as canaries,
+    ):
+        guest = canaries.settled(canaries.boot("compute0"))
+
+        def open_console(door: str) -> None:
+            query = user.console_url(canaries.member, guest.id).partition("?")[2]
+            _await_frame(requests.get(f"{door}/nova-console.vv?{query}", timeout=30).text)
+
+        for _ in range(ROUNDS):  # Turn about, so that both meet the same load.
+            ours.append(timed(lambda: open_console(f"http://{network.public('vip')}:13002")))
+            direct.append(timed(lambda: open_console(bare.URL)))
+    detail = f"medians of {ROUNDS}: {median(ours):.2f} s against {median(direct):.2f} s"
+    yield Result(
+        "First frame, front door / bare Kerbside", median(ours) / median(direct), 1.25, detail
+    )
+
+
+@contextmanager
+def _admitting(address: str) -> Iterator[None]:
+    def firewall(*options: str) -> None:
+        playbook = SITE / "environments/kerbside/ansible/kerbside-firewall.yml"
+        command, env = site.kayobe(["playbook", "run", str(playbook), *options])
+        run(*command, env=env)
+
+    firewall("-e", f"kerbside_external_addresses={address}")
+    try:
+        yield
+    finally:
+        firewall()
+
+
+def _await_frame(console_file: str) -> None:
+    """ryll is a real SPICE client that needs no screen, and can be asked for its picture."""
+    with tempfile.TemporaryDirectory() as folder:
+        file, control = Path(folder, "console.vv"), Path(folder, "control")
+        file.write_text(
+            console_file.replace(f"host={network.PUBLIC_NAME}", f"host={network.public('vip')}")
+        )
+        command = [
+            f"{sys.prefix}/bin/ryll",
+            "--headless",
+            "--file",
+            str(file),
+            "--control-socket",
+            str(control),
+        ]
+        with subprocess.Popen(
+            command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL
+        ) as ryll:
+            try:
+                _poll_for_picture(control)
+            finally:
+                ryll.kill()
+
+
+def _poll_for_picture(control: Path) -> None:
+    deadline = time.monotonic() + 20
+    with socket.socket(socket.AF_UNIX) as link:
+        while link.connect_ex(str(control)) and time.monotonic() < deadline:
+            time.sleep(0.005)
+        replies = link.makefile()
+
+        def ask(method: str, **params: Any) -> bool:
+            link.sendall(json.dumps({"id": 1, "method": method, "params": params}).encode() + b"\n")
+            return bool(json.loads(replies.readline()).get("ok"))
+
+        ask("hello", client_name="bench", protocol_version="1.0")
+        while not ask("screenshot"):
+            if time.monotonic() > deadline:
+                raise Failed("No frame arrived")
+            time.sleep(0.005)
+
+
+def crowd() -> Iterator[Result]:
+    """A guest for each console, since a second login to one guest ends the first."""
+    with user.inside(), ExitStack() as stack, ThreadPoolExecutor(CROWD) as pool:
+        guests = []
+        for batch in range(CROWD // canary.MOST):
+            canaries = stack.enter_context(canary.canaries(user.connect()))
+            servers = [
+                canaries.boot(hosts.HYPERVISORS[(batch + n) % 2]) for n in range(canary.MOST)
+            ]
+            guests += [(canaries.member, canaries.settled(server).id) for server in servers]
+
+        def open_console(guest: tuple[Any, str]) -> str:
+            return knock.knock(user.console_url(*guest), timeout=90)[-1]["fault"]
+
+        start, opening, peak = (
+            time.monotonic(),
+            [pool.submit(open_console, guest) for guest in guests],
+            0.0,
+        )
+        while not all(console.done() for console in opening):
+            peak = max(peak, *map(_megabytes, hosts.CONTROLLERS))
+        detail = f"{len(guests)} guests, {time.monotonic() - start:.0f} s"
+        failed = sum(bool(console.exception() or console.result()) for console in opening)
+    yield Result(f"Failures among {CROWD} consoles asked for at once", failed, 0, detail)
+    yield Result(
+        "Largest node meanwhile, in MB", peak, 512, "proportional set size of both containers"
+    )
+
+
+def _megabytes(host: str) -> float:
+    script = "for pid in $(pgrep --uid 42495); do cat /proc/$pid/smaps_rollup; done"
+    sizes = re.findall(
+        r"^Pss: +(\d+)", hosts.on(host, "sh", "-c", script, check=False), re.MULTILINE
+    )
+    return sum(map(int, sizes)) / 1024
