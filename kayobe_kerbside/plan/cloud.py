@@ -4,16 +4,26 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from kayobe_kerbside.plan import values
+from kayobe_kerbside.plan import nova, values
 from kayobe_kerbside.plan.kolla import Kolla
 from kayobe_kerbside.plan.settings import Settings
 from kayobe_kerbside.plan.site import Site
 from kayobe_kerbside.problems import Problem
 
 OLDEST, NEWEST = "2025.1", "2026.2"
-# Roles that many users hold, and accounts that are someone else's.
+NAMED_RELEASES = ("train", "ussuri", "victoria", "wallaby", "xena", "yoga", "zed")
+MERGING = "kolla_openstack_custom_config_environment_merging_enabled"
 COMMON_ROLES = ("reader", "member", "_member_", "manager", "service")
-OTHERS_ACCOUNTS = ("nova", "glance", "neutron", "placement", "cinder", "heat", "ironic", "octavia")
+# A deploy would change the password of an account with one of these names, and a destroy delete it.
+SERVICES = (
+    "aodh", "barbican", "blazar", "ceilometer", "cinder", "cloudkitty", "designate", "glance",
+    "gnocchi", "grafana", "heat", "horizon", "ironic", "keystone", "magnum", "manila", "masakari",
+    "neutron", "nova", "octavia", "placement", "skyline", "trove", "watcher",
+)  # fmt: skip
+IN_MARIADB = (
+    *SERVICES, "nova_api", "nova_cell0", "backup", "haproxy", "monitor", "mysql", "sys",
+    "information_schema", "performance_schema",
+)  # fmt: skip
 
 
 @dataclass(frozen=True)
@@ -72,11 +82,15 @@ def plan(site: Site, kolla: Kolla) -> Cloud:
         spice_tls=kolla.flag("nova_spice_require_secure"),
         config_directory=kolla.text("node_config_directory"),
         libvirt_in_container=kolla.flag("enable_nova_libvirt_container"),
-        libvirt_image=kolla.maybe("nova_libvirt_image_full", values.text)
-        or kolla.maybe("nova_libvirt_image", values.text)
-        or "",
+        libvirt_image=_libvirt_image(kolla),
         image_distro=kolla.maybe("kolla_base_distro", values.text) or "",
     )
+
+
+def _libvirt_image(kolla: Kolla) -> str:
+    """With no tag where Kolla works the tag out from a host's facts."""
+    tagged = kolla.maybe("nova_libvirt_image_full", values.text)
+    return tagged or kolla.maybe("nova_libvirt_image", values.text) or ""
 
 
 def database(settings: Settings, kolla: Kolla) -> Database:
@@ -84,17 +98,18 @@ def database(settings: Settings, kolla: Kolla) -> Database:
     common = preconfigured and kolla.flag("use_common_mariadb_user")
     proxysql = kolla.flag("enable_proxysql") and kolla.flag("enable_mariadb")
     shard = kolla.number("mariadb_default_database_shard_id")
-    root = (
-        f"{kolla.text('mariadb_shard_root_user_prefix')}{shard}"
-        if proxysql
-        else kolla.text("database_user")
-    )
+    if preconfigured:
+        root_user = ""
+    elif proxysql:
+        root_user = f"{kolla.text('mariadb_shard_root_user_prefix')}{shard}"
+    else:
+        root_user = kolla.text("database_user")
     return Database(
         host=kolla.text("database_address"),
         port=kolla.number("database_port"),
         name=settings.database_name or "kerbside",
         user=settings.database_user or (kolla.text("database_user") if common else "kerbside"),
-        root_user="" if preconfigured else root,
+        root_user=root_user,
         tls=proxysql and kolla.flag("database_enable_tls_internal"),
         proxysql=proxysql,
         hostgroup=shard * 10,
@@ -108,59 +123,61 @@ def is_numbered(release: str) -> bool:
 def problems(
     site: Site, cloud: Cloud, db: Database, settings: Settings, kolla: Kolla
 ) -> Iterator[Problem]:
+    yield from _old_release(cloud, kolla)
+    yield from _switches(site, settings, kolla)
+    yield from _keystone_names(cloud, settings)
+    if db.root_user:  # A preconfigured database is the site's to name.
+        yield from _database_names(db)
+
+
+def _old_release(cloud: Cloud, kolla: Kolla) -> Iterator[Problem]:
+    kollas = kolla.maybe("openstack_release", values.text) or ""
+    # Kolla's follows Kayobe's unless the site parts them, and then either may be too old.
+    set_in = {kollas: kolla.where("openstack_release"), cloud.release: "openstack_release"}
+    for release, where in set_in.items():
+        if release.lower() in NAMED_RELEASES or (is_numbered(release) and release < OLDEST):
+            what = f"Nova {release} has no spice-direct consoles"
+            yield Problem(what, where, f"upgrade to {OLDEST} or later first")
+
+
+def _switches(site: Site, settings: Settings, kolla: Kolla) -> Iterator[Problem]:
     if not kolla.flag("enable_nova"):
         yield Problem("Nova is off", kolla.where("enable_nova"), "turn it on, or detach the mixin")
-    for where, release in {
-        "openstack_release": cloud.release,
-        kolla.where("openstack_release"): kolla.maybe("openstack_release", values.text) or "",
-    }.items():
-        if (
-            release.lower() in ("zed", "yoga", "xena", "wallaby")
-            or (is_numbered(release)
-            and release < OLDEST)
-        ):
-            yield Problem(
-                f"Nova {release} has no spice-direct consoles",
-                where,
-                f"upgrade to {OLDEST} or later first",
-            )
     if not kolla.text("kolla_internal_vip_address"):
-        yield Problem(
-            "it is not set", "kolla_internal_vip_address", "give the internal network a vip_address"
-        )
-    if kolla.flag("enable_kerbside") != (settings.mode == "kolla"):
-        what = f"it is {settings.mode}, but enable_kerbside is {str(kolla.flag('enable_kerbside')).lower()}"
-        yield Problem(
-            what, "kerbside_mode", "use the mode kolla when, and only when, the patched role is on"
-        )
-    if site.get("kolla_openstack_custom_config_environment_merging_enabled") in (
-        False,
-        "false",
-        "no",
-    ):
-        where = "kolla_openstack_custom_config_environment_merging_enabled"
-        yield Problem("while it is off, Kayobe ignores a mixin's config", where, "turn it on")
-    if settings.keystone_role.lower() in COMMON_ROLES:
-        what = f"everyone with the role {settings.keystone_role} could look console tokens up"
+        fix = "give the internal network a vip_address"
+        yield Problem("it is not set", "kolla_internal_vip_address", fix)
+    if (patched := kolla.flag("enable_kerbside")) != (settings.mode == "kolla"):
+        what = f"it is {settings.mode}, but enable_kerbside is {'on' if patched else 'off'}"
+        fix = "use the mode kolla when, and only when, the patched role is on"
+        yield Problem(what, "kerbside_mode", fix)
+    if (merging := site.get(MERGING)) is not None and not nova.is_on(merging):
+        yield Problem("while it is off, Kayobe ignores a mixin's config", MERGING, "turn it on")
+
+
+def _keystone_names(cloud: Cloud, settings: Settings) -> Iterator[Problem]:
+    """Keystone takes no notice of case."""
+    role = settings.keystone_role
+    if role.lower() in COMMON_ROLES:
+        what = f"everyone with the role {role} could look console tokens up"
         yield Problem(what, "kerbside_keystone_role", "name a role of Kerbside's own")
-    if settings.keystone_user.lower() in (cloud.admin_user.lower(), *OTHERS_ACCOUNTS):
-        yield Problem(
-            "that account is not Kerbside's", "kerbside_keystone_user", "choose another name"
-        )
+    if role.lower() == "admin" and role != "admin":
+        what = f"Keystone takes {role} for its role admin"
+        yield Problem(what, "kerbside_keystone_role", "write admin, or name another role")
+    if settings.keystone_user.lower() in (cloud.admin_user.lower(), *SERVICES):
+        what = "that account is not Kerbside's"
+        yield Problem(what, "kerbside_keystone_user", "choose another name")
     if settings.access_group.lower() == settings.admin_group.lower():
-        yield Problem(
-            "every member would be an administrator", "kerbside_admin_group", "name a second group"
-        )
-    for name, value in {"name": db.name, "user": db.user}.items():
-        if db.root_user and (
-            value in ("mysql", "keystone", "nova_api", *OTHERS_ACCOUNTS) or value.startswith("root")
-        ):
-            yield Problem(
-                f"'{value}' is not Kerbside's", f"kerbside_database_{name}", "choose another name"
-            )
+        what = "every member would be an administrator"
+        yield Problem(what, "kerbside_admin_group", "name a second group")
+
+
+def _database_names(db: Database) -> Iterator[Problem]:
+    for where, name in ("kerbside_database_name", db.name), ("kerbside_database_user", db.user):
+        if name in (*IN_MARIADB, db.root_user) or name.startswith("root"):
+            yield Problem(f"'{name}' is not Kerbside's", where, "choose another name")
 
 
 def warnings(cloud: Cloud) -> Iterator[Problem]:
-    if not is_numbered(cloud.release) or cloud.release[:6] > NEWEST:
+    if not is_numbered(cloud.release) or cloud.release[: len(NEWEST)] > NEWEST:
         what = f"the mixin is tested up to {NEWEST}, and this is {cloud.release}"
         yield Problem(what, "openstack_release", "look for a newer kayobe-kerbside")

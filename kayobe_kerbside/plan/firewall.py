@@ -1,6 +1,6 @@
 """The firewall's table: ``firewalld.yml``, with its names turned into hosts and addresses."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
@@ -42,11 +42,11 @@ class Table:
         }
         self.networks = {"clients": settings.client_cidrs, "external": settings.external_addresses}
         self.ports = {
-            "api": settings.api_port,
-            "secure": settings.secure_port,
-            "insecure": settings.insecure_port,
-            "metrics": settings.metrics_port,
-            "consoles": list(settings.console_ports),
+            "api": str(settings.api_port),
+            "secure": str(settings.secure_port),
+            "insecure": str(settings.insecure_port),
+            "metrics": str(settings.metrics_port),
+            "consoles": _range(settings.console_ports),
         }
 
     def rows(self, problems: list[Problem]) -> list[Row]:
@@ -55,81 +55,109 @@ class Table:
             try:
                 rows += self._rows(name, entry) if entry else []
             except ValueError as expected:
-                problems.append(
-                    Problem(f"the row '{name}' can't be read", FILE, f"give {expected}")
-                )
+                what = f"the row '{name}' can't be read"
+                problems.append(Problem(what, FILE, f"give {expected}"))
         return [row for row in rows if row.hosts]
 
     def _rows(self, name: str, entry: Any) -> Iterator[Row]:
-        if not isinstance(entry, dict) or not {"to", "ports"} <= entry.keys():
-            raise ValueError("it the keys to, ports and from")
-        for key in entry.keys() - set(KEYS):
-            raise ValueError(f"{nearest(str(key), KEYS)} in place of the unknown key {key}")
+        _check_keys(entry)
         target, close = values.text(entry["to"]), values.flag(entry.get("close", False))
         for hosts, network, destination in self._targets(target):
             sources = self._sources(names(entry.get("from")), network, destination)
-            public_api = (
-                {"api": self.door.port} if target == "front-door" and network == "public" else {}
+            admits_everyone = sources == _of_family(ANYWHERE, destination)
+            yield Row(
+                name=name,
+                hosts=hosts,
+                network=network,
+                destination=destination,
+                ports=self._ports(names(entry["ports"]), public=network == "public"),
+                sources=sources,
+                close=close and not admits_everyone,
             )
-            # A shared front end's port carries every public API, so it is not ours to close.
-            wanted = [
-                port
-                for port in names(entry["ports"])
-                if not (port in public_api and self.door.shared)
-            ]
-            ranges = sorted(
-                {values.ports((self.ports | public_api).get(port, port)) for port in wanted}
-            )
-            ports = [str(first) if first == last else f"{first}-{last}" for first, last in ranges]
-            everyone = bool(sources) and set(sources) >= set(_of_family(ANYWHERE, destination))
-            yield Row(name, hosts, network, destination, ports, sources, close and not everyone)
 
     def _targets(self, target: str) -> Iterator[tuple[list[str], str, str]]:
+        """The hosts, the network and the destination of each row that a target stands for."""
         if target != "front-door":
-            yield self._members(target), "internal", ""
+            yield self._members(target, "front-door"), "internal", ""
         elif self.parts.nodes:
-            vips = {self.door.internal_vip: "internal", self.door.external_vip: "public"}
-            for vip, network in vips.items():
-                yield self.parts.balancers, network, values.network(vip)
+            networks = {self.door.internal_vip: "internal", self.door.external_vip: "public"}
+            for vip in filter(None, networks):
+                yield self.parts.balancers, networks[vip], values.network(vip)
 
-    def _members(self, name: str) -> list[str]:
-        if name in self.sets:
-            return [host for host in self.sets[name] if host in self.hosts]
-        if name in self.site.groups or name in self.hosts:
-            members = self.site.members(name) or [name] * (name in self.hosts)
-            if outside := [host for host in members if host not in self.hosts]:
-                raise ValueError(f"addresses for {some(outside)}, which is not in the overcloud")
-            return members
-        known = [*self.sets, *self.networks, *self.site.groups]
-        raise ValueError(
-            f"a known set, group or address in place of '{name}', such as {nearest(name, known)}"
-        )
+    def _ports(self, entries: list[str], public: bool) -> list[str]:
+        ranges = set()
+        for entry in entries:
+            if public and entry == "api":
+                # A shared front end's port carries every public API, so it is not ours to close.
+                if not self.door.shared:
+                    ranges.add(values.ports(self.door.port))
+            elif entry in self.ports or entry[0].isdigit():
+                ranges.add(values.ports(self.ports.get(entry, entry)))
+            else:
+                raise ValueError(f"{nearest(entry, self.ports)} or a port in place of '{entry}'")
+        return [_range(ports) for ports in sorted(ranges)]
 
     def _sources(self, entries: list[str], network: str, destination: str) -> list[str]:
-        found: list[str] = []
-        for entry in entries:
-            if entry in self.networks:
-                found += self.networks[entry]
-            elif (entry[:1].isdigit() and entry not in self.hosts) or ":" in entry:
-                found.append(values.network(entry))
-            else:
-                for host in map(self.hosts.__getitem__, self._members(entry)):
-                    found += [host.address, getattr(host, network).address]
-        usable = _of_family(sorted(set(filter(None, found))), destination)
-        if set(usable) >= set(everywhere := _of_family(ANYWHERE, destination)):
+        found = {source for entry in entries for source in self._addresses(entry, network)}
+        everywhere = _of_family(ANYWHERE, destination)
+        if found.issuperset(everywhere):
             return everywhere
-        return usable
+        return _of_family(sorted(found - {""}), destination)
+
+    def _addresses(self, entry: str, network: str) -> list[str]:
+        if entry in self.networks:
+            return self.networks[entry]
+        is_named = entry in self.site.groups or entry in self.hosts
+        if not is_named and (entry[0].isdigit() or ":" in entry):
+            return [values.network(entry)]
+        hosts = [self.hosts[name] for name in self._members(entry, *self.networks)]
+        return [leg.address for host in hosts for leg in (host.internal, getattr(host, network))]
+
+    def _members(self, name: str, *also_known: str) -> list[str]:
+        if name in self.sets:
+            return [host for host in self.sets[name] if host in self.hosts]
+        if name in self.hosts:
+            return [name]
+        if name not in self.site.groups:
+            meant = nearest(name, [*self.sets, *self.site.groups, *also_known])
+            raise ValueError(f"a set, group or host in place of '{name}', such as {meant}")
+        members = self.site.members(name)
+        if outside := [host for host in members if host not in self.hosts]:
+            raise ValueError(f"addresses for {some(outside)}, which is not in the overcloud")
+        return members
 
 
-def _of_family(networks: Any, destination: str) -> list[str]:
-    return [n for n in networks if not destination or (":" in n) == (":" in destination)]
+def _check_keys(entry: Any) -> None:
+    if not isinstance(entry, dict):
+        raise ValueError("it the keys to, ports and from")
+    if unknown := [str(key) for key in entry if key not in KEYS]:
+        raise ValueError(f"{nearest(unknown[0], KEYS)} in place of the unknown key {unknown[0]}")
+    if not (entry.get("to") and names(entry.get("ports"))):
+        raise ValueError("it values for both to and ports, or drop the whole row with null")
+
+
+def _range(ports: values.Ports) -> str:
+    first, last = ports
+    return str(first) if first == last else f"{first}-{last}"
+
+
+def _of_family(networks: Iterable[str], destination: str) -> list[str]:
+    """Those that can reach the destination: all of them, if there is none."""
+    return [net for net in networks if not destination or (":" in net) == (":" in destination)]
 
 
 def as_text(rows: list[Row]) -> list[str]:
-    """The table for a person, in full: a site may copy it into a firewall that it manages elsewhere."""
-    return [
-        f"{row.name}: to {row.destination + ' on ' if row.destination else ''}{', '.join(row.hosts)};"
-        f" TCP {', '.join(row.ports)}; from {', '.join(row.sources) or 'nobody'}"
-        f"{'; closed to all others' if row.close else ''}"
-        for row in rows
+    """In full, since a site may copy it into a firewall that it manages elsewhere."""
+    return [_line(row) for row in rows]
+
+
+def _line(row: Row) -> str:
+    address = f"{row.destination} on " if row.destination else ""
+    clauses = [
+        f"to {address}{', '.join(row.hosts)}",
+        f"TCP {', '.join(row.ports)}",
+        f"from {', '.join(row.sources) or 'nobody'}",
     ]
+    if row.close:
+        clauses.append("closed to all others")
+    return f"{row.name}: {'; '.join(clauses)}"

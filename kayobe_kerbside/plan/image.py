@@ -3,6 +3,7 @@
 import hashlib
 import re
 from dataclasses import dataclass
+from pathlib import Path
 
 from kayobe_kerbside.plan.kolla import Kolla
 from kayobe_kerbside.plan.settings import Settings
@@ -25,18 +26,17 @@ def plan(site: Site, settings: Settings, kolla: Kolla, source_types: set[str]) -
         return Image(settings.image, "site", {})
     clients = " ".join(CLIENTS[kind] for kind in sorted(source_types & CLIENTS.keys()))
     build_args = {"BASE_IMAGE": settings.base_image, "SOURCE_CLIENTS": clients}
-    pins, recipe = (
-        (site.mixin / CONTEXT / name).read_text() for name in ("requirements.txt", "Containerfile")
-    )
+    tag = _tag(site.mixin / CONTEXT, build_args)
+    if not (registry := settings.image_registry.rstrip("/")):
+        return Image(f"localhost/kayobe-kerbside:{tag}", "nodes", build_args)
+    namespace = kolla.text("docker_namespace")
+    return Image(f"{registry}/{namespace}/kayobe-kerbside:{tag}", "registry", build_args)
+
+
+def _tag(context: Path, build_args: dict[str, str]) -> str:
+    """It names everything that goes into the image, so that it never has to move."""
+    pins = (context / "requirements.txt").read_text()
+    recipe = (context / "Containerfile").read_text()
     [version] = re.findall(r"^kerbside==(\S+)", pins, re.MULTILINE)
-    # The tag names everything that goes into the image, so that it never has to move.
-    digest = hashlib.sha256(
-        repr((pins, recipe, *map(str, build_args.values()))).encode()
-    ).hexdigest()
-    registry = settings.image_registry.rstrip("/")
-    place = f"{registry}/{kolla.text('docker_namespace')}" if registry else "localhost"
-    return Image(
-        f"{place}/kayobe-kerbside:{version}-{digest[:12]}",
-        "registry" if registry else "nodes",
-        build_args,
-    )
+    digest = hashlib.sha256(repr((pins, recipe, *build_args.values())).encode())
+    return f"{version}-{digest.hexdigest()[:12]}"

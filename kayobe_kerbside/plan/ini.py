@@ -1,6 +1,7 @@
 """Kerbside's ``kerbside.ini``. Kerbside itself ignores a misspelt key in silence."""
 
 import configparser
+import re
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -22,8 +23,10 @@ FIXED = {
     "api_socket_path": "", "cacert_path": "", "log_output_path": "", "node_name": "",
     "proxy_host_cert_key_path": "", "proxy_host_cert_path": "", "sources_path": "",
     "vdi_address": "", "vdi_secure_port": "kerbside_secure_port",
-    "vdi_insecure_port": "kerbside_insecure_port", "prometheus_metrics_port": "kerbside_metrics_port",
+    "vdi_insecure_port": "kerbside_insecure_port",
+    "prometheus_metrics_port": "kerbside_metrics_port",
 }  # fmt: skip
+# Every key that Kerbside knows -> its parser.
 KEYS: dict[str, Callable[[str], object]] = {
     **dict.fromkeys(FIXED, str),
     **dict.fromkeys((
@@ -42,7 +45,7 @@ KEYS: dict[str, Callable[[str], object]] = {
         "prometheus_metrics_port", "public_insecure_port", "public_secure_port",
         "vdi_insecure_port", "vdi_secure_port",
     ), values.port),
-    "firewall_mode": values.matching("(?i)enforce|warn", "enforce or warn"),
+    "firewall_mode": values.one_of("enforce", "warn"),
     "keystone_auth_verify": _verify,
     "log_verbose": values.flag,
 }  # fmt: skip
@@ -50,21 +53,17 @@ KEYS: dict[str, Callable[[str], object]] = {
 
 def merged(site: Site, node: str, managed: bool, variables: dict[str, Any]) -> dict[str, str]:
     ours, *theirs = site.files(f"{FOLDER}/kerbside.ini", ours=True)
-    defaults = _read(site, ours, variables)
-    result, problems = dict(defaults), list[Problem]()
+    options = _read(site, ours, variables)
+    fixed = {key: options.get(key) for key in FIXED} if managed else {}
+    problems: list[Problem] = []
     for path in (*theirs, *site.files(f"{FOLDER}/{node}/kerbside.ini")):
         with collecting(problems):
             for key, value in _read(site, path, variables).items():
                 with collecting(problems):
-                    result[key] = _checked(key, value, site.where(path))
-                    if managed and key in FIXED and result[key] != defaults.get(key):
-                        fix = f"remove it, and set {FIXED[key]}" if FIXED[key] else "remove it"
-                        raise Refused(
-                            Problem(f"the mixin has to set {key} itself", site.where(path), fix)
-                        )
+                    options[key] = _checked(key, _unquoted(value), fixed, site.where(path))
     if problems:
         raise Refused(*problems)
-    return result
+    return options
 
 
 def as_text(options: dict[str, str]) -> str:
@@ -79,21 +78,29 @@ def _read(site: Site, path: Path, variables: dict[str, Any]) -> dict[str, str]:
     except configparser.Error:  # Its message quotes the line, which may hold a secret.
         raise Refused(Problem("it is not a valid INI file", site.where(path), fix)) from None
     if others := set(parser.sections()) - {"kerbside"}:
-        raise Refused(
-            Problem(f"Kerbside ignores the section [{min(others)}]", site.where(path), fix)
-        )
-    return dict(parser["kerbside" if parser.sections() else "DEFAULT"])
+        what = f"Kerbside ignores the section [{min(others)}]"
+        raise Refused(Problem(what, site.where(path), fix))
+    return dict(parser["kerbside"] if parser.sections() else parser.defaults())
 
 
-def _checked(key: str, value: str, where: str) -> str:
+def _unquoted(value: str) -> str:
+    """Kolla's overrides may have quotes round a value. Kerbside would take them for part of it."""
+    return re.sub(r"""^(["'])(.*)\1$""", r"\2", value)
+
+
+def _checked(key: str, typed: str, fixed: dict[str, str | None], where: str) -> str:
     if key not in KEYS:
         fix = f"did you mean {nearest(key, KEYS)}? Rename it"
         raise Refused(Problem(f"Kerbside doesn't know the key {key}", where, fix))
+    if "\n" in typed:
+        what = f"the line after {key} is indented, which makes it part of that value"
+        raise Refused(Problem(what, where, "remove the indent"))
     try:
-        if "\n" in value:
-            raise ValueError("one line, and don't indent the next")
-        return str(KEYS[key](value))
+        value = str(KEYS[key](typed))
     except ValueError as expected:
-        raise Refused(
-            Problem(f"Kerbside can't use the value of {key}", where, f"set it to {expected}")
-        ) from None
+        what = f"Kerbside can't use the value of {key}"
+        raise Refused(Problem(what, where, f"set it to {expected}")) from None
+    if key in fixed and value != fixed[key]:
+        fix = f"remove it, and set {FIXED[key]}" if FIXED[key] else "remove it"
+        raise Refused(Problem(f"the mixin has to set {key} itself", where, fix))
+    return value

@@ -1,8 +1,9 @@
-"""What the mixin adds to nova-compute's config, and where the site's own config stands against it."""
+"""What the mixin adds to nova-compute's config, and where the site's own stands against it."""
 
 import ipaddress
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cached_property
 
 from kayobe_kerbside.plan import values
 from kayobe_kerbside.plan.kolla import Kolla
@@ -22,13 +23,10 @@ LIFETIME = (TOKEN_TTL, "DEFAULT.console_token_ttl", "consoleauth.enforce_session
 
 # Kolla fills these in for each host.
 OWN_ADDRESS = "{{ api_interface_address }}"
-BESIDE_NOVNC = {LISTEN: OWN_ADDRESS} | {
-    f"spice.{name}": f"{{{{ nova_spice_{name} }}}}"
-    for name in (
-        "require_secure", "image_compression", "jpeg_compression", "zlib_compression",
-        "playback_compression", "streaming_mode",
-    )
-}  # fmt: skip
+BESIDE_NOVNC = (
+    "require_secure", "image_compression", "jpeg_compression", "zlib_compression",
+    "playback_compression", "streaming_mode",
+)  # fmt: skip
 
 
 @dataclass(frozen=True)
@@ -39,22 +37,27 @@ class Nova:
     overrides: list[Override]
 
     def override_of(self, option: str, host: str) -> Override | None:
-        matches = [o for o in self.overrides if o.option == option and o.host in ("", host)]
-        return matches[-1] if matches else None
+        """The one that wins on that host. Kolla merges a host's own files last."""
+        return self._last.get((option, host)) or self._last.get((option, ""))
+
+    @cached_property
+    def _last(self) -> dict[tuple[str, str], Override]:
+        return {(override.option, override.host): override for override in self.overrides}
 
 
-def plan(settings: Settings, base_url: str, only_on: list[str], overrides: list[Override]) -> Nova:
+def plan(
+    settings: Settings, kolla: Kolla, base_url: str, only_on: list[str], overrides: list[Override]
+) -> Nova:
     ours = {BASE_URL: base_url, ADDRESS: OWN_ADDRESS}
     if settings.keep_novnc:
-        ours = {ENABLED: "true"} | ours | BESIDE_NOVNC
+        ours = {ENABLED: "true"} | ours | {LISTEN: OWN_ADDRESS}
+        for name in BESIDE_NOVNC:
+            if (variable := f"nova_spice_{name}") not in kolla.lacks:
+                ours[f"spice.{name}"] = f"{{{{ {variable} }}}}"
     if not any(override.option in LIFETIME for override in overrides):
         ours[TOKEN_TTL] = "60"
     theirs = [override for override in overrides if override.service in ("", "nova-compute")]
-    already = {
-        o.option
-        for o in theirs
-        if not o.host and (o.certain or o.option not in (ENABLED, BASE_URL))
-    }
+    already = {override.option for override in theirs if _stands_in_for_ours(override)}
     compute: dict[str, dict[str, str]] = {}
     for option, value in ours.items():
         if option not in already:
@@ -63,17 +66,27 @@ def plan(settings: Settings, base_url: str, only_on: list[str], overrides: list[
     return Nova(compute, only_on, [override for override in theirs if override.option in WATCHED])
 
 
+def _stands_in_for_ours(override: Override) -> bool:
+    """The two options that Kerbside can't do without are left only to a line that surely holds."""
+    return not override.host and (override.certain or override.option not in (ENABLED, BASE_URL))
+
+
 def is_local(address: str) -> bool:
     """Whether Kerbside, told to dial this, would dial itself."""
-    try:
-        parsed = ipaddress.ip_address(address)
-    except ValueError:
-        return address in ("", "localhost")
-    return parsed.is_loopback or parsed.is_unspecified
+    parsed = _ip(address)
+    return is_loopback(address) or bool(parsed and parsed.is_unspecified)
 
 
 def is_loopback(address: str) -> bool:
-    return is_local(address) and address not in ("0.0.0.0", "::")
+    parsed = _ip(address.removeprefix("::ffff:"))
+    return parsed.is_loopback if parsed else address.lower() in ("", "localhost")
+
+
+def _ip(address: str) -> ipaddress.IPv4Address | ipaddress.IPv6Address | None:
+    try:
+        return ipaddress.ip_address(address.strip("[]"))
+    except ValueError:
+        return None
 
 
 def is_on(value: str) -> bool:
@@ -87,37 +100,39 @@ def conflicts(
     nova: Nova, settings: Settings, base_url: str, hypervisors: list[str]
 ) -> Iterator[Problem]:
     ours = {"", *hypervisors}
-    for override in nova.overrides:
-        option, value = override.option, override.value
-        why = {
-            ENABLED: not is_on(value) and "which turns SPICE off",
-            BASE_URL: value != base_url and f"but Kerbside is at {base_url}",
-            ADDRESS: is_local(value) and "so Kerbside would dial itself",
-            LISTEN: is_loopback(value) and "where Kerbside can't reach QEMU",
-            VNC: settings.keep_novnc
-            and not is_on(value)
-            and not override.host
-            and "but kerbside_keep_novnc is true",
-        }[option]
-        if why and override.certain and override.host in ours:
-            section, name = option.split(".")
-            what = f"it sets [{section}] {name} to '{value}' for {override.host or 'every host'}, {why}"
+    winners = {(o.option, o.host): o for o in nova.overrides if o.certain and o.host in ours}
+    for override in winners.values():
+        if harm := _harm(override, settings, base_url):
+            section, name = override.option.split(".")
+            hosts = override.host or "every host"
+            what = f"it sets [{section}] {name} to '{override.value}' for {hosts}, {harm}"
             yield Problem(what, override.where, f"remove {name} from that file")
+
+
+def _harm(override: Override, settings: Settings, base_url: str) -> str | None:
+    option, value = override.option, override.value
+    if option == ENABLED and not is_on(value):
+        return "which turns SPICE off"
+    if option == BASE_URL and value != base_url:
+        return f"but Kerbside is at {base_url}"
+    if option == ADDRESS and is_local(value):
+        return "so Kerbside would dial itself"
+    if option == LISTEN and is_loopback(value):
+        return "where Kerbside can't reach QEMU"
+    if option == VNC and settings.keep_novnc and not (override.host or is_on(value)):
+        return "but kerbside_keep_novnc is true"
+    return None
 
 
 def switch_conflicts(kolla: Kolla, settings: Settings) -> Iterator[Problem]:
     """The mixin sets nova_console too, and must not overrule the site in silence."""
     wanted = "novnc" if settings.keep_novnc else "spice"
     if "nova_console" in kolla.set_by_site() and (theirs := kolla.text("nova_console")) != wanted:
-        keep = (
-            "set kerbside_keep_novnc: true to keep noVNC beside SPICE, or "
-            if theirs == "novnc"
-            else ""
-        )
-        what = (
-            f"nova_console is '{theirs}', but with this kerbside_keep_novnc it must be '{wanted}'"
-        )
-        yield Problem(what, kolla.where("nova_console"), f"{keep}remove nova_console")
+        what = f"nova_console is '{theirs}', but this kerbside_keep_novnc needs '{wanted}'"
+        fix = "remove nova_console"
+        if theirs == "novnc":
+            fix = f"set kerbside_keep_novnc: true to keep noVNC beside SPICE, or {fix}"
+        yield Problem(what, kolla.where("nova_console"), fix)
     if kolla.flag("nova_spice_require_secure") and not kolla.flag("libvirt_tls"):
         what = "nova_spice_require_secure is on without libvirt_tls, whose certificates QEMU needs"
         fix = "set compute_libvirt_enable_tls: true, or turn nova_spice_require_secure off"

@@ -1,42 +1,43 @@
 """The mixin's settings. ``inventory/defaults.yml`` describes each one and holds its default."""
 
+import re
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cache
 from typing import Annotated, Any, get_type_hints
 
 import yaml
 
+from kayobe_kerbside.onhost.scrub import one_line
 from kayobe_kerbside.plan import values
 from kayobe_kerbside.plan.site import Site
-from kayobe_kerbside.problems import Problem
+from kayobe_kerbside.problems import Problem, Refused, collecting
 
 PREFIX = "kerbside_"
+_inventory = cache(yaml.safe_load)  # Each bad setting asks for the defaults again.
 
-
-def _mode(value: Any) -> str:
-    return values.matching("managed|external|kolla", "managed, external or kolla")(
-        values.text(value).lower()
-    )
-
-
+# Each type carries the parser that reads it.
 Flag = Annotated[bool, values.flag]
 Port = Annotated[int, values.port]
 Text = Annotated[str, values.text]
 Users = Annotated[list[str], values.listed(values.matching(".{1,255}", "names of users"))]
 Networks = Annotated[list[str], values.listed(values.network)]
+Group = Annotated[str, values.matching(r".{1,64}", "a name of 1 to 64 characters")]
 # These are written into policy rules, SQL and image references.
 Name = Annotated[
     str, values.matching(r"[A-Za-z0-9][\w.-]{0,63}", "a name of letters, digits, '.', '_' and '-'")
 ]
-SqlName = Annotated[str, values.matching(r"[A-Za-z0-9_]{0,32}", "up to 32 letters, digits and '_'")]
-Group = Annotated[str, values.matching(r".{1,64}", "a name of 1 to 64 characters")]
+SqlName = Annotated[str, values.matching(r"\w{0,32}", "up to 32 letters, digits and '_'")]
+_REFERENCE = r"(?!.*//)[\w.:/@\[\]-]"
+Image = Annotated[str, values.matching(f"{_REFERENCE}+", "an image's name, with no scheme")]
 Reference = Annotated[
-    str, values.matching(r"(?!.*//)[\w.:/@\[\]-]*", "an image or registry, with no scheme")
+    str, values.matching(f"{_REFERENCE}*", "an image or registry, with no scheme")
 ]
 
 
 @dataclass(frozen=True)
 class Settings:
-    mode: Annotated[str, _mode]
+    mode: Annotated[str, values.one_of("managed", "external", "kolla")]
     public_url: Text
     api_port: Port
     secure_port: Port
@@ -59,21 +60,20 @@ class Settings:
     replace_lost: Flag
     image: Reference
     image_registry: Reference
-    base_image: Reference
+    base_image: Image
     database_name: SqlName
     database_user: SqlName
     restart: Flag
     drain_seconds: Annotated[int, values.number(0, 86_400)]
     validate_from: Text
     validate_every_hypervisor: Flag
-    report_path: Text
+    report_path: Annotated[str, values.matching(".*[^/]", "the path of a file")]
     destroy_data: Flag
     destroy_force: Flag
 
 
 def defaults(site: Site) -> dict[str, Any]:
-    inventory = yaml.safe_load((site.mixin / "inventory/defaults.yml").read_bytes())
-    return dict(inventory["all"]["vars"])
+    return dict(_inventory((site.mixin / "inventory/defaults.yml").read_bytes())["all"]["vars"])
 
 
 def read(site: Site, problems: list[Problem]) -> Settings:
@@ -81,11 +81,21 @@ def read(site: Site, problems: list[Problem]) -> Settings:
     parsed = {}
     for name, hint in get_type_hints(Settings, include_extras=True).items():
         [parse] = hint.__metadata__
-        value = site.get(PREFIX + name)
-        try:
-            parsed[name] = parse(value)
-        except ValueError as expected:
-            problems.append(Problem(f"it is {value!r:.80}", PREFIX + name, f"set it to {expected}"))
-            default = defaults(site)[PREFIX + name]
-            parsed[name] = parse("" if "{{" in str(default) else default)
+        with collecting(problems):
+            parsed[name] = _parsed(site, PREFIX + name, parse)
+        if name not in parsed:
+            parsed[name] = parse(_without_jinja(defaults(site)[PREFIX + name]))
     return Settings(**parsed)
+
+
+def _parsed(site: Site, variable: str, parse: Callable[[Any], Any]) -> Any:
+    value = site.get(variable)
+    try:
+        return parse(value)
+    except ValueError as expected:
+        shown = "empty" if value in (None, "") else one_line(repr(value), limit=80)
+        raise Refused(Problem(f"it is {shown}", variable, f"set it to {expected}")) from None
+
+
+def _without_jinja(default: Any) -> Any:
+    return re.sub(r"\{\{.*\}\}", "", default) if isinstance(default, str) else default

@@ -32,6 +32,15 @@ def optional_flag(value: Any) -> bool | None:
     return None if value in (None, "") else flag(value)
 
 
+def one_of(*words: str) -> Callable[[Any], str]:
+    def parse(value: Any) -> str:
+        if (word := text(value).lower()) not in words:
+            raise ValueError(f"{', '.join(words[:-1])} or {words[-1]}")
+        return word
+
+    return parse
+
+
 def number(least: int, most: int) -> Callable[[Any], int]:
     def parse(value: Any) -> int:
         digits = str(value).strip()
@@ -58,7 +67,7 @@ def ports(value: Any) -> Ports:
 
 def matching(pattern: str, expected: str) -> Callable[[Any], str]:
     def parse(value: Any) -> str:
-        if not re.fullmatch(pattern, text(value)):
+        if not re.fullmatch(pattern, text(value), re.ASCII):
             raise ValueError(expected)
         return text(value)
 
@@ -68,20 +77,23 @@ def matching(pattern: str, expected: str) -> Callable[[Any], str]:
 def network(value: Any) -> str:
     """In one spelling, because firewalld compares rules as text."""
     try:
-        parsed = ipaddress.ip_network(text(value), strict=False)
+        typed = ipaddress.ip_interface(matching(r"[0-9A-Fa-f.:/]+", "")(value))
     except ValueError:
         raise ValueError("an IP address or a network, such as 192.0.2.0/24") from None
-    return str(parsed.network_address if parsed.num_addresses == 1 else parsed)
+    # 192.0.2.7/24 is how a host shows its own address. Taken for a network, it lets 255 more in.
+    if typed.ip != typed.network.network_address:
+        raise ValueError(f"either the one address {typed.ip} or the whole of {typed.network}")
+    return str(typed.ip if typed.network.num_addresses == 1 else typed.network)
 
 
 def listed(item: Callable[[Any], T]) -> Callable[[Any], list[T]]:
     """A list, or one value, or values with commas between them."""
 
     def parse(value: Any) -> list[T]:
-        if value in (None, ""):
-            return []
-        parts = value.split(",") if isinstance(value, str) else value
-        return list(dict.fromkeys(map(item, parts if isinstance(parts, list) else [parts])))
+        if isinstance(value, str):
+            value = [part.strip() for part in value.split(",")]
+        parts = value if isinstance(value, list) else [value]
+        return list(dict.fromkeys(item(part) for part in parts if part not in (None, "")))
 
     return parse
 

@@ -76,8 +76,7 @@ class PlainSite(Site):
         if not mixin.exists():
             shutil.copytree(MIXIN, mixin, ignore=shutil.ignore_patterns("ansible", "hooks"))
             environment.mkdir()
-            for name in ("ansible", "hooks"):
-                (mixin / name).symlink_to((MIXIN / name).resolve())
+            (mixin / "ansible").symlink_to((MIXIN / "ansible").resolve())
 
         control = [f"controller{number}" for number in range(controllers)]
         compute = [f"compute{number}" for number in range(hypervisors)]
