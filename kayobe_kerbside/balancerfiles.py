@@ -12,10 +12,14 @@ _BLOCK = re.compile(r"# BEGIN kerbside-mixin\n.*?# END kerbside-mixin\n", re.DOT
 
 def proxysql(plan: Plan, password: str | None) -> dict[str, str | None]:
     """With no password, says to remove them."""
-    db, folder = plan.database, f"{plan.cloud.config_directory}/proxysql"
+    folder = f"{plan.cloud.config_directory}/proxysql"
+    users, rules = f"{folder}/users/kerbside.yaml", f"{folder}/rules/kerbside.yaml"
+    if not password:
+        return {users: None, rules: None}
+    db = plan.database
     # Kolla's merge script puts the password between quotes as it is. Unescaped, a quote in it would
     # keep ProxySQL, and so every service's database, from starting.
-    escaped = re.sub(r'(["\\])', r"\\\1", password or "")
+    escaped = re.sub(r'(["\\])', r"\\\1", password)
     user = {
         "username": db.user,
         "password": escaped,
@@ -24,12 +28,9 @@ def proxysql(plan: Plan, password: str | None) -> dict[str, str | None]:
         "active": 1,
     }
     rule = {"schemaname": db.name, "destination_hostgroup": db.hostgroup, "apply": 1, "active": 1}
-    files = {"users": {"mysql_users": [user]}, "rules": {"mysql_query_rules": [rule]}}
     return {
-        f"{folder}/{kind}/kerbside.yaml": yaml.safe_dump(content, sort_keys=False)
-        if password
-        else None
-        for kind, content in files.items()
+        users: yaml.safe_dump({"mysql_users": [user]}, sort_keys=False),
+        rules: yaml.safe_dump({"mysql_query_rules": [rule]}, sort_keys=False),
     }
 
 

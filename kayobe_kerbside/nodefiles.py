@@ -16,6 +16,7 @@ from kayobe_kerbside.store import DATABASE_PASSWORD, Store
 
 EXTERNAL = "kerbside"  # The node's name in external mode.
 CLOUD_CA = "cloud-ca.pem"
+LIBVIRT_CA = ("kolla/config/nova/nova-libvirt/cacert.pem", "certificates/libvirt/cacert.pem")
 # What the containers run. Any change to these restarts the nodes, so no more is sent.
 RUNTIME = ("__init__.py", "scrub.py", "spice.py", "tls.py", "wire.py", "runtime/*.py")
 # Raised whenever the way that the containers are made changes, to have them made again.
@@ -39,18 +40,19 @@ def render(
             certificates.KEY: identity.key,
             certificates.CA: identity.ca,
         }
-    if plan.cloud.internal_tls and (authorities := store.site_authorities()):
+    verifies_the_cloud = plan.cloud.internal_tls or plan.database.tls
+    if verifies_the_cloud and (authorities := store.site_authorities()):
         files[CLOUD_CA] = authorities
     libvirt_ca = ""
     with collecting(problems):
         if plan.cloud.spice_tls:
-            libvirt_ca = store.first_of(
-                "kolla/config/nova/nova-libvirt/cacert.pem", "certificates/libvirt/cacert.pem"
-            )
+            libvirt_ca = store.first_of(*LIBVIRT_CA)
 
     cloud_ca_path = f"/etc/kerbside/{CLOUD_CA}" if CLOUD_CA in files else ""
     address = plan.hosts[node].address if plan.managed else ""
-    listen = address if plan.door.balanced else "::" if ":" in address else "0.0.0.0"
+    every_address = "::" if ":" in address else "0.0.0.0"
+    # Behind HAProxy it has to leave the VIPs, which may be on the same host, free.
+    listen = address if plan.door.balanced else every_address
     variables = {
         "plan": {"settings": plan.settings, "cloud": plan.cloud, "door": plan.door},
         "secrets": dict(secrets),
@@ -64,8 +66,9 @@ def render(
         files["kerbside.ini"] = ini.as_text(ini.merged(site, node, plan.managed, variables))
     with collecting(problems):
         files["sources.yaml"] = yaml.safe_dump(sources.merged(site, variables), sort_keys=False)
-    with collecting(problems):
-        files |= _for_containers(plan, store, node, listen) if plan.managed else {}
+    if plan.managed:
+        with collecting(problems):
+            files |= _for_containers(plan, store, node, listen)
     if problems:
         raise Refused(*problems)
     return files
