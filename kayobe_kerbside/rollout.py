@@ -9,6 +9,9 @@ from kayobe_kerbside.onhost.node import CONTAINERS
 from kayobe_kerbside.plan.model import Plan
 from kayobe_kerbside.problems import some
 
+# Node -> what staging its config found.
+Staged = Mapping[str, Mapping[str, Any]]
+
 
 class Turn(TypedDict):
     node: str
@@ -25,58 +28,69 @@ class Rollout:
     warnings: list[str] = field(default_factory=list)
 
 
-def decide(plan: Plan, cloud: Cloud, staged: Mapping[str, Mapping[str, Any]]) -> Rollout:
-    rollout = Rollout(retire=_retired(plan, cloud))
+def decide(plan: Plan, cloud: Cloud, staged: Staged) -> Rollout:
+    rollout = Rollout()
     reasons = {name: reason for name, state in staged.items() if (reason := _reason(state))}
+    running = [name for name, state in staged.items() if state["running"]]
+    down = [name for name in plan.our_nodes if "error" in cloud.get(name, {})]
     if not plan.settings.restart:
-        held = [name for name in reasons if staged[name]["running"]]
-        rollout.warnings += [
-            f"A restart is owed on {name}, for {reasons.pop(name)}" for name in held
-        ]
+        for name in running:
+            if reason := reasons.pop(name, None):
+                rollout.warnings.append(f"A restart is owed on {name}, for {reason}")
+
+    former = [host for host in reached(cloud, list(cloud)) if _is_former_node(plan, cloud, host)]
+    if former and (why := _why_not_retire(plan, down)):
+        rollout.warnings.append(f"Kerbside stays on {some(former)} for now, because {why}")
+    else:
+        rollout.retire = former
 
     # A broken node goes first: if it doesn't come back, the roll stops before it costs a good one.
     order = sorted(reasons, key=lambda name: staged[name]["healthy"])
     serving = {name for name, state in staged.items() if state["healthy"]}
-    serving |= {name for name in plan.our_nodes if name not in cloud} | set(rollout.retire)
+    outside_limit = [name for name in plan.our_nodes if name not in cloud]
+    serving.update(outside_limit, rollout.retire)
     for place, name in enumerate(order):
         drain = name in serving and plan.door.balanced and len(serving) > 1
-        settle = any(later in serving for later in [*order[place + 1 :], *rollout.retire])
+        settle = not serving.isdisjoint([*order[place + 1 :], *rollout.retire])
         rollout.turns.append(Turn(node=name, reason=reasons[name], drain=drain, settle=settle))
         serving.add(name)
     # A migration or a new password must not be sprung on nodes that are not to restart.
-    if plan.settings.restart or not any(state["running"] for state in staged.values()):
+    if plan.settings.restart or not running:
         rollout.database_from = order[:1]
 
-    new = sorted({part for name in order for part in staged[name]["new_identity"]} - {"seed"})
+    new = {part for name in order for part in staged[name]["new_identity"]} - {"seed"}
     if new and len(plan.our_nodes) > 1:
         rollout.warnings.append(
-            f"The {' and '.join(new)} of Kerbside's certificate changes. Until every node has restarted, a console"
-            " file from one node is refused by another, so some new consoles will fail and must be opened again"
+            f"The {' and '.join(sorted(new))} of Kerbside's certificate changes. Until every node"
+            " has restarted, a console file from one node is refused by another, so some new"
+            " consoles will fail and must be opened again"
         )
-    if down := [name for name in plan.our_nodes if "error" in cloud.get(name, {})]:
+    if down:
         rollout.warnings.append(
             f"Kerbside on {some(down)} is left as it is. Deploy again when the host is back"
         )
     return rollout
 
 
-def _reason(state: Mapping[str, Any]) -> str:
+def _reason(state: Mapping[str, Any]) -> str | None:
     if not state["running"]:
         return "its containers, which are not running"
-    return some(state["owed"], 3) or ("" if state["healthy"] else "its health check, which fails")
+    if state["owed"]:
+        return some(state["owed"], 3)
+    return None if state["healthy"] else "its health check, which fails"
 
 
-def _retired(plan: Plan, cloud: Cloud) -> list[str]:
-    def has_ours(host: str) -> bool:
-        survey = cloud[host]["survey"]
-        return survey["staged"] or any(
-            survey["containers"][name]["ours"]
-            for name in CONTAINERS
-            if name in survey["containers"]
-        )
+def _is_former_node(plan: Plan, cloud: Cloud, host: str) -> bool:
+    survey = cloud[host]["survey"]
+    containers = [found for name, found in survey["containers"].items() if name in CONTAINERS]
+    has_ours = survey["staged"] or any(container["ours"] for container in containers)
+    return has_ours and host not in plan.our_nodes
 
-    return [
-        host
-        for host in reached(cloud, list(cloud))
-        if host not in plan.our_nodes and has_ours(host)
-    ]
+
+def _why_not_retire(plan: Plan, down: list[str]) -> str | None:
+    """Retiring a node ends its consoles, as a restart does."""
+    if not plan.settings.restart:
+        return "kerbside_restart is false"
+    if down and down == plan.our_nodes:
+        return "none of the nodes that take over could be reached"
+    return None

@@ -10,128 +10,128 @@ from kayobe_kerbside.plan import nova
 from kayobe_kerbside.plan.model import Plan
 from kayobe_kerbside.problems import Problem, some
 
+Finding = tuple[str, str]  # What is wrong, and the fix.
+
 WITH_SPICE = ("debian", "ubuntu")
+DISTROS = (*WITH_SPICE, "rocky", "centos")
+HARM = "so every new instance would fail to start"
 IMAGE_WAYS_OUT = (
     "use Debian or Ubuntu images (kolla_base_distro); or, from 2026.2 and for a proof of concept,"
     " build Kolla's opt-in nova-libvirt-spice image and name it in nova_libvirt_image; or set"
     " kerbside_keep_novnc: true and put only hypervisors that have SPICE in kerbside-hypervisors."
-    " If the image is the site's own and has SPICE, pull it first or set kerbside_qemu_has_spice: true"
+    " If the image is the site's own and has SPICE, pull it first or set"
+    " kerbside_qemu_has_spice: true"
 )
 HOST_WAYS_OUT = (
     "install the SPICE module (qemu-system-modules-spice on Debian and Ubuntu; Rocky has none); or"
     " run libvirt in a Debian, Ubuntu or nova-libvirt-spice container; or set kerbside_keep_novnc:"
     " true and leave the host out of kerbside-hypervisors"
 )
+EVERY_ADDRESS = ("*", "0.0.0.0", "::")
 
 
 def problems(plan: Plan, cloud: Cloud) -> Iterator[Problem]:
     """The same problem on many hosts is one problem."""
-    hosts_with: dict[tuple[str, str], list[str]] = defaultdict(list)
+    hosts_with: dict[Finding, list[str]] = defaultdict(list)
     hypervisors = set(plan.parts.hypervisors)
     for host in reached(cloud, list(cloud)):
-        for found in _on_host(plan, host, host in hypervisors, cloud[host]["survey"]):
-            hosts_with[found].append(host)
+        findings = _on_host(plan, host, host in hypervisors, cloud[host]["survey"])
+        for finding in dict.fromkeys(findings):
+            hosts_with[finding].append(host)
     # The image is judged by its name even with no host to ask.
-    if (
-        not reached(cloud, plan.parts.hypervisors)
-        and plan.cloud.libvirt_in_container
-        and plan.cloud.image_distro
-    ):
-        for found in _qemu(plan, None, ""):
-            hosts_with[found] += plan.parts.hypervisors or ["the hypervisors"]
+    has_a_name = plan.cloud.libvirt_in_container and plan.cloud.image_distro
+    if has_a_name and not reached(cloud, plan.parts.hypervisors):
+        for finding in _qemu(plan, None, ""):
+            hosts_with[finding] += plan.parts.hypervisors or ["the hypervisors"]
     for (what, fix), hosts in hosts_with.items():
         yield Problem(what, some(hosts), fix)
 
 
-def _on_host(plan: Plan, host: str, has_spice: bool, survey: Survey) -> Iterator[tuple[str, str]]:
+def _on_host(plan: Plan, host: str, gets_spice: bool, survey: Survey) -> Iterator[Finding]:
     if plan.settings.keep_novnc is None and _runs_vnc(survey):
         yield (
-            "this cloud runs VNC, and with SPICE alone each running instance has no console until a hard reboot",
+            "this cloud runs VNC, and with SPICE alone each running instance has no console until"
+            " a hard reboot",
             "set kerbside_keep_novnc to true, which keeps noVNC beside SPICE, or to false",
         )
-    if has_spice:
+    if gets_spice:
         yield from _qemu(plan, survey["qemu"], survey["distro"])
-        first, last = plan.settings.console_ports
-        for listener in survey["listeners"]:
-            if first <= listener["port"] <= last and _would_be_shut_in(listener):
-                yield (
-                    f"{_owner(listener)} listens on {listener['port']}, which the firewall would close",
-                    "move it, or narrow kerbside_console_ports",
-                )
+        yield from _shut_in(plan, survey)
     if plan.managed:
         yield from _in_our_place(plan, host, survey)
 
 
 def _runs_vnc(survey: Survey) -> bool:
-    deployed = (
-        survey["nova"][service]["generated"] for service in ("nova-compute", "nova-conductor")
-    )
-    return any(
-        options is not None and nova.is_on(options.get(nova.VNC, "true")) for options in deployed
-    )
+    for service in ("nova-compute", "nova-conductor"):
+        options = survey["nova"][service]["generated"]
+        if options is not None and nova.is_on(options.get(nova.VNC, "true")):
+            return True
+    return False
 
 
-def _qemu(plan: Plan, asked: bool | None, host_distro: str) -> Iterator[tuple[str, str]]:
+def _qemu(plan: Plan, answer: bool | None, host_distro: str) -> Iterator[Finding]:
     """A QEMU that was asked has the last word. Otherwise the image's name and distribution do."""
-    cloud, harm = plan.cloud, "so every new instance would fail to start"
-    if asked or (asked is None and plan.settings.qemu_has_spice):
+    cloud = plan.cloud
+    if answer or (answer is None and plan.settings.qemu_has_spice):
         return
     if not cloud.libvirt_in_container:
-        yield f"the host's QEMU is missing or has no SPICE, {harm}", HOST_WAYS_OUT
+        yield f"the host's QEMU is missing or has no SPICE, {HARM}", HOST_WAYS_OUT
         return
-    repository, _, tag = cloud.libvirt_image.rpartition("/")[2].partition(":")
-    distro = next(
-        (name for name in (*WITH_SPICE, "rocky", "centos") if name in tag),
-        cloud.image_distro or host_distro,
-    )
-    if asked is False or not (distro in WITH_SPICE or repository.endswith("nova-libvirt-spice")):
-        image = cloud.libvirt_image or "nova-libvirt"
-        yield (
-            f"the QEMU in the {distro.capitalize()} image {image} has no SPICE, {harm}",
-            IMAGE_WAYS_OUT,
-        )
+    image = cloud.libvirt_image or "nova-libvirt"
+    without_digest = image.partition("@")[0]
+    repository, _, tag = without_digest.rpartition("/")[2].partition(":")
+    distro = next((name for name in DISTROS if name in tag), cloud.image_distro or host_distro)
+    promises_spice = distro in WITH_SPICE or repository.endswith("nova-libvirt-spice")
+    if answer is False or not promises_spice:
+        what = f"the QEMU in the {distro.capitalize()} image {image} has no SPICE, {HARM}"
+        yield what, IMAGE_WAYS_OUT
 
 
-def _would_be_shut_in(listener: Listener) -> bool:
-    is_console = listener["program"].startswith("qemu") or listener["program"] == beacon.PROGRAM
-    return not is_console and not nova.is_loopback(listener["address"].partition("%")[0])
-
-
-def _in_our_place(plan: Plan, host: str, survey: Survey) -> Iterator[tuple[str, str]]:
-    settings, door = plan.settings, plan.door
-    ours = [survey["containers"][name] for name in node.CONTAINERS if name in survey["containers"]]
-    if host in plan.parts.nodes and not all(container["ours"] for container in ours):
-        yield (
-            "it has a kerbside_api or kerbside_proxy container that the mixin didn't make",
-            "remove the patched role's containers as the manual says, or set kerbside_mode: kolla",
-        )
-    wanted: set[tuple[str, int]] = set()
-    if host in plan.parts.nodes:
-        ports = (
-            settings.api_port,
-            settings.secure_port,
-            settings.insecure_port,
-            settings.metrics_port,
-        )
-        wanted |= {(plan.hosts[host].address, port) for port in ports}
-    if host in plan.parts.balancers and door.balanced:
-        wanted |= set(plan.vip_ports)
+def _shut_in(plan: Plan, survey: Survey) -> Iterator[Finding]:
+    first, last = plan.settings.console_ports
     for listener in survey["listeners"]:
-        everywhere = listener["address"] in ("*", "0.0.0.0", "::")
-        clashes = any(
-            port == listener["port"] and (everywhere or address == listener["address"])
-            for address, port in wanted
-        )
-        is_ours = (
-            listener["program"] == "haproxy"
-            or (ours
-            and listener["program"].startswith(("gunicorn", "kerbside", "python")))
-        )
-        if clashes and not is_ours:
+        port, program = listener["port"], listener["program"]
+        is_console = program.startswith("qemu") or program == beacon.PROGRAM
+        if first <= port <= last and not (is_console or nova.is_loopback(_address(listener))):
+            what = f"{_owner(listener)} listens on {port}, which the firewall would close"
+            yield what, "move it, or narrow kerbside_console_ports"
+
+
+def _in_our_place(plan: Plan, host: str, survey: Survey) -> Iterator[Finding]:
+    wanted: list[tuple[str, int]] = []
+    own_programs: tuple[str, ...] = ()
+    containers = [found for name, found in survey["containers"].items() if name in node.CONTAINERS]
+    if host in plan.parts.nodes:
+        ports = (*plan.door_ports, plan.settings.metrics_port)
+        wanted += [(plan.hosts[host].address, port) for port in ports]
+        if not all(container["ours"] for container in containers):
             yield (
-                f"{_owner(listener)} already listens on port {listener['port']}",
-                "stop it, or choose another kerbside_*_port",
+                "it has a kerbside_api or kerbside_proxy container that the mixin didn't make",
+                "remove the patched role's containers as the manual says, or set"
+                " kerbside_mode: kolla",
             )
+    if host in plan.parts.balancers and plan.door.balanced:
+        wanted += plan.vip_ports
+        if plan.door.shared:  # That listener is Kolla's, and is meant to be there.
+            wanted.remove((plan.door.external_vip, plan.door.port))
+    if containers:
+        own_programs += ("gunicorn", "kerbside", "python")
+    # HAProxy binds a port twice without complaint, and then deals its clients out to both.
+    if any(options is not None for options in survey["haproxy"].values()):
+        own_programs += ("haproxy",)
+    for listener in survey["listeners"]:
+        if _holds_any(listener, wanted) and not listener["program"].startswith(own_programs):
+            what = f"{_owner(listener)} already listens on port {listener['port']}"
+            yield what, "stop it, or choose another kerbside_*_port"
+
+
+def _holds_any(listener: Listener, wanted: list[tuple[str, int]]) -> bool:
+    addresses = [address for address, port in wanted if port == listener["port"]]
+    return bool(addresses) and _address(listener) in (*addresses, *EVERY_ADDRESS)
+
+
+def _address(listener: Listener) -> str:
+    return listener["address"].partition("%")[0]  # ss adds the interface that it is bound to.
 
 
 def _owner(listener: Listener) -> str:

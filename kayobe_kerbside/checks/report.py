@@ -1,10 +1,11 @@
 """The report. A check whose prerequisite failed is a skip, so the first failure is the cause."""
 
 import json
+import re
 import time
 from collections import Counter, defaultdict
 from collections.abc import Callable
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from typing import NamedTuple
 
 from kayobe_kerbside.checks.catalog import CATALOG
@@ -12,6 +13,9 @@ from kayobe_kerbside.onhost.scrub import one_line
 from kayobe_kerbside.problems import some
 
 FORMAT = 1
+STATUSES = ("pass", "warn", "fail", "skip")
+# A whole name, number or address, so that "compute" isn't found in "nova-compute".
+_WORD = re.compile(r"\w+(?:(?:[.-]|::?)\w+)*")
 
 
 class Verdict(NamedTuple):
@@ -89,12 +93,16 @@ class Report:
         self._causes[id][about] = cause
         if not cause:
             self._holds_somewhere.add(id)
-        took = round(seconds or time.monotonic() - started, 2)
-        summary = one_line(verdict.summary, limit=400)
-        self.checks.append(
-            Check(id, verdict.status, host or None, summary, verdict.fix or None, took)
+        check = Check(
+            id=id,
+            status=verdict.status,
+            host=host or None,
+            summary=one_line(verdict.summary, limit=400),
+            fix=verdict.fix or None,
+            seconds=round(seconds or time.monotonic() - started, 2),
         )
-        self._progress(self.checks[-1])
+        self.checks.append(check)
+        self._progress(check)
         return not cause
 
     @property
@@ -102,43 +110,52 @@ class Report:
         return all(check.status != "fail" for check in self.checks)
 
     def as_json(self) -> str:
-        return (
-            json.dumps(
-                {"format": FORMAT, "ok": self.ok, "checks": list(map(asdict, self.checks))},
-                indent=1,
-            )
-            + "\n"
-        )
+        checks = [vars(check) for check in self.checks]
+        return json.dumps({"format": FORMAT, "ok": self.ok, "checks": checks}, indent=1) + "\n"
 
     def as_text(self, url: str, proof: str = "door.main") -> str:
         """For a person: what needs them, with one line for a fault however many hosts have it."""
-        alike: dict[tuple[str, ...], list[Check]] = defaultdict(list)
+        faults: dict[tuple[str, ...], list[Check]] = defaultdict(list)
         for check in self.checks:
             if check.fix:
-                words = (_without_host(text, check.host) for text in (check.summary, check.fix))
-                alike[check.status, check.id, *words].append(check)
-        lines = []
-        for (status, id, *words), same in sorted(
-            alike.items(), key=lambda item: item[0][0] != "fail"
-        ):
-            hosts = list(dict.fromkeys(check.host for check in same if check.host))
-            summary, fix = words if len(hosts) > 1 else (same[0].summary, same[0].fix)
-            where = (
-                f" on {len(hosts)} hosts ({some(hosts, 3)})"
-                if len(hosts) > 1
-                else "".join(f" on {h}" for h in hosts)
-            )
-            lines += [f"{status.upper()} {id}{where}: {summary}", f"     Fix: {fix}"]
+                faults[_kind(check)].append(check)
+        failures_first = sorted(faults.values(), key=lambda alike: alike[0].status != "fail")
         counts = Counter(check.status for check in self.checks)
+        lines = [
+            *map(_describe, failures_first),
+            f"Checks: {', '.join(f'{counts[status]} {status}' for status in STATUSES)}",
+            f"Kerbside front door: {self._outcome(proof)}   {url}".rstrip(),
+        ]
+        return "\n".join(lines)
+
+    def _outcome(self, proof: str) -> str:
+        if not self.ok:
+            return "FAILED"
         proven = any(check.id == proof and check.status == "pass" for check in self.checks)
-        outcome = "FAILED" if not self.ok else "OK" if proven else "NOT PROVEN"
-        tally = ", ".join(
-            f"{counts[status]} {status}" for status in ("pass", "warn", "fail", "skip")
-        )
-        return "\n".join(
-            [*lines, f"Checks: {tally}", f"Kerbside front door: {outcome}   {url}".rstrip()]
-        )
+        return "OK" if proven else "NOT PROVEN"
 
 
-def _without_host(text: str, host: str | None) -> str:
-    return text.replace(host, "HOST") if host else text
+def _kind(check: Check) -> tuple[str, ...]:
+    """What is the same on every host with this fault: all but its name, addresses and numbers."""
+    summary, fix = _wording(check)
+    gist = [word for word in _WORD.findall(summary) if not re.search(r"\d", word)]
+    return check.status, check.id, fix, *gist
+
+
+def _wording(check: Check) -> tuple[str, str]:
+    def anonymous(text: str) -> str:
+        return _WORD.sub(lambda word: "HOST" if word[0] == check.host else word[0], text)
+
+    return anonymous(check.summary), anonymous(check.fix or "")
+
+
+def _describe(alike: list[Check]) -> str:
+    first = alike[0]
+    hosts = list(dict.fromkeys(check.host for check in alike if check.host))
+    where, summary, fix = f" on {hosts[0]}" if hosts else "", first.summary, first.fix
+    if len(hosts) > 1:
+        where = f" on {len(hosts)} hosts ({some(hosts, 3)})"
+        summary, fix = _wording(first)
+        if any(_wording(check)[0] != summary for check in alike):
+            summary = f"{first.summary} (on {first.host}; the JSON has each host's)"
+    return f"{first.status.upper()} {first.id}{where}: {summary}\n     Fix: {fix}"
