@@ -10,10 +10,10 @@ import sys
 from collections.abc import Sequence
 
 from kayobe_kerbside import mixin
-from kayobe_kerbside.cli import attach
+from kayobe_kerbside.cli import attach, check, instances, trace
 from kayobe_kerbside.problems import Refused
 
-COMMANDS = (attach,)
+COMMANDS = (attach, check, trace, instances)
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -32,4 +32,6 @@ def main(argv: Sequence[str] | None = None) -> int:
     except Refused as refused:
         print(refused, file=sys.stderr)
         return 2
+    except KeyboardInterrupt:
+        return 130
     return status

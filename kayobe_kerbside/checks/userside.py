@@ -1,0 +1,144 @@
+"""The checks that need no Kayobe, no Ansible and no host: only what a cloud's user has."""
+
+import re
+import sys
+import time
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import openstack
+import yaml
+from openstack import exceptions
+from openstack.connection import Connection
+
+from kayobe_kerbside.api import login
+from kayobe_kerbside.checks import accounts, console, door
+from kayobe_kerbside.checks.report import Report, failed, skipped, warned
+from kayobe_kerbside.onhost import knock, vv
+from kayobe_kerbside.onhost.scrub import one_line
+from kayobe_kerbside.problems import Problem, Refused, nearest
+
+# Kerbside gives up on a hypervisor after 15 s, and the walk must outlast that.
+WALK_SECONDS = 30
+PASSWORD_SECONDS = 60
+_URL = re.compile(r"\s*[A-Za-z][\w+.-]*://")
+_NO_LOGIN = skipped("Not tried, since a login would disconnect whoever is on that console")
+
+
+def connect(name: str | None, cacert: Path | None, insecure: bool) -> Connection:
+    trust: dict[str, Any] = {"cacert": str(cacert)} if cacert else {}
+    if insecure:
+        trust = {"verify": False}
+    try:
+        cloud = openstack.connect(name, "kayobe-kerbside", api_timeout=login.SECONDS, **trust)
+        cloud.session  # noqa: B018 - It is made lazily, and that is what checks the settings.
+    except yaml.YAMLError:  # Its message quotes the line, which may hold a password.
+        raise Refused(Problem("it is not valid YAML", "clouds.yaml", "correct it")) from None
+    except login.ERRORS as error:
+        fix = "source an openrc file, or name an entry of clouds.yaml with --os-cloud"
+        raise Refused(Problem(one_line(str(error)).rstrip("."), "the login", fix)) from None
+    return cloud
+
+
+class Visitor:
+    def __init__(self, report: Report, cacert: Path | None, verify: bool) -> None:
+        self.url = ""  # The last one visited, without its token.
+        self._report = report
+        self._authorities = _read(cacert) if cacert else ""
+        self._verify = verify
+
+    @classmethod
+    def trusting_as(cls, cloud: Connection, report: Report) -> "Visitor":
+        verify = cloud.session.verify
+        return cls(report, Path(verify) if isinstance(verify, str) else None, bool(verify))
+
+    def check_given(self, given: str) -> None:
+        """A URL, the path of a file that holds a URL or is a ``.vv``, or "-" for standard input."""
+        path = None if given == "-" or _URL.match(given) else Path(given)
+        text = _read(path) if path or given == "-" else given
+        if _URL.match(text):
+            self._judge_without_login(self._knock(text, log_in=False))
+        else:
+            age = time.time() - path.stat().st_mtime if path and path.is_file() else 0
+            self._judge_without_login(knock.knock_file(text, timeout=WALK_SECONDS), age)
+
+    def check_server(self, cloud: Any, wanted: str) -> None:
+        if not self._apis_answer(cloud):
+            return
+        try:
+            server = cloud.compute.find_server(wanted, ignore_missing=False)
+        except (exceptions.NotFoundException, exceptions.DuplicateResource):
+            what = f"'{one_line(wanted)}' is not the ID or name of one instance that you can see"
+            raise Refused(Problem(what, "--server", "see openstack server list")) from None
+        except login.ERRORS as error:
+            self._nova_failed(error)
+        else:
+            url = console.ask(self._report, cloud, server.id)
+            self._judge_without_login(self._knock(url, log_in=False) if url else [])
+
+    def check_canary(self, cloud: Connection, host: str | None) -> None:
+        if not self._apis_answer(cloud):
+            return
+        try:
+            up = console.compute_hosts(cloud)
+        except exceptions.ForbiddenException:
+            fix = "log in as one, or check an instance of your own with --server ID"
+            raise Refused(Problem("a canary needs an administrator", "the login", fix)) from None
+        except login.ERRORS as error:
+            self._nova_failed(error)
+        else:
+            knock_in = partial(self._knock, log_in=True)
+            console.prove(self._report, cloud, [_hypervisors(up, host)], knock_in)
+
+    def _apis_answer(self, cloud: Connection) -> bool:
+        fix = "Correct the login in clouds.yaml or OS_*, or bring Keystone back"
+        accounts.check_apis(self._report, cloud, fix)
+        if not self._report.ok:
+            console.not_run(self._report, skipped("The APIs don't answer"))
+        return self._report.ok
+
+    def _nova_failed(self, error: Exception) -> None:
+        verdict = failed(f"Nova doesn't answer: {error}", "Bring Nova's API back")
+        self._report.run("canary.console", lambda: verdict)
+        door.check(self._report, [])
+
+    def _knock(self, url: str, log_in: bool) -> list[knock.Step]:
+        self.url = one_line(url.partition("?")[0])
+        return knock.knock(
+            url, ca=self._authorities, verify=self._verify, log_in=log_in, timeout=WALK_SECONDS
+        )
+
+    def _judge_without_login(self, steps: list[knock.Step], age: float = 0) -> None:
+        report, verdict = self._report, _NO_LOGIN
+        door.check(report, steps)
+        # One entry that says why, in place of a skip for each step from the login on.
+        del report.checks[[check.id for check in report.checks].index("door.login") :]
+        if age > PASSWORD_SECONDS:
+            what = f"The file was saved {age:.0f} s ago, and its password lasts one minute"
+            verdict = warned(what, "Fetch a new file, and open it at once")
+        report.run("door.login", lambda: verdict)
+
+
+def _hypervisors(up: list[str], wanted: str | None) -> dict[str, str]:
+    # Kolla gives that ending to the services for bare metal, which has no SPICE.
+    names = sorted(name for name in up if not name.endswith("-ironic"))
+    if wanted is None:
+        return {name: name for name in names}
+    alike = [name for name in names if name.partition(".")[0] == wanted.partition(".")[0]]
+    if not alike:
+        hint = f"did you mean {nearest(wanted, names)}? " if names else ""
+        what = f"Nova has no hypervisor '{wanted}' that is up and enabled"
+        raise Refused(Problem(what, "--host", f"{hint}See openstack compute service list"))
+    return {wanted: wanted if wanted in alike else alike[0]}
+
+
+def _read(path: Path | None) -> str:
+    """Standard input for None. It stops past the largest size, so that no file is endless."""
+    try:
+        with path.open("rb") if path else sys.stdin.buffer as file:
+            return file.read(4 * vv.MAX_SIZE).decode("utf-8-sig", errors="replace")
+    except OSError as error:
+        fix = "give a file that you can read. A URL starts with http:// or https://"
+        where = one_line(str(path).partition("?")[0])
+        raise Refused(Problem(str(error.strerror), where, fix)) from None
