@@ -8,7 +8,7 @@ from typing import Any
 from urllib.parse import parse_qs
 
 from ..scrub import scrub
-from . import state
+from . import metrics, state
 
 # For each worker. Few requests run at once, since they share one interpreter and 15 database
 # connections. The rest wait, up to a number that leaves threads for the health check.
@@ -30,8 +30,8 @@ class Front:
         self._running = threading.Semaphore(RUNNING)
 
     def __call__(self, environ: Environ, start_response: Callable[..., Any]) -> list[bytes]:
-        is_check = environ["PATH_INFO"] == "/healthz"
-        status, headers, body = _health() if is_check else self._in_turn(environ)
+        ours = {"/healthz": _health, "/metrics": _metrics}.get(environ["PATH_INFO"])
+        status, headers, body = ours() if ours else self._in_turn(environ)
         start_response(status, headers)
         return [body]
 
@@ -53,6 +53,10 @@ def _health() -> Reply:
     if state.draining():
         return _unavailable("draining")
     return _word("200 OK", "ok") if state.proxy_answers() else _unavailable("proxy")
+
+
+def _metrics() -> Reply:
+    return _word("200 OK", metrics.text())
 
 
 def _unavailable(reason: str) -> Reply:
