@@ -1,7 +1,7 @@
 """The files that one Kerbside runs on. They hold secrets, so they are no part of the plan."""
 
 import json
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 from urllib.parse import quote
 
@@ -11,7 +11,7 @@ from kayobe_kerbside import certificates, onhost
 from kayobe_kerbside.plan import ini, sources, values
 from kayobe_kerbside.plan.model import Plan
 from kayobe_kerbside.plan.site import Site
-from kayobe_kerbside.problems import Problem, Refused, collecting
+from kayobe_kerbside.problems import Problem, Refused, collecting, nearest
 from kayobe_kerbside.store import DATABASE_PASSWORD, Store
 
 EXTERNAL = "kerbside"  # The node's name in external mode.
@@ -32,7 +32,7 @@ def render(
     identity: certificates.Identity | None,
 ) -> dict[str, str]:
     """With no identity it still checks the site's overrides, for the precheck."""
-    problems: list[Problem] = []
+    problems = list(_misnamed(site))
     files = {}
     if identity:
         files = {
@@ -72,6 +72,15 @@ def render(
     if problems:
         raise Refused(*problems)
     return files
+
+
+def _misnamed(site: Site) -> Iterator[Problem]:
+    """An override such as sources.yml would be ignored in silence."""
+    known = [path.name for path in (site.mixin / ini.FOLDER).iterdir()]
+    for path in site.files(f"{ini.FOLDER}/*"):
+        if path.name not in known and path.suffix in (".ini", ".conf", ".yml", ".yaml"):
+            fix = f"did you mean {nearest(path.name, known)}? Rename it"
+            yield Problem("the mixin reads no file of that name", site.where(path), fix)
 
 
 def _sql_url(plan: Plan, password: str, cloud_ca_path: str) -> str:

@@ -95,6 +95,9 @@ def _checked(key: str, typed: str, fixed: dict[str, str | None], where: str) -> 
     if "\n" in typed:
         what = f"the line after {key} is indented, which makes it part of that value"
         raise Refused(Problem(what, where, "remove the indent"))
+    if re.search(r"\s[#;]", typed) and not key.endswith(("_password", "_seed")):
+        what = f"Kerbside would take the comment after {key} for part of its value"
+        raise Refused(Problem(what, where, "put the comment on a line of its own"))
     try:
         value = str(KEYS[key](typed))
     except ValueError as expected:
