@@ -134,7 +134,8 @@ class Kolla:
 
     def _group_vars(self, group: str, counts: Callable[[str], bool]) -> dict[str, Found]:
         """Kayobe copies Kolla's inventory with no pass of Jinja."""
-        site, found = self._site, {}
+        site = self._site
+        found: dict[str, Found] = {}
         for pattern in (group, f"{group}.y*ml", f"{group}/*"):
             for path in site.files(f"kolla/inventory/group_vars/{pattern}"):
                 with collecting(self._problems):

@@ -61,6 +61,7 @@ class TestAllInOne:
         assert (nova["spice.enabled"], nova["vnc.enabled"]) == ("true", "false")
         assert nova[URL] == "http://192.0.2.2:13002/nova-console.vv"
         assert nova[ADDRESS] == "192.0.2.10"
+        assert nova["oslo_policy.policy_file"] == "policy.yaml"
 
     def test_one_vip_has_only_the_public_side(self, render, tmp_path):
         check_haproxy(render, "aio", tmp_path)
@@ -71,7 +72,7 @@ class TestAllInOne:
         assert render.plan["hosts"]["aio"]["engine"] == "podman"
         assert render.plan["image"]["name"].startswith("registry.example.test:4000/")
         assert not render.plan["cloud"]["libvirt_in_container"]
-        assert "aio/nova-libvirt/config.json" not in render.hosts
+        assert "enable_nova_libvirt_container: false" in render.config["globals.yml"]
 
     def test_the_html5_proxy_that_this_release_always_deploys_gets_through(self, render):
         assert "aio/nova-spicehtml5proxy/nova.conf" in render.hosts

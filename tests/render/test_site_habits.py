@@ -112,7 +112,9 @@ def test_an_older_kolla_ignores_a_newer_variable(plan):
 def test_the_patched_role_says_where_kerbside_is(plan, text, base):
     made = plan({GLOBALS: PATCHED + text}, kerbside_mode="kolla")
     assert made.door.url == f"{base}/nova-console.vv"
-    assert not (made.errors or made.conflicts or made.door.balanced or made.policy["nova"])
+    assert made.errors == made.conflicts == []
+    assert not made.door.balanced
+    assert made.policy == {"nova": {}, "keystone": {}}
     assert "/nova-libvirt-spice:" in made.cloud.libvirt_image
 
 

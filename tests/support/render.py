@@ -3,6 +3,7 @@
 import ipaddress
 import json
 import os
+import re
 import shutil
 import subprocess
 from dataclasses import dataclass
@@ -18,6 +19,14 @@ ENVIRONMENT = "environments/cloud"
 MIXIN = "environments/kerbside"
 ISOLATED = ("unshare", "--map-root-user", "--net", "--mount")
 KOLLA_PLAYBOOK = ROOT / "tests/render/kolla.yml"
+# Most of a render's time would go on files that nothing of the mixin's can reach.
+_POLICY = r"Ensuring config directories|_policy\b|_policy_file"
+WANTED_TASKS = {
+    "keystone": _POLICY,
+    "nova": rf"{_POLICY}|Copying over nova\.conf",
+    "nova-cell": rf"{_POLICY}|Copying over nova\.conf",
+    "loadbalancer": r"Ensuring (config|\w*proxy)|config\.json|/haproxy/|proxysql\.yaml|copy-certs",
+}
 ANSIBLE_CFG = f"""\
 [defaults]
 action_plugins = {STANDIN}/action_plugins
@@ -168,8 +177,11 @@ class Site:
     def _beside_kollas(self, playbook):
         """There a playbook has Kolla's roles, plugins and variables."""
         folder = self.root / "kolla-ansible"
-        folder.mkdir(exist_ok=True)
-        for entry in Path(self.env["KOLLA_VENV_PATH"], "share/kolla-ansible/ansible").iterdir():
-            if entry.is_dir() and not (folder / entry.name).exists():
-                (folder / entry.name).symlink_to(entry)
+        if not folder.exists():
+            shutil.copytree(self.release.kolla_venv() / "share/kolla-ansible/ansible", folder)
+        for role, wanted in WANTED_TASKS.items():
+            config = folder / f"roles/{role}/tasks/config.yml"
+            tasks = yaml.safe_load(config.read_text())
+            kept = [task for task in tasks if re.search(wanted, str(task))]
+            config.write_text(yaml.safe_dump(kept, sort_keys=False))
         return shutil.copy(playbook, folder)
