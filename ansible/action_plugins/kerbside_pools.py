@@ -1,0 +1,3 @@
+from kayobe_kerbside.plugins.pools import Pools as ActionModule
+
+__all__ = ["ActionModule"]

@@ -1,0 +1,88 @@
+"""``kayobe-kerbside instances``."""
+
+import argparse
+import json
+import os
+import sys
+from collections import Counter
+from collections.abc import Iterator
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from kayobe_kerbside.problems import Problem, Refused
+
+if TYPE_CHECKING:
+    from kayobe_kerbside.pools.listing import Row
+
+FORMAT = 1
+
+
+def register(subparsers: "argparse._SubParsersAction[argparse.ArgumentParser]") -> None:
+    purpose = "list which instances are ready for a SPICE console, without opening any"
+    parser = subparsers.add_parser("instances", help=purpose, description=f"L{purpose[1:]}.")
+    parser.add_argument(
+        "--os-cloud",
+        metavar="NAME",
+        help="an administrator's entry in clouds.yaml (default: $OS_CLOUD, or the OS_* variables)",
+    )
+    parser.add_argument("--project", default="", help="only this project's, by name or id")
+    parser.add_argument("--host", default="", help="only those on this hypervisor")
+    parser.add_argument("--json", action="store_true", help="print JSON instead of a table")
+    parser.add_argument(
+        "--kolla-config-path",
+        type=Path,
+        default=os.environ.get("KOLLA_CONFIG_PATH") or "/etc/kolla",
+        metavar="PATH",
+        help="where validation recorded what it saw (default: $KOLLA_CONFIG_PATH, or /etc/kolla)",
+    )
+    parser.set_defaults(run=_run)
+
+
+def _run(args: argparse.Namespace) -> int:
+    import openstack
+
+    from kayobe_kerbside.api import login
+    from kayobe_kerbside.onhost.scrub import one_line
+    from kayobe_kerbside.pools import displays, listing
+
+    record = args.kolla_config_path / "kerbside" / displays.FILE
+    if not (sightings := displays.load(record)):
+        print(f"Warning: validation has recorded no hypervisor in {record}", file=sys.stderr)
+    fix = "source admin-openrc.sh, or give --os-cloud an administrator's entry in clouds.yaml"
+    try:
+        cloud = openstack.connect(cloud=args.os_cloud, api_timeout=login.SECONDS)
+    except login.ERRORS as error:
+        raise Refused(Problem(one_line(str(error)).rstrip("."), "the login", fix)) from None
+    try:
+        rows = listing.rows(cloud, sightings, args.project, args.host)
+    except login.ERRORS as error:
+        what = one_line(str(error)).rstrip(".")
+        if {getattr(error, name, None) for name in ("status_code", "http_status")} & {401, 403}:
+            raise Refused(Problem(what, "the login", fix)) from None
+        print(f"The cloud doesn't answer: {what}.", file=sys.stderr)
+        return 1
+
+    counts = Counter(state for row in rows for state in row.states)
+    fixes = {state: fix for state, fix in listing.FIXES.items() if state in counts}
+    if args.json:
+        instances = list(map(vars, rows))
+        found = {"format": FORMAT, "ok": not fixes, "instances": instances, "fixes": fixes}
+        print(json.dumps(found, indent=1))
+    else:
+        print(*_table(rows), "", sep="\n")
+        for state, count in counts.most_common():
+            print(f"{count} {state}" + (f". Fix: {fixes[state]}" if state in fixes else ""))
+    return 1 if fixes else 0
+
+
+def _table(rows: "list[Row]") -> Iterator[str]:
+    lines = [
+        ("ID", "PROJECT", "HOST", "POOL", "STATUS", "STATE", "NAME"),
+        *(
+            (r.id, r.project, r.host or "-", r.pool or "-", r.status, ",".join(r.states), r.name)
+            for r in rows
+        ),
+    ]
+    widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
+    for line in lines:
+        yield "  ".join(map(str.ljust, line, widths)).rstrip()

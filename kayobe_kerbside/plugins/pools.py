@@ -1,0 +1,29 @@
+"""The step of ``kerbside-pools.yml``."""
+
+from kayobe_kerbside.checks import pools
+from kayobe_kerbside.checks.seen import reconfigure
+from kayobe_kerbside.plugins.identity import ApiStep
+from kayobe_kerbside.plugins.step import Result
+from kayobe_kerbside.problems import some
+
+
+class Pools(ApiStep):
+    def step(self) -> Result:
+        plan, cloud = self.plan, self.cloud
+        with self.admin() as admin:
+            comparison = pools.compare(plan, cloud, admin)
+            objections = [*pools.without_spice(plan, cloud), *pools.precheck(plan, cloud, admin)]
+            self.warn(comparison.review(objections))
+            self.warn(
+                f"Pool {pool.name}: no hypervisor in Nova was matched to {some(pool.unmatched)},"
+                " which is neither added nor taken out"
+                for pool in comparison.pools
+                if pool.unmatched
+            )
+            for change in comparison.changes if self.check else comparison.apply():
+                self.changes([str(change)])  # As it is made, in case the run is cut off.
+        behind = [host for host, options in pools.owed(cloud).items() if options]
+        if plan.pools.declared and behind:
+            what = f"The scheduler on {some(behind)} doesn't enforce pools yet"
+            self.warn([f"{what}. This is owed: {reconfigure(plan, 'nova')}"])
+        return {"changed": bool(comparison.changes), "changes": list(map(str, comparison.changes))}

@@ -1,0 +1,116 @@
+"""Reads the cloud. The calls grow with the pools and their flavors, not with hosts or instances."""
+
+from collections.abc import Iterable
+from datetime import datetime
+from typing import Any
+
+from openstack import exceptions
+from openstack.connection import Connection
+
+from kayobe_kerbside.api.login import OURS
+from kayobe_kerbside.onhost.scrub import one_line
+from kayobe_kerbside.plan.pools import TRAIT_PREFIX
+from kayobe_kerbside.pools import rest
+from kayobe_kerbside.pools.model import Aggregate, Flavor, Hypervisor, Instance, Shape, State
+from kayobe_kerbside.problems import Problem, Refused, collecting
+
+# A flavor of ours has this description, and then the pool's name.
+DESCRIPTION = f"{OURS} for the pool "
+
+
+def state(cloud: Connection) -> State:
+    placement, found = rest.placement(cloud), aggregates(cloud)
+
+    def providers(**query: str) -> set[str]:
+        listed = placement.get("/resource_providers", **query)["resource_providers"]
+        return {provider["uuid"] for provider in listed}
+
+    traits = placement.get("/traits", name=f"startswith:{TRAIT_PREFIX}")["traits"]
+    return State(
+        aggregates=found,
+        flavors=_flavors(cloud),
+        hypervisors=hypervisors(cloud),
+        with_trait={trait: providers(required=trait) for trait in traits},
+        members={each.uuid: providers(member_of=each.uuid) for each in found if each.pool},
+    )
+
+
+def aggregates(cloud: Connection) -> list[Aggregate]:
+    return [
+        Aggregate(each["id"], each["uuid"], each["name"], set(each["hosts"]), each["metadata"])
+        for each in rest.nova(cloud).get("/os-aggregates")["aggregates"]
+    ]
+
+
+def hypervisors(cloud: Connection) -> dict[str, Hypervisor]:
+    """A compute node's id is its provider's too."""
+    return {
+        node["service"]["host"]: Hypervisor(node["id"], node["hypervisor_type"] == "ironic")
+        for node in rest.nova(cloud).pages("/os-hypervisors/detail", "hypervisors")
+    }
+
+
+def traits_on_hosts(cloud: Connection) -> set[str]:
+    return set(rest.placement(cloud).get("/traits", associated="true")["traits"])
+
+
+def instances(cloud: Connection, **filters: str) -> list[Instance]:
+    """With a filter or a limit, Nova would leave out in silence those whose cell is down."""
+    servers = rest.nova(cloud).pages("/servers/detail", "servers", all_tenants="1", **filters)
+    return [
+        Instance(
+            id=server["id"],
+            name=one_line(server.get("name", ""), limit=255),  # A tenant chose it.
+            project=server["tenant_id"],
+            host=server.get("OS-EXT-SRV-ATTR:host") or "",
+            status=server["status"],
+            flavor=_shape(server["flavor"], "original_name") if server.get("flavor") else None,
+            created=_seconds(server["created"]),
+            updated=_seconds(server.get("updated") or server["created"]),
+        )
+        for server in servers
+    ]
+
+
+def project_ids(cloud: Connection, references: Iterable[str], where: str) -> dict[str, str]:
+    """The id for each name or id."""
+    problems: list[Problem] = []
+    ids = {}
+    for reference in dict.fromkeys(references):
+        with collecting(problems):
+            ids[reference] = _project_id(cloud.identity, reference, where)
+    if problems:
+        raise Refused(*problems)
+    return ids
+
+
+def _project_id(identity: Any, reference: str, where: str) -> str:
+    try:
+        return str(identity.find_project(reference, ignore_missing=False).id)
+    except exceptions.DuplicateResource:
+        what, fix = f"more than one domain has a project {reference}", "give its id"
+    except exceptions.NotFoundException:
+        what, fix = f"Keystone has no project {reference}", "correct the name, or create it"
+    raise Refused(Problem(what, where, fix))
+
+
+def _flavors(cloud: Connection) -> list[Flavor]:
+    nova, flavors = rest.nova(cloud), []
+    for flavor in nova.pages("/flavors/detail", "flavors", is_public="none"):
+        id, is_public = flavor["id"], flavor["os-flavor-access:is_public"]
+        description = flavor["description"] or ""
+        is_ours = description.startswith(DESCRIPTION) and not is_public
+        access = nova.get(f"/flavors/{id}/os-flavor-access")["flavor_access"] if is_ours else []
+        pool = description.removeprefix(DESCRIPTION) if is_ours else ""
+        projects = {entry["tenant_id"] for entry in access}
+        flavors.append(Flavor(id, _shape(flavor, "name"), is_public, pool, projects))
+    return flavors
+
+
+def _shape(flavor: dict[str, Any], name: str) -> Shape:
+    size = flavor["vcpus"], flavor["ram"], flavor["disk"]
+    return Shape(flavor[name], *size, flavor.get("extra_specs", {}))
+
+
+def _seconds(stamp: str) -> float:
+    return datetime.strptime(stamp, "%Y-%m-%dT%H:%M:%S%z").timestamp()
