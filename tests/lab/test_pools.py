@@ -43,6 +43,7 @@ def outcomes(report):
 
 def test_a_pool_from_its_declaration_to_its_removal(lab):
     design, other = lab.member("design"), lab.member("other")
+    assert lab.flavor  # It is made when first wanted, and must be in the snapshot.
     before = snapshot(lab.admin)
     with ExitStack() as undo:
         crafted = other.image.create_image(
@@ -123,8 +124,7 @@ def validation_passes_and_the_listing_agrees(lab, desk, intruder):
     assert found["pools.drift", None] == found["canary.console", "compute1"] == "pass"
 
     run = lab.cli("instances", "--host", "compute1", "--json", ok=False)
-    listed, _ = json.JSONDecoder().raw_decode(run.output, run.output.index("{"))
-    states = {row["id"]: row["states"] for row in listed["instances"]}
+    states = {row["id"]: row["states"] for row in json.loads(run.stdout)["instances"]}
     assert (run.returncode, states[desk.id], states[intruder.id]) == (1, ["ready"], ["wrong-pool"])
 
 
