@@ -1,3 +1,3 @@
-from kayobe_kerbside.plugins.planning import Precheck as ActionModule
+from kayobe_kerbside.plugins.precheck import Precheck as ActionModule
 
 __all__ = ["ActionModule"]

@@ -50,6 +50,13 @@ CATALOG = {
     ),
     "keystone.groups": Entry("It may check the access group's members.", ("keystone.account",)),
     "keystone.privilege": Entry("It has no role but its own.", ("keystone.account",)),
+    "pools.scheduler": Entry("Each nova-scheduler runs the settings that pools need."),
+    "pools.placement": Entry(
+        "Nova and Placement agree on each pool's hosts.", ("nova.microversion",)
+    ),
+    "pools.drift": Entry(
+        "Each pool is as declared. One not made yet is a warning.", ("pools.placement",)
+    ),
     "canary.boot": Entry(
         "An instance of our own starts on the hypervisor.", ("nova.microversion", *_HYPERVISOR)
     ),

@@ -70,6 +70,11 @@ FAULTS = {
         "The URL is not Kerbside's /nova-console.vv",
         "Make spice_direct_proxy_base_url end in /nova-console.vv",
     ),
+    "vv http-401 *": (
+        "door.vv",
+        "The URL has no token",
+        "Use the whole URL that Nova gave, with its ?token=",
+    ),
     "vv http-429 *": (
         "door.vv",
         "This address has asked too often",

@@ -15,15 +15,6 @@ from kayobe_kerbside.pools import read, refusals
 from kayobe_kerbside.pools.reconcile import Comparison
 from kayobe_kerbside.problems import Problem, Refused, some
 
-SCHEDULER_OPTIONS = scheduler.OPTIONS
-ENTRIES = {
-    "pools.scheduler": ("Each nova-scheduler runs the settings that pools need.", ()),
-    "pools.placement": ("Nova and Placement agree on each pool's hosts.", ("nova.microversion",)),
-    "pools.drift": (
-        "Each pool is as declared. One that is not made yet, or no longer declared, is a warning.",
-        ("pools.placement",),
-    ),
-}
 MEND = f"Run {playbook('pools')}"
 
 

@@ -5,9 +5,9 @@ from functools import partial
 from openstack.connection import Connection
 
 from kayobe_kerbside.api import login
-from kayobe_kerbside.checks import accounts, console, firewall, hypervisors, nodes
+from kayobe_kerbside.checks import accounts, console, firewall, hypervisors, nodes, pools
 from kayobe_kerbside.checks.report import Report, failed, skipped, warned
-from kayobe_kerbside.checks.seen import Cloud, reached
+from kayobe_kerbside.checks.seen import Cloud, nova_names, reached
 from kayobe_kerbside.plan.model import Plan
 
 
@@ -25,13 +25,14 @@ def check_hosts(report: Report, plan: Plan, cloud: Cloud) -> None:
     firewall.check(report, plan, cloud)
 
 
-def check_apis(report: Report, plan: Plan, admin: Connection, password: str) -> None:
+def check_apis(report: Report, plan: Plan, cloud: Cloud, admin: Connection, password: str) -> None:
     fix = (
         f"Bring Keystone back at {plan.cloud.keystone_url}. If this host can't reach that"
         " network, set openstack_interface"
     )
     accounts.check_apis(report, admin, fix)
     accounts.check_account(report, plan, admin, password)
+    pools.check(report, plan, cloud, admin)
 
 
 def check_console(
@@ -50,18 +51,9 @@ def check_console(
             report, failed(f"Nova doesn't list its hypervisors: {error}", "Bring Nova's API back")
         )
         return
-    by_short_name = {name.partition(".")[0]: name for name in up}
-    names = {host: name for host in sound if (name := _nova_name(cloud, host, up, by_short_name))}
+    names = nova_names(cloud, sound, up)
     if plan.settings.validate_every_hypervisor:
         wanted = [{host: name} for host, name in names.items()] or [{}]
     else:
-        wanted = [names]
+        wanted = [names, *pools.canary_groups(plan, names)]
     console.prove(report, admin, wanted, knock, plan.settings.validate_from)
-
-
-def _nova_name(cloud: Cloud, host: str, up: set[str], by_short_name: dict[str, str]) -> str | None:
-    survey = cloud[host]["survey"]
-    name = (survey["nova"]["nova-compute"]["running"] or {}).get("DEFAULT.host") or survey[
-        "hostname"
-    ]
-    return name if name in up else by_short_name.get(name.partition(".")[0])

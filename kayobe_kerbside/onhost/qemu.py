@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
@@ -38,12 +39,19 @@ def in_container(engine: str, name: str) -> bool | None:
 
 
 def spice_ports() -> list[int]:
-    ports: list[int] = []
+    displays = (words[words.index("-spice") + 1] for words in _guests() if "-spice" in words)
+    return sorted(int(port) for display in displays for port in re.findall(r"port=(\d+)", display))
+
+
+def displays() -> dict[str, bool]:
+    """Whether each guest has a SPICE display, by its instance's id."""
+    return {words[words.index("-uuid") + 1]: "-spice" in words for words in _guests()}
+
+
+def _guests() -> Iterator[list[str]]:
     for process in Path("/proc").glob("[0-9]*"):
         with suppress(OSError):  # It may end while we look.
-            if (process / "comm").read_text().startswith("qemu"):
-                for display in re.findall(
-                    rb"\0-spice\0([^\0]*)", (process / "cmdline").read_bytes()
-                ):
-                    ports += map(int, re.findall(rb"port=(\d+)", display))
-    return sorted(ports)
+            if (process / "comm").read_bytes().startswith(b"qemu"):
+                words = (process / "cmdline").read_text(errors="replace").split("\0")
+                if "-uuid" in words:  # Probes of QEMU, libvirt's and ours, have none.
+                    yield words

@@ -45,6 +45,7 @@ class Survey(TypedDict):
     proxysql: Layers
     listeners: list[Listener]
     spice_ports: list[int]
+    guests: dict[str, bool]  # Whether each running guest has a SPICE display.
     staged: bool  # It has Kerbside's config,
     owed: list[str]  # and runs on other versions of these files.
     has_image: bool
@@ -100,6 +101,7 @@ def survey(
         ),
         listeners=_listeners(),
         spice_ports=qemu.spice_ports(),
+        guests=qemu.displays(),
         staged="runtime.json" in staged,
         owed=[
             name for name in sorted({*staged, *running}) if staged.get(name) != running.get(name)

@@ -14,6 +14,7 @@ from kayobe_kerbside.plan import (
     overrides,
     patched,
     policy,
+    pools,
     settings,
     sources,
 )
@@ -44,7 +45,8 @@ def make(site: Site) -> Plan:
     errors += door.port_clashes(site, chosen, front, parts, kolla)
 
     only_on = parts.hypervisors if parts.other_hypervisors else []
-    compute = nova.plan(chosen, kolla, front.url, only_on, overrides.for_nova(site))
+    theirs = overrides.for_nova(site)
+    compute = nova.plan(chosen, kolla, front.url, only_on, theirs)
     needs_rules = chosen.mode != "kolla" and chosen.keystone_role != "admin"
     rules = policy.plan(site, chosen.keystone_role if needs_rules else None, errors)
 
@@ -71,6 +73,7 @@ def make(site: Site) -> Plan:
         firewall=rows,
         certificate=spec,
         image=image.plan(site, chosen, kolla, source_types),
+        pools=pools.plan(site, kolla, parts, theirs, errors),
         central_logging=chosen.mode == "managed" and kolla.flag("enable_central_logging"),
         conflicts=[
             *misplaced.find(site, chosen),

@@ -17,8 +17,12 @@ from kayobe_kerbside.plan.firewall import Row
 from kayobe_kerbside.plan.hosts import Host, Parts
 from kayobe_kerbside.plan.image import Image
 from kayobe_kerbside.plan.nova import Nova
+from kayobe_kerbside.plan.pools import Pools
 from kayobe_kerbside.plan.settings import Settings
 from kayobe_kerbside.problems import Problem
+
+# Names that come from Ansible are of a subclass of str, which msgspec doesn't take by itself.
+_ENCODER = msgspec.json.Encoder(enc_hook=str.__str__)
 
 
 @dataclass(frozen=True)
@@ -34,6 +38,7 @@ class Plan:
     firewall: list[Row]
     certificate: Spec | None  # None only beside an error.
     image: Image
+    pools: Pools
     central_logging: bool
     # Settings from which no right config can be made. Everything refuses them.
     errors: list[Problem]
@@ -76,7 +81,7 @@ class Plan:
             self.cloud.internal_tls,
             self.cloud.backend_tls,
         )
-        return hashlib.sha256(msgspec.json.encode(inputs)).hexdigest()[:12]
+        return hashlib.sha256(_ENCODER.encode(inputs)).hexdigest()[:12]
 
     def rows_for(self, host: str) -> list[firewalld.Row]:
         return [
@@ -105,7 +110,7 @@ class Plan:
         )
 
     def as_data(self) -> dict[str, Any]:
-        return {**json.loads(msgspec.json.encode(self)), "haproxy_stamp": self.haproxy_stamp}
+        return {**json.loads(_ENCODER.encode(self)), "haproxy_stamp": self.haproxy_stamp}
 
     @classmethod
     def from_data(cls, data: Any) -> "Plan":

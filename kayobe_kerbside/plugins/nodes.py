@@ -6,6 +6,7 @@ from shlex import quote
 from kayobe_kerbside import certificates, nodefiles, rollout
 from kayobe_kerbside.onhost import files, node
 from kayobe_kerbside.plugins.step import Result, Step
+from kayobe_kerbside.pools import displays
 from kayobe_kerbside.problems import NotYet, Problem, Refused
 from kayobe_kerbside.store import SECRETS
 
@@ -126,5 +127,7 @@ class Handover(_Node):
         if plan.settings.mode == "external":
             contents |= self.files_for(nodefiles.EXTERNAL)
         contents["deployed"] = "".join(f"{name}\n" for name in plan.parts.nodes or [plan.door.host])
+        if (sightings := self.output / displays.FILE).exists():  # Validation's, not ours to remove.
+            contents[displays.FILE] = sightings.read_text()
         changed = files.mirror(self.output, contents, self.check)
         return self.changes(f"write {self.output / name}" for name in changed)

@@ -1,20 +1,17 @@
-"""The steps before any change: the plan, a look at each host, and the precheck."""
+"""The steps before any change: the plan, and a look at each host."""
 
 import time
 
 from ansible.errors import AnsibleConnectionFailure
 from ansible.inventory.manager import split_host_pattern
 
-from kayobe_kerbside import commandline, mixin, nodefiles, upkeep
-from kayobe_kerbside.checks import precheck
-from kayobe_kerbside.checks.seen import Seen, deployed_on
+from kayobe_kerbside import commandline
+from kayobe_kerbside.checks.seen import Seen
 from kayobe_kerbside.onhost import beacon, firewalld, node, survey
 from kayobe_kerbside.onhost.scrub import one_line
-from kayobe_kerbside.plan import nova
+from kayobe_kerbside.plan import nova, scheduler
 from kayobe_kerbside.plan.make import checked, make
 from kayobe_kerbside.plugins.step import PLAN, SEEN, Call, Result, Step
-from kayobe_kerbside.problems import Refused, collecting
-from kayobe_kerbside.store import SECRETS
 
 
 class MakePlan(Step):
@@ -54,7 +51,7 @@ class Survey(Step):
         return survey.survey, {
             "container_engine": plan.hosts[self.host].engine,
             "folder": plan.cloud.config_directory,
-            "options": [*nova.WATCHED, "DEFAULT.host"],
+            "options": [*nova.WATCHED, *scheduler.OPTIONS, "DEFAULT.host"],
             "image": plan.image.name if self.host in plan.our_nodes else "",
             "ask_qemu": ask_qemu,
             "libvirt_image": plan.cloud.libvirt_image,
@@ -79,30 +76,3 @@ class Survey(Step):
                 {"address": host.address, "first": first, "last": last, "seconds": seconds},
             )
         return calls
-
-
-class Precheck(Step):
-    def step(self) -> Result:
-        plan, store = self.plan, self.store
-        problems = [
-            *mixin.mismatches(self.site.mixin),
-            *plan.errors,
-            *plan.conflicts,
-            *precheck.problems(plan, self.cloud),
-        ]
-        self.warn(plan.warnings)
-        deployed, may_write = deployed_on(plan, self.cloud), plan.settings.generate_secrets
-        with collecting(problems):
-            upkeep.secrets(plan, store, deployed, may_write)
-        with collecting(problems):
-            if plan.certificate:
-                upkeep.certificate(plan, store, deployed, may_write)
-        for name in [name for name in plan.our_nodes if name in plan.hosts] or [nodefiles.EXTERNAL]:
-            with collecting(problems):
-                if plan.settings.mode == "external" or name in plan.our_nodes:
-                    nodefiles.render(
-                        self.site, plan, store, name, dict.fromkeys(SECRETS, "unknown"), None
-                    )
-        if problems:
-            raise Refused(*problems)
-        return {}

@@ -10,6 +10,7 @@ from kayobe_kerbside.checks.seen import reached
 from kayobe_kerbside.onhost import files, knock, reach
 from kayobe_kerbside.plugins.identity import ApiStep
 from kayobe_kerbside.plugins.step import Result, Step
+from kayobe_kerbside.pools import displays
 from kayobe_kerbside.store import KEYSTONE_PASSWORD
 
 REACHED = "__kerbside_reached"
@@ -50,7 +51,7 @@ class Validate(ApiStep):
         validation.check_hosts(report, plan, cloud)
         with self.admin() as admin:
             validation.check_apis(
-                report, plan, admin, self.store.require(KEYSTONE_PASSWORD)[KEYSTONE_PASSWORD]
+                report, plan, cloud, admin, self.store.require(KEYSTONE_PASSWORD)[KEYSTONE_PASSWORD]
             )
             if self.check:
                 console.not_run(report, skipped("--check boots no canary"))
@@ -59,6 +60,7 @@ class Validate(ApiStep):
         self.say(report.as_text(plan.door.url))
         if self.check:  # What fails now may be just what the real run would mend.
             return {}
+        displays.record(self.output / displays.FILE, cloud)
         path = Path(plan.settings.report_path).expanduser()
         files.replace(path, report.as_json(), 0o640)
         return {} if report.ok else {"failed": True, "msg": f"A check failed: see above, or {path}"}

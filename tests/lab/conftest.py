@@ -7,6 +7,7 @@ from harness import demo, install, user
 from harness import lab as the_lab
 
 from kayobe_kerbside.api import bootdisk
+from tests.support import monitoring
 from tests.support.lab import Lab
 
 
@@ -54,6 +55,8 @@ def deployed(request):
     assert os.geteuid() == 0, the_lab.NEEDS_ROOT
     wanted = (mark.args for item in request.session.items for mark in item.iter_markers("needs"))
     install.apt(*sorted({package for packages in wanted for package in packages}))
+    if any(item.path.name == "test_monitoring.py" for item in request.session.items):
+        monitoring.install_programs()
     with ExitStack() as stack:
         if not the_lab.is_up():
             stack.callback(the_lab.down)

@@ -140,6 +140,7 @@ def bare_survey(host):
         proxysql=_layers(None),
         listeners=[],
         spice_ports=[],
+        guests={},
         staged=False,
         owed=[],
         has_image=False,

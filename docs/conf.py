@@ -1,0 +1,3 @@
+project = "kayobe-kerbside"
+html_title = project
+highlight_language = "none"
