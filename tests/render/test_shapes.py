@@ -1,7 +1,5 @@
 """Each shape of site, rendered once, on one release or another."""
 
-import re
-
 import pytest
 from harness.releases import RELEASES
 
@@ -13,14 +11,12 @@ pytestmark = pytest.mark.slow
 URL, ADDRESS = "spice.spice_direct_proxy_base_url", "spice.server_proxyclient_address"
 
 
-def rendered(shape, release):
-    @pytest.fixture(scope="class")
-    def render(self, tmp_path_factory):
-        site = Site(tmp_path_factory.mktemp(shape.__name__), RELEASES[release], shape()).attach()
-        site.play("precheck", "secrets", "certificates")
-        return site.render()
-
-    return render
+@pytest.fixture(scope="class")
+def render(request, tmp_path_factory):
+    shape, release = request.cls.site
+    site = Site(tmp_path_factory.mktemp(shape.__name__), RELEASES[release], shape()).attach()
+    site.play("precheck", "secrets", "certificates")
+    return site.render()
 
 
 def ours(render, host):
@@ -54,7 +50,7 @@ def sources(render, name):
 
 
 class TestAllInOne:
-    render = rendered(sites.all_in_one, "2025.1")
+    site = (sites.all_in_one, "2025.1")
 
     def test_nova_has_spice_alone(self, render, tmp_path):
         nova = readers.nova_conf(render, "aio/nova-compute", tmp_path)
@@ -83,7 +79,7 @@ class TestAllInOne:
 
 
 class TestSpreadOut:
-    render = rendered(sites.spread_out, "2026.1")
+    site = (sites.spread_out, "2026.1")
 
     def test_nova_has_its_address_without_the_html5_proxy(self, render, tmp_path):
         nova = readers.nova_conf(render, "cmp0/nova-compute", tmp_path)
@@ -115,7 +111,7 @@ class TestSpreadOut:
 
 
 class TestCellsOnIpv6:
-    render = rendered(sites.cells_on_ipv6, "2026.2")
+    site = (sites.cells_on_ipv6, "2026.2")
 
     @pytest.mark.parametrize(("host", "address"), [("cmp1", "b"), ("cmp2", "c")])
     def test_each_cell_has_spice(self, render, host, address, tmp_path):
@@ -138,7 +134,7 @@ class TestCellsOnIpv6:
 
 
 class TestNoHaproxy:
-    render = rendered(sites.no_haproxy, "2025.2")
+    site = (sites.no_haproxy, "2025.2")
 
     def test_nova_points_at_the_sites_own_balancer(self, render, tmp_path):
         nova = readers.nova_conf(render, "cmp0/nova-compute", tmp_path)
@@ -147,9 +143,7 @@ class TestNoHaproxy:
         check_keystone(render, "ctl0", tmp_path)
 
     def test_nothing_is_written_for_haproxy(self, render):
-        assert not [
-            name for name in {**render.config, **render.hosts} if re.search("haproxy/", name)
-        ]
+        assert not [name for name in {**render.config, **render.hosts} if "haproxy/" in name]
 
     def test_an_administrator_needs_no_rule(self, render):
         assert render.hosts["ctl0/nova-api/policy.yaml"].strip() == "site: role:base"

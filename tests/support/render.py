@@ -25,7 +25,9 @@ WANTED_TASKS = {
     "keystone": _POLICY,
     "nova": rf"{_POLICY}|Copying over nova\.conf",
     "nova-cell": rf"{_POLICY}|Copying over nova\.conf",
-    "loadbalancer": r"Ensuring (config|\w*proxy)|config\.json|/haproxy/|proxysql\.yaml|copy-certs",
+    "loadbalancer": (
+        r"Ensuring (config|\w*proxy)|config\.json|/haproxy/|proxysql(\.yaml|-ca)|copy-certs"
+    ),
 }
 ANSIBLE_CFG = f"""\
 [defaults]
@@ -79,6 +81,7 @@ def cloud(groups, internal="192.0.2.0/24", public=None):
         "inventory/group_vars/overcloud/interfaces.yml": {
             "internal_interface": "eth0",
             "public_interface": "eth1",
+            "network_interfaces": ["internal", "public"] if public else ["internal"],
         },
         "networks.yml": networks,
         f"{ENVIRONMENT}/.kayobe-environment": {"dependencies": []},
