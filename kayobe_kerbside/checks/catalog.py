@@ -20,17 +20,16 @@ _HYPERVISOR = ("nova.spice", "nova.base-url", "nova.console-address", "nova.rest
 CATALOG = {
     "host.reachable": Entry("Ansible reaches the host. One that it doesn't is a warning."),
     "kerbside.containers": Entry("Both of the node's containers are running."),
-    "kerbside.database": Entry("The node can log in to its database.", _NODE[:1]),
+    "balancer.proxysql": Entry("ProxySQL has loaded Kerbside's user."),
+    "kerbside.database": Entry(
+        "The node can log in to its database.", (*_NODE[:1], "balancer.proxysql")
+    ),
     "kerbside.schema": Entry("The schema is the one that this Kerbside expects.", _NODE[:2]),
     "kerbside.api": Entry("The node's API answers.", _NODE[:3]),
     "kerbside.proxy": Entry("The node's proxy completes a SPICE handshake over TLS.", _NODE[:4]),
     "kerbside.restart": Entry("The node runs on its staged config.", _NODE[:1]),
     "kerbside.agreement": Entry("The nodes have the same seed, CA and subject.", _NODE[:1]),
     "kerbside.clock": Entry("The node's clock is close enough for a one-minute password."),
-    "balancer.config": Entry("HAProxy runs the mixin's current file."),
-    "balancer.proxysql": Entry("ProxySQL has loaded Kerbside's user."),
-    "balancer.node": Entry("Each load balancer reaches the node's three ports.", _NODE),
-    "balancer.vip": Entry("Each VIP answers on the three ports.", ("balancer.config",)),
     "nova.spice": Entry("The hypervisor's generated nova.conf has SPICE on."),
     "nova.base-url": Entry("It names the front door.", ("nova.spice",)),
     "nova.console-address": Entry("It gives an address that Kerbside can dial.", ("nova.spice",)),
@@ -42,6 +41,11 @@ CATALOG = {
         "Every node reaches the hypervisor's console ports.", ("firewall.rules",)
     ),
     "firewall.closed": Entry("Another host is refused there.", ("firewall.rules",)),
+    "balancer.config": Entry("HAProxy runs the mixin's current file."),
+    "balancer.node": Entry(
+        "Each load balancer reaches the node's three ports.", (*_NODE, "firewall.rules")
+    ),
+    "balancer.vip": Entry("Each VIP answers on the three ports.", ("balancer.config",)),
     "keystone.admin": Entry("The checks can log in to Keystone."),
     "nova.microversion": Entry("Nova offers microversion 2.99.", ("keystone.admin",)),
     "keystone.account": Entry("The service account logs in.", ("keystone.admin",)),

@@ -1,9 +1,9 @@
-"""Kerbside's own nodes, and the load balancers in front of them."""
+"""Kerbside's own nodes, and their way to the database."""
 
 from collections import Counter
 from functools import partial
 
-from kayobe_kerbside.checks.report import Report, Verdict, failed, passed, skipped, warned
+from kayobe_kerbside.checks.report import Report, Verdict, failed, passed, warned
 from kayobe_kerbside.checks.seen import Cloud, Seen, playbook, reached, reconfigure
 from kayobe_kerbside.onhost.node import CONTAINERS
 from kayobe_kerbside.plan.model import Plan
@@ -22,12 +22,15 @@ def check(report: Report, plan: Plan, cloud: Cloud) -> None:
         "kerbside.proxy": _proxy,
         "kerbside.restart": _restart,
     }
-    for id, judge in {
-        "kerbside.containers": _containers,
-        **(managed if plan.managed else {}),
-    }.items():
-        for host in nodes:
-            report.run(id, partial(judge, plan, cloud[host]), host)
+    for host in nodes:
+        report.run("kerbside.containers", partial(_containers, plan, cloud[host]), host)
+    if plan.managed:
+        for host in reached(cloud, plan.parts.balancers):
+            if plan.database.proxysql and "proxysql" in cloud[host]["survey"]["containers"]:
+                report.run("balancer.proxysql", partial(_proxysql, plan, cloud[host]), host)
+        for id, judge in managed.items():
+            for host in nodes:
+                report.run(id, partial(judge, plan, cloud[host]), host)
     if plan.managed and nodes:
         report.run(
             "kerbside.agreement", partial(_agreement, cloud, nodes), _odd_one_out(cloud, nodes)
@@ -35,8 +38,6 @@ def check(report: Report, plan: Plan, cloud: Cloud) -> None:
     if nodes:
         worst = max(nodes, key=lambda host: abs(cloud[host]["skew"]))
         report.run("kerbside.clock", partial(_clock, cloud, nodes, worst), worst)
-    if plan.managed:
-        _check_balancers(report, plan, cloud, nodes)
 
 
 def _containers(plan: Plan, seen: Seen) -> Verdict:
@@ -140,19 +141,6 @@ def _clock(cloud: Cloud, nodes: list[str], worst: str) -> Verdict:
     return passed("The nodes' clocks agree")
 
 
-def _check_balancers(report: Report, plan: Plan, cloud: Cloud, nodes: list[str]) -> None:
-    balancers = reached(cloud, plan.parts.balancers)
-    for host in balancers:
-        if "proxysql" in cloud[host]["survey"]["containers"] and plan.database.proxysql:
-            report.run("balancer.proxysql", partial(_proxysql, plan, cloud[host]), host)
-    if plan.door.balanced and balancers:
-        for host in balancers:
-            report.run("balancer.config", partial(_haproxy, plan, cloud[host]), host)
-        for host in nodes:
-            report.run("balancer.node", partial(_behind, plan, cloud, balancers, host), host)
-        report.run("balancer.vip", partial(_vips, plan, cloud, balancers))
-
-
 def _proxysql(plan: Plan, seen: Seen) -> Verdict:
     if seen["survey"]["proxysql"]["running"] is None:
         return failed(
@@ -160,39 +148,3 @@ def _proxysql(plan: Plan, seen: Seen) -> Verdict:
             f"Run {reconfigure(plan, 'loadbalancer,kerbside')}",
         )
     return passed("ProxySQL has Kerbside's user")
-
-
-def _haproxy(plan: Plan, seen: Seen) -> Verdict:
-    survey = seen["survey"]
-    if survey["haproxy"]["running"] == {"stamp": plan.haproxy_stamp}:
-        return passed("HAProxy runs the current kerbside.cfg")
-    is_up = "haproxy" in survey["containers"] and survey["containers"]["haproxy"]["running"]
-    what = "HAProxy doesn't run the current kerbside.cfg" if is_up else "HAProxy is not running"
-    return failed(what, f"Run {reconfigure(plan, 'loadbalancer')}")
-
-
-def _behind(plan: Plan, cloud: Cloud, balancers: list[str], node: str) -> Verdict:
-    for balancer in balancers:
-        for port in plan.door_ports:
-            verdict = cloud[balancer].get("reach", {}).get(f"{plan.hosts[node].address} {port}")
-            if verdict is None:
-                return skipped(f"{balancer} couldn't be asked")
-            if verdict != "open":
-                fix = f"Run {playbook('firewall')}, or open the port in the firewall between them"
-                return failed(f"From {balancer}, port {port} is {verdict}", fix)
-    return passed("The load balancers reach the node")
-
-
-def _vips(plan: Plan, cloud: Cloud, balancers: list[str]) -> Verdict:
-    for vip, port in plan.vip_ports:
-        # The one that holds the VIP gets through whatever kerbside_client_cidrs is.
-        if not any(
-            cloud[host].get("reach", {}).get(f"{vip} {port}") == "open" for host in balancers
-        ):
-            if len(balancers) < len(plan.parts.balancers):
-                return skipped(f"The load balancer that holds {vip} may not have been asked")
-            return failed(
-                f"No load balancer reaches {vip} on port {port}",
-                "Check that keepalived holds that VIP",
-            )
-    return passed("Each VIP answers")

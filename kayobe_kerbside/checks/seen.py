@@ -8,7 +8,7 @@ from kayobe_kerbside.plan.model import Plan
 
 
 class Seen(TypedDict, total=False):
-    """A host that wasn't reached has only ``error``. Only validation sees beyond ``skew``."""
+    """A host that wasn't reached has only ``error``. What follows ``skew`` is asked for at need."""
 
     error: str
     survey: Survey

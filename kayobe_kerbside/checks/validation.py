@@ -5,7 +5,7 @@ from functools import partial
 from openstack.connection import Connection
 
 from kayobe_kerbside.api import login
-from kayobe_kerbside.checks import accounts, console, firewall, hypervisors, nodes, pools
+from kayobe_kerbside.checks import accounts, balancers, console, firewall, hypervisors, nodes, pools
 from kayobe_kerbside.checks.report import Report, failed, skipped, warned
 from kayobe_kerbside.checks.seen import Cloud, nova_names, reached
 from kayobe_kerbside.plan.model import Plan
@@ -23,6 +23,7 @@ def check_hosts(report: Report, plan: Plan, cloud: Cloud) -> None:
     nodes.check(report, plan, cloud)
     hypervisors.check(report, plan, cloud)
     firewall.check(report, plan, cloud)
+    balancers.check(report, plan, cloud)
 
 
 def check_apis(report: Report, plan: Plan, cloud: Cloud, admin: Connection, password: str) -> None:

@@ -21,15 +21,18 @@ def tree(folder: Path) -> dict[str, str]:
 def replace(path: Path, content: str, mode: int, owner: int = -1) -> None:
     """Whoever reads the file sees the old one or the new one, and never with wider permissions."""
     path.parent.mkdir(parents=True, exist_ok=True)
-    with tempfile.NamedTemporaryFile(
-        "w", dir=path.parent, prefix=".kerbside-", delete=False
-    ) as new:
-        new.write(content)
-        new.flush()
-        os.fchown(new.fileno(), owner, owner)
-        os.fchmod(new.fileno(), mode)
-        os.fsync(new.fileno())
-    Path(new.name).replace(path)
+    descriptor, name = tempfile.mkstemp(dir=path.parent, prefix=".kerbside-")
+    try:
+        with os.fdopen(descriptor, "w") as new:
+            new.write(content)
+            new.flush()
+            os.fchown(descriptor, owner, owner)
+            os.fchmod(descriptor, mode)
+            os.fsync(descriptor)
+        Path(name).replace(path)
+    finally:
+        # ProxySQL reads every file in its folders, so none may be left half written.
+        Path(name).unlink(missing_ok=True)
 
 
 def write(

@@ -106,14 +106,15 @@ def reconcile(rows: list[Row], spare: list[str], force: bool, check: bool) -> di
     from firewall.client import FirewallClient  # It comes with firewalld.
 
     client = FirewallClient()
-    active, default = client.getActiveZones(), client.getDefaultZone()
+    permanent = {zone: client.config().getZoneByName(zone) for zone in client.getZones()}
+    default, active = client.getDefaultZone(), _in_use(client.getActiveZones(), permanent)
     guests = [] if force else qemu.spice_ports()
     added, removed, kept = set(), set(), set()
-    for zone in client.getZones():
+    for zone, saved in permanent.items():
         wanted = {
             rule for row in rows if zone in zones(row, active, default) for rule in rules(row)
         }
-        for place in (_Runtime(client, zone), client.config().getZoneByName(zone)):
+        for place in (_Runtime(client, zone), saved):
             present = ours(place.getRichRules())
             going = stale(present, wanted, spare, guests)
             # Accepts come before rejects and go after them, so that nobody is shut out between.
@@ -127,6 +128,17 @@ def reconcile(rows: list[Row], spare: list[str], force: bool, check: bool) -> di
                     place.removeRichRule(str(rule))
             kept |= present - wanted - going
     return {"running": True, "added": sorted(added), "removed": sorted(removed), "kept": len(kept)}
+
+
+def _in_use(active: Mapping[str, Any], permanent: Mapping[str, Any]) -> dict[str, Any]:
+    """The zones that carry traffic now, and those that will after a reboot."""
+    found = dict(active)
+    for zone, saved in permanent.items():
+        if zone not in found:
+            bound = {"interfaces": saved.getInterfaces(), "sources": saved.getSources()}
+            if any(bound.values()):
+                found[zone] = bound
+    return found
 
 
 class _Runtime:

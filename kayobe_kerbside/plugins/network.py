@@ -3,7 +3,7 @@
 from kayobe_kerbside import balancerfiles
 from kayobe_kerbside.onhost import files, firewalld
 from kayobe_kerbside.plan import firewall
-from kayobe_kerbside.plugins.step import Result, Step
+from kayobe_kerbside.plugins.step import SEEN, Result, Step
 from kayobe_kerbside.store import DATABASE_PASSWORD
 
 
@@ -24,9 +24,11 @@ class Firewall(Step):
     def step(self, spare: list[str], state: str = "present") -> Result:
         rows = self.plan.rows_for(self.host) if state == "present" else []
         force = state == "absent" and self.plan.settings.destroy_force
-        done = self.on_host(
-            firewalld.reconcile, rows=rows, spare=spare, force=force, check=self.check
-        )
+        done = self.variables[SEEN]["seen"].get("firewall") if state == "present" else None
+        if not done or done["added"] or done["removed"]:  # Else the precheck found them in line.
+            done = self.on_host(
+                firewalld.reconcile, rows=rows, spare=spare, force=force, check=self.check
+            )
         if done["kept"] and state == "absent":
             self.warn([
                 f"{self.host} keeps its rules, since a guest there still has a SPICE display"

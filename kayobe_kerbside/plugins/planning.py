@@ -15,10 +15,11 @@ from kayobe_kerbside.plugins.step import PLAN, SEEN, Call, Result, Step
 
 
 class MakePlan(Step):
-    def step(self, despite_errors: bool = False) -> Result:
+    def step(self, despite_errors: bool = False, if_confirmed: bool = False) -> Result:
         """``scope`` is the hosts that the operator meant. One run's hooks share the plan."""
         request = commandline.current()
-        if not request.selects(self._task.tags):
+        # In Kayobe's interactive shell the command can't be seen, so nor can its confirmation.
+        if not request.selects(self._task.tags) or (if_confirmed and not request.is_hook):
             return {"scope": []}
         scope = list(self.variables["ansible_play_hosts"])
         if request.limit:
@@ -35,6 +36,10 @@ class Survey(Step):
         if not purpose and SEEN in self.variables:
             return {"seen": self.variables[SEEN]["seen"]}
         calls = self._validation_calls() if purpose == "validation" else {}
+        rows = self.plan.rows_for(self.host)
+        if purpose == "precheck" or (rows and purpose == "validation"):
+            asked = {"rows": rows, "spare": [], "force": False, "check": True}
+            calls["firewall"] = firewalld.reconcile, asked
         calls["survey"] = self._survey_call(purpose)  # Last, since it reads the clock.
         try:
             seen = dict(zip(calls, self.all_on_host(calls.values()), strict=True))
@@ -62,11 +67,6 @@ class Survey(Step):
         calls: dict[str, Call] = {}
         if self.host in plan.our_nodes:
             calls["node"] = node.status, {"container_engine": host.engine}
-        if rows := plan.rows_for(self.host):
-            calls["firewall"] = (
-                firewalld.reconcile,
-                {"rows": rows, "spare": [], "force": False, "check": True},
-            )
         if self.host in plan.parts.hypervisors and host.address and not self.check:
             first, last = plan.settings.console_ports
             # It has to outlast this task on every other host.

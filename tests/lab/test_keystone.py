@@ -158,12 +158,13 @@ def test_web_login_works_after_a_console_and_no_token_reaches_a_log(lab):
 
     with bare.kerbside(bare.node_files()):
         assert requests.get(f"{bare.URL}/nova-console.vv?{query}").status_code == 200
-        assert lab.web_login("dave", bare.URL).status_code == 500
+        assert "NoneType" in lab.web_login("dave", bare.URL).text
         assert token in bare.logs("bare_api")
 
     lab.on("controller1", "docker restart kerbside_api")
     lab.await_nodes()
-    cookies = []
+    earlier, query = token, lab.console_url().partition("?")[2]
+    token, cookies = query.partition("=")[2], []
     for _ in range(6):
         assert requests.get(f"{DOOR}/nova-console.vv?{query}").status_code == 200
         assert unknown not in requests.get(f"{DOOR}/nova-console.vv?token={unknown}").text
@@ -181,6 +182,7 @@ def test_web_login_works_after_a_console_and_no_token_reaches_a_log(lab):
     assert "API request parsed" in logs
     assert "GET /nova-console.vv HTTP" in logs
     for secret in (
+        earlier,
         token,
         unknown,
         PASSWORD,

@@ -1,7 +1,6 @@
 """The deployed lab, for one test. Whatever the test changes through it is undone afterwards."""
 
 import json
-import os
 import re
 import subprocess
 import time
@@ -23,7 +22,7 @@ DOOR = f"http://{network.PUBLIC_NAME}:13002"
 WEB = f"http://{network.internal('vip')}:13002"
 PASSWORD = "member-password"
 PLAYBOOKS = SITE / "environments/kerbside/ansible"
-# Many sites run Kayobe with Mitogen, and it halves the tests' time. The demo runs without it.
+# Many sites run Kayobe with Mitogen, which halves its own generation. The demo runs without it.
 MITOGEN = {
     "ANSIBLE_STRATEGY": "mitogen_linear",
     "ANSIBLE_STRATEGY_PLUGINS": str(Path(ansible_mitogen.__file__).parent / "plugins/strategy"),
@@ -106,7 +105,7 @@ class Lab(ExitStack):
 
     def command(self, *arguments):
         command, env = site.kayobe(list(map(str, arguments)))
-        return command, env | ({} if "LAB_RELEASE" in os.environ else MITOGEN)
+        return command, env | (MITOGEN if "reconfigure" in arguments else {})
 
     def kayobe(self, *arguments, ok=True):
         return self._run(*self.command(*arguments), ok)
@@ -138,7 +137,7 @@ class Lab(ExitStack):
         return report
 
     def cli(self, *arguments, ok=True, input=""):
-        env = site.environment(SITE, KOLLA_CONFIG, NEWEST) | site.client_environment() | MITOGEN
+        env = site.environment(SITE, KOLLA_CONFIG, NEWEST) | site.client_environment()
         return self._run([*network.enter(), "kayobe-kerbside", *arguments], env, ok, input)
 
     def plan(self):

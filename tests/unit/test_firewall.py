@@ -123,7 +123,7 @@ class Firewalld:
         self.config = lambda: SimpleNamespace(getZoneByName=lambda _: zone)
         self.getZones = lambda: ["trusted"]
         self.getDefaultZone = lambda: "trusted"
-        self.getActiveZones = dict
+        self.getActiveZones = lambda: {"trusted": {}}
 
     def getRichRules(self, _):
         return list(map(str, self.states[-1]))

@@ -9,7 +9,7 @@ import pytest
 import yaml
 
 from kayobe_kerbside.cli import main
-from kayobe_kerbside.onhost import guests
+from kayobe_kerbside.onhost import qemu
 from kayobe_kerbside.pools import displays, listing, model
 from kayobe_kerbside.pools.displays import Sighting
 from tests.support.pools import HYPERVISORS, LARGE, SMALL, TRAIT, instance, made, serving, settings
@@ -186,5 +186,5 @@ def test_a_guests_display_is_read_from_its_command_line(tmp_path):
             words = [qemu, "-c", "echo; read _", "qemu", "-uuid", id, display, "port=5900"]
             guest = subprocess.Popen(words, stdin=subprocess.PIPE, stdout=subprocess.PIPE)
             stack.enter_context(guest).stdout.readline()
-        found = guests.displays()
+        found = qemu.displays()
     assert [found[id] for id in ids] == [True, False]

@@ -4,3 +4,4 @@
   ansible.builtin.import_playbook: ../../../ansible/kerbside-stop.yml
   vars:
     __kerbside_stop_state: absent
+    __kerbside_if_confirmed: true

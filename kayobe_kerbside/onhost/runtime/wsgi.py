@@ -11,6 +11,7 @@ from typing import Any
 
 from kerbside import api, db
 from keystoneauth1.session import Session
+from keystoneclient.v3.client import Client
 from sqlalchemy.exc import IntegrityError
 
 from .front import Front
@@ -33,8 +34,9 @@ def _retrying(insert: Callable[..., Any]) -> Callable[..., Any]:
 # breaks every later web login, and a second thread can find the rest half set.
 api.OPENSTACK_CLIENT = importlib.import_module("openstack")
 api.KEYSTONE_V3 = importlib.import_module("keystoneauth1.identity.v3")
-api.KEYSTONE_CLIENT = importlib.import_module("keystoneclient.v3.client")
 api.KEYSTONE_EXCEPTIONS = importlib.import_module("keystoneauth1.exceptions")
+# A login would also check its groups at Keystone's public endpoint, which a node may not reach.
+api.KEYSTONE_CLIENT = SimpleNamespace(Client=functools.partial(Client, interface="internal"))
 # It sets no time limit either, so a Keystone or Nova that hung would hold a thread for ever.
 api.KEYSTONE_SESSION = SimpleNamespace(
     Session=functools.partial(Session, timeout=OPENSTACK_SECONDS)

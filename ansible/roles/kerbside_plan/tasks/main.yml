@@ -2,6 +2,7 @@
 - name: Work out the plan
   kerbside_plan:
     despite_errors: "{{ __kerbside_despite_errors | default(false) }}"
+    if_confirmed: "{{ __kerbside_if_confirmed | default(false) }}"
   run_once: true
   register: __kerbside
 

@@ -1,0 +1,53 @@
+"""HAProxy: its config, the VIPs, and each node behind it."""
+
+from functools import partial
+
+from kayobe_kerbside.checks.report import Report, Verdict, failed, passed, skipped
+from kayobe_kerbside.checks.seen import Cloud, Seen, playbook, reached, reconfigure
+from kayobe_kerbside.plan.model import Plan
+
+
+def check(report: Report, plan: Plan, cloud: Cloud) -> None:
+    balancers = reached(cloud, plan.parts.balancers)
+    if plan.door.balanced and balancers:
+        for host in balancers:
+            report.run("balancer.config", partial(_haproxy, plan, cloud[host]), host)
+        for host in reached(cloud, plan.parts.nodes):
+            report.run("balancer.node", partial(_behind, plan, cloud, balancers, host), host)
+        report.run("balancer.vip", partial(_vips, plan, cloud, balancers))
+
+
+def _haproxy(plan: Plan, seen: Seen) -> Verdict:
+    survey = seen["survey"]
+    if survey["haproxy"]["running"] == {"stamp": plan.haproxy_stamp}:
+        return passed("HAProxy runs the current kerbside.cfg")
+    is_up = "haproxy" in survey["containers"] and survey["containers"]["haproxy"]["running"]
+    what = "HAProxy doesn't run the current kerbside.cfg" if is_up else "HAProxy is not running"
+    return failed(what, f"Run {reconfigure(plan, 'loadbalancer')}")
+
+
+def _behind(plan: Plan, cloud: Cloud, balancers: list[str], node: str) -> Verdict:
+    for balancer in balancers:
+        for port in plan.door_ports:
+            verdict = cloud[balancer].get("reach", {}).get(f"{plan.hosts[node].address} {port}")
+            if verdict is None:
+                return skipped(f"{balancer} couldn't be asked")
+            if verdict != "open":
+                fix = f"Run {playbook('firewall')}, or open the port in the firewall between them"
+                return failed(f"From {balancer}, port {port} is {verdict}", fix)
+    return passed("The load balancers reach the node")
+
+
+def _vips(plan: Plan, cloud: Cloud, balancers: list[str]) -> Verdict:
+    for vip, port in plan.vip_ports:
+        # The one that holds the VIP gets through whatever kerbside_client_cidrs is.
+        if not any(
+            cloud[host].get("reach", {}).get(f"{vip} {port}") == "open" for host in balancers
+        ):
+            if len(balancers) < len(plan.parts.balancers):
+                return skipped(f"The load balancer that holds {vip} may not have been asked")
+            return failed(
+                f"No load balancer reaches {vip} on port {port}",
+                "Check that keepalived holds that VIP",
+            )
+    return passed("Each VIP answers")
