@@ -51,7 +51,8 @@ def lived_in():
         "kolla/config/global.conf": "[site]\nglobal = yes",
         "kolla/config/nova.conf": "[site]\nnova = yes\n[spice]\nstreaming_mode = all",
         "kolla/config/nova/nova-compute.conf": "[site]\nbase = yes",
-        f"{ENVIRONMENT}/kolla/config/nova/nova-compute.conf": "[site]\nenvironment = yes",
+        # Without its first newline, Kayobe 19 would join this one to the last, mixin or no mixin.
+        f"{ENVIRONMENT}/kolla/config/nova/nova-compute.conf": "\n[site]\nenvironment = yes",
         "kolla/config/nova/spice0/nova.conf": "[site]\nhost = yes",
         "kolla/config/nova/spice0/nova-compute.conf": "[site]\nhost_and_service = yes",
         "kolla/config/nova/policy.yaml": {CONSOLE_TOKENS: "role:old", "site": "role:base"},
