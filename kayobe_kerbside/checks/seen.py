@@ -42,9 +42,12 @@ def nova_names(cloud: Cloud, hosts: list[str], known: set[str]) -> dict[str, str
 def deployed_on(plan: Plan, cloud: Cloud) -> list[str]:
     """Hosts that show that a Kerbside already depends on the site's secrets."""
 
+    # A hypervisor's word counts only with no node to ask, since it outlasts kerbside-destroy.yml.
+    no_node = not reached(cloud, plan.our_nodes)
+
     def shows(survey: Survey) -> bool:
         nova = survey["nova"]["nova-compute"]["generated"] or {}
-        points_at_it = not plan.managed and plan.door.url in nova.values()
+        points_at_it = no_node and plan.door.url in nova.values()
         return survey["staged"] or "kerbside_api" in survey["containers"] or points_at_it
 
     return [host for host in reached(cloud, list(cloud)) if shows(cloud[host]["survey"])]

@@ -2,13 +2,16 @@
 
 import hashlib
 import re
+from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
 from kayobe_kerbside.plan.kolla import Kolla
 from kayobe_kerbside.plan.settings import Settings
 from kayobe_kerbside.plan.site import Site
+from kayobe_kerbside.problems import Problem
 
+BUILD_ARGS = "kerbside_image_build_args"
 CONTEXT = "ansible/roles/kerbside_image/files"
 # Kerbside imports these only for a source of that type. oVirt's is compiled when it is installed.
 CLIENTS = {"shakenfist": "shakenfist-client==0.8.3", "ovirt": "ovirt-engine-sdk-python==4.6.3"}
@@ -31,6 +34,12 @@ def plan(site: Site, settings: Settings, kolla: Kolla, source_types: set[str]) -
         return Image(f"localhost/kayobe-kerbside:{tag}", "nodes", build_args)
     namespace = kolla.text("docker_namespace")
     return Image(f"{registry}/{namespace}/kayobe-kerbside:{tag}", "registry", build_args)
+
+
+def problems(site: Site) -> Iterator[Problem]:
+    """The build arguments may hold a proxy's password, so they stay out of the plan."""
+    if not isinstance(site.get(BUILD_ARGS), dict):
+        yield Problem("it is not a mapping", BUILD_ARGS, "write it as {PIP_INDEX_URL: ...}, or {}")
 
 
 def _tag(context: Path, build_args: dict[str, str]) -> str:

@@ -50,6 +50,8 @@ def make(site: Site) -> Plan:
     needs_rules = chosen.mode != "kolla" and chosen.keystone_role != "admin"
     rules = policy.plan(site, chosen.keystone_role if needs_rules else None, errors)
 
+    errors += image.problems(site)
+
     rows, spec, source_types = [], None, set()
     with collecting(errors):
         rows = firewall.Table(site, chosen, front, parts, known).rows(errors)

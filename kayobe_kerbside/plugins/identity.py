@@ -17,47 +17,47 @@ from kayobe_kerbside.store import KEYSTONE_PASSWORD
 ADMIN_PASSWORD = "keystone_admin_password"
 
 
-class ApiStep(Step):
-    def authorities(self) -> str:
-        """The CAs that the site tells Kolla's containers and its own clients to trust."""
-        named = (
-            self.site.get(name)
-            for name in (
-                "kolla_admin_openrc_cacert",
-                "kolla_public_openrc_cacert",
-                "openstack_cacert",
-            )
+def authorities(step: Step) -> str:
+    """The CAs that the site tells Kolla's containers and its own clients to trust."""
+    named = (
+        step.site.get(name)
+        for name in (
+            "kolla_admin_openrc_cacert",
+            "kolla_public_openrc_cacert",
+            "openstack_cacert",
         )
-        paths = [Path(path) for path in named if path and Path(path).is_file()]
-        return "\n".join([self.store.site_authorities(), *map(self.store.read, paths)]).strip()
-
-    @contextmanager
-    def admin(self) -> Iterator[Connection]:
-        cloud = self.plan.cloud
-        password = self.store.require(ADMIN_PASSWORD)[ADMIN_PASSWORD]
-        auth = login.password(cloud.keystone_url, cloud.admin_user, password, cloud.admin_project)
-        with login.trusting(self.authorities()) as bundle:
-            try:
-                yield login.connect(auth, bundle, cloud.interface, cloud.region)
-            except login.ERRORS as error:
-                is_down = (
-                    isinstance(error, Unreachable | ServiceUnavailable)
-                    or "discover" in str(error).lower()
-                )
-                fix = (
-                    "check that this host reaches it, and that keystone_admin_password is"
-                    " right; openstack_interface chooses the endpoint"
-                )
-                raise (NotYet if is_down else Refused)(
-                    Problem(str(error).rstrip("."), cloud.keystone_url, fix)
-                ) from None
+    )
+    paths = [Path(path) for path in named if path and Path(path).is_file()]
+    return "\n".join([step.store.site_authorities(), *map(step.store.read, paths)]).strip()
 
 
-class Account(ApiStep):
+@contextmanager
+def as_admin(step: Step) -> Iterator[Connection]:
+    cloud = step.plan.cloud
+    password = step.store.require(ADMIN_PASSWORD)[ADMIN_PASSWORD]
+    auth = login.password(cloud.keystone_url, cloud.admin_user, password, cloud.admin_project)
+    with login.trusting(authorities(step)) as bundle:
+        try:
+            yield login.connect(auth, bundle, cloud.interface, cloud.region)
+        except login.ERRORS as error:
+            is_down = (
+                isinstance(error, Unreachable | ServiceUnavailable)
+                or "discover" in str(error).lower()
+            )
+            fix = (
+                "check that this host reaches it, and that keystone_admin_password is"
+                " right; openstack_interface chooses the endpoint"
+            )
+            raise (NotYet if is_down else Refused)(
+                Problem(str(error).rstrip("."), cloud.keystone_url, fix)
+            ) from None
+
+
+class Account(Step):
     def step(self, state: str = "present") -> Result:
         if self.plan.settings.mode == "kolla":
             return {"skipped": True, "msg": "The patched role owns the account"}
-        with self.admin() as admin:
+        with as_admin(self) as admin:
             keystone = Keystone(admin, self.check)
             if state == "absent":
                 account.remove(keystone, self.plan.settings)
@@ -70,9 +70,9 @@ class Account(ApiStep):
         return self.changes(keystone.changes)
 
 
-class Groups(ApiStep):
+class Groups(Step):
     def step(self, state: str = "present") -> Result:
-        with self.admin() as admin:
+        with as_admin(self) as admin:
             keystone = Keystone(admin, self.check)
             (groups.remove if state == "absent" else groups.ensure)(keystone, self.plan.settings)
         return self.changes(keystone.changes)

@@ -1,16 +1,18 @@
 """The step of ``kerbside-pools.yml``."""
 
+from contextlib import suppress
+
 from kayobe_kerbside.checks import pools
 from kayobe_kerbside.checks.seen import reconfigure
-from kayobe_kerbside.plugins.identity import ApiStep
-from kayobe_kerbside.plugins.step import Result
-from kayobe_kerbside.problems import some
+from kayobe_kerbside.plugins.identity import as_admin
+from kayobe_kerbside.plugins.step import Result, Step
+from kayobe_kerbside.problems import Problem, Refused, some
 
 
-class Pools(ApiStep):
+class Pools(Step):
     def step(self) -> Result:
         plan, cloud = self.plan, self.cloud
-        with self.admin() as admin:
+        with as_admin(self) as admin:
             comparison = pools.compare(plan, cloud, admin)
             objections = [*pools.without_spice(plan, cloud), *pools.precheck(plan, cloud, admin)]
             self.warn(comparison.review(objections))
@@ -27,3 +29,10 @@ class Pools(ApiStep):
             what = f"The scheduler on {some(behind)} doesn't enforce pools yet"
             self.warn([f"{what}. This is owed: {reconfigure(plan, 'nova')}"])
         return {"changed": bool(comparison.changes), "changes": list(map(str, comparison.changes))}
+
+
+def dormant_keys(step: Step) -> list[Problem]:
+    """For the precheck, which must not fail because an API is down: the run may be its repair."""
+    with suppress(Refused), as_admin(step) as admin:
+        return pools.precheck(step.plan, step.cloud, admin)
+    return []

@@ -1,17 +1,14 @@
 """The step that lists everything that stands in the way."""
 
-from contextlib import suppress
-
 from kayobe_kerbside import mixin, nodefiles, upkeep
-from kayobe_kerbside.checks import pools, precheck
+from kayobe_kerbside.checks import precheck
 from kayobe_kerbside.checks.seen import deployed_on
-from kayobe_kerbside.plugins.identity import ApiStep
-from kayobe_kerbside.plugins.step import Result
+from kayobe_kerbside.plugins.step import Result, Step
 from kayobe_kerbside.problems import Refused, collecting
 from kayobe_kerbside.store import SECRETS
 
 
-class Precheck(ApiStep):
+class Precheck(Step):
     def step(self) -> Result:
         plan, store = self.plan, self.store
         problems = [
@@ -34,8 +31,10 @@ class Precheck(ApiStep):
                         self.site, plan, store, name, dict.fromkeys(SECRETS, "unknown"), None
                     )
         if plan.pools.declared:
-            with suppress(Refused), self.admin() as admin:  # This run may be an API's repair.
-                problems += pools.precheck(plan, self.cloud, admin)
+            # Imported only now: openstacksdk takes a second, and no other first hook needs it.
+            from kayobe_kerbside.plugins.pools import dormant_keys
+
+            problems += dormant_keys(self)
         if problems:
             raise Refused(*problems)
         return {}

@@ -8,7 +8,7 @@ from kayobe_kerbside.checks import console, firewall, validation
 from kayobe_kerbside.checks.report import Report, skipped
 from kayobe_kerbside.checks.seen import reached
 from kayobe_kerbside.onhost import files, knock, reach
-from kayobe_kerbside.plugins.identity import ApiStep
+from kayobe_kerbside.plugins.identity import as_admin, authorities
 from kayobe_kerbside.plugins.step import Result, Step
 from kayobe_kerbside.pools import displays
 from kayobe_kerbside.store import KEYSTONE_PASSWORD
@@ -42,14 +42,14 @@ class Reach(Step):
         }
 
 
-class Validate(ApiStep):
+class Validate(Step):
     def step(self) -> Result:
         plan, report = self.plan, Report()
         cloud = {host: seen.copy() for host, seen in self.cloud.items()}
         for host, result in self.registered(REACHED).items():
             cloud[host]["reach"] = result["reach"]
         validation.check_hosts(report, plan, cloud)
-        with self.admin() as admin:
+        with as_admin(self) as admin:
             validation.check_apis(
                 report, plan, cloud, admin, self.store.require(KEYSTONE_PASSWORD)[KEYSTONE_PASSWORD]
             )
@@ -66,7 +66,7 @@ class Validate(ApiStep):
         return {} if report.ok else {"failed": True, "msg": f"A check failed: see above, or {path}"}
 
     def _knock(self, url: str) -> list[knock.Step]:
-        arguments = {"ca": self.authorities(), "timeout": WALK_SECONDS}
+        arguments = {"ca": authorities(self), "timeout": WALK_SECONDS}
         if self.host == "localhost":
             return knock.knock(url, **arguments)  # type: ignore[arg-type]
         try:

@@ -62,7 +62,7 @@ def test_no_new_console_fails_in_a_roll_and_a_staged_change_restarts_nothing(lab
     assert len(results) > 10
     assert faults(results) == []
     assert not {lab.started(node) for node in hosts.CONTROLLERS} & set(before)
-    lab.pop_all()  # Undoing it would cost another roll.
+    lab.keep_changes()  # Undoing it would cost another roll.
 
 
 @pytest.mark.slow
@@ -73,7 +73,7 @@ def test_passwords_reach_keystone_mariadb_and_kerbside_unchanged(lab):
         "kerbside_auth_secret_seed": 10**40,
     }
     lab.write("kolla/passwords.yml", yaml.safe_dump(lab.passwords() | new))
-    lab.pop_all()
+    lab.keep_changes()
     lab.assert_healthy(after="precheck secrets account deploy")
     assert user.connect("kerbside", NASTY, "service").authorize()
     login = (
@@ -97,9 +97,7 @@ def test_a_dead_host_is_skipped_and_comes_back_with_its_rules_after_a_reboot(lab
         for host in ("controller1", "compute1"):
             hosts.power_off(host)
         try:
-            report = lab.assert_healthy(
-                after=HOOKS
-            )
+            report = lab.assert_healthy(after=HOOKS)
         finally:
             for host in ("controller1", "compute1"):
                 hosts.boot(host)
@@ -117,11 +115,6 @@ def test_a_dead_host_is_skipped_and_comes_back_with_its_rules_after_a_reboot(lab
         f" the kill; back {back:.0f} s after boot"
     )
     assert faults(results[-10:]) == []
-    lab.on("compute1", "docker restart -t0 nova_libvirt nova_compute")
-    wait_until(
-        lambda: "Creating RPC" in lab.on("compute1", "docker logs --since 5s nova_compute 2>&1"),
-        "Nova",
-    )
     report = lab.assert_healthy()
     assert statuses(report, "firewall.closed")["compute1"] == "pass"
 
@@ -167,7 +160,7 @@ def test_a_node_that_does_not_come_back_stops_the_roll_and_the_other_keeps_servi
 @pytest.mark.slow
 def test_a_deploy_that_is_killed_again_and_again_is_finished_by_the_next(lab):
     tweak(lab, 62)
-    lab.pop_all()
+    lab.keep_changes()
     for point in (
         "Stage each node",
         "Drain the node",

@@ -55,4 +55,4 @@ def test_remote_viewer_accepts_a_certificate_from_an_intermediate_and_a_renewed_
     assert (FOLDER / certificates.CA).read_text() == aged[certificates.CA]
     assert (FOLDER / certificates.KEY).stat().st_mode & 0o777 == 0o600
     assert user.picture(lab.console_url())
-    lab.pop_all()  # The cloud keeps the renewed certificate.
+    lab.keep_changes()  # The cloud keeps the renewed certificate.

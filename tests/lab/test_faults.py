@@ -180,7 +180,9 @@ def test_an_override_and_a_broken_mixin_break_the_real_console(lab):
         fault.callback(shutil.rmtree, mixin)
         ours = mixin / "kolla/config/nova/nova-compute.conf"
         ours.write_text(
-            "{{ \"{% if inventory_hostname != 'compute0' %}\" }}\n" + ours.read_text() + "{{ '{% endif %}' }}\n"
+            "{{ \"{% if inventory_hostname != 'compute0' %}\" }}\n"
+            + ours.read_text()
+            + "{{ '{% endif %}' }}\n"
         )
         fault.write(
             "kolla/config/nova/compute1/nova.conf",
@@ -255,7 +257,7 @@ def test_the_subject_is_wrong(lab):
         )
         restart_apis(lab)
         check = assert_cause(lab, "certificate.subject", "client", "proxy_host_subject")
-        fault.pop_all()
+        fault.keep_changes()
     follow(lab, check)
 
 

@@ -151,8 +151,11 @@ def test_web_login_works_after_a_console_and_no_token_reaches_a_log(lab):
     """A bare Kerbside beside ours shows that each fault is real, and that this test can see it."""
     identity = lab.admin.identity
     identity.add_user_to_group(lab.user("dave"), identity.find_group("kerbside"))
-    lab.on("controller0", "systemd-run --unit=syslog python3 /opt/standin/haproxy_log.py")
-    lab.callback(lab.on, "controller0", "systemctl stop syslog")
+    lab.on(
+        "controller0",
+        "systemd-run --collect --unit=haproxy-log python3 /opt/standin/haproxy_log.py",
+    )
+    lab.callback(lab.on, "controller0", "systemctl stop haproxy-log")
     query = lab.console_url().partition("?")[2]
     token, unknown = query.partition("=")[2], "00000000-feed-4000-8000-000000000000"
 

@@ -9,12 +9,14 @@ from tests.support import pki
 from tests.support.lab import statuses
 
 pytestmark = pytest.mark.slow
+REGISTRY = "docker-registry serve /opt/standin/conf/registry.yml"
 KOLLA_AND_OURS = "nova,keystone,loadbalancer,kerbside"
 
 
 def test_podman_runs_a_node_from_a_registry_and_starts_it_after_a_reboot(lab):
     lab.on(
-        "client", "systemd-run --unit=registry docker-registry serve /opt/standin/conf/registry.yml"
+        "client",
+        f"systemd-run --collect --unit=registry {REGISTRY}",
     )
     lab.callback(lab.on, "client", "systemctl stop registry")
     lab.on("controller1", "docker rm --force kerbside_api kerbside_proxy")
@@ -55,7 +57,7 @@ def test_a_cloud_with_novnc_tls_everywhere_and_kerbside_on_one_host(lab):
         "certificates/libvirt/cacert.pem": libvirt.pem,
         "inventory/kerbside": "[kerbside]\ncontroller1\n[kerbside-hypervisors]\ncompute0\n",
         # The site's own rule, in an environment that comes after the mixin.
-        "kolla/config/nova/policy.yaml": 'os_compute_api:os-console-auth-tokens: role:admin\n',
+        "kolla/config/nova/policy.yaml": "os_compute_api:os-console-auth-tokens: role:admin\n",
     }
     for side in ("client", "server"):
         files |= {

@@ -60,7 +60,7 @@ def descendants(pid):
 
 
 class Lab(ExitStack):
-    def __init__(self, session):
+    def __init__(self, session=None):
         super().__init__()
         self._session = session
         self._variables = {}
@@ -71,6 +71,9 @@ class Lab(ExitStack):
     def scope(self):
         """For changes that are undone before the test ends."""
         return Lab(self._session)
+
+    def keep_changes(self):
+        self.pop_all()
 
     # The site's config
 
@@ -174,7 +177,7 @@ class Lab(ExitStack):
 
     def await_nodes(self, *nodes):
         """Until each is healthy and HAProxy has taken it back. Returns how long the first took."""
-        ask = "curl -fsk http://{0}:13002/healthz || curl -fsk https://{0}:13002/healthz"
+        ask = "curl -fsk -m2 http://{0}:13002/healthz || curl -fsk -m2 https://{0}:13002/healthz"
         seconds = wait_until(
             lambda: all(
                 hosts.works(n, "sh", "-c", ask.format(network.internal(n)))

@@ -1,5 +1,6 @@
 """Installs what the lab is made of: one Debian tree, OpenStack, and Kerbside's wheels."""
 
+import inspect
 import os
 import re
 
@@ -65,7 +66,7 @@ def apt(*packages: str) -> None:
 
 def everything() -> None:
     apt(*MACHINE_PACKAGES)
-    recipe = (SUITE, BASE_PACKAGES, HOST_PACKAGES, MASKED)
+    recipe = (SUITE, BASE_PACKAGES, HOST_PACKAGES, MASKED, inspect.getsource(_rootfs))
     pins = (ROOT / "ansible/roles/kerbside_image/files/requirements.txt").read_text()
     each(
         lambda arguments: once(*arguments),

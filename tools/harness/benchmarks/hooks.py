@@ -18,7 +18,10 @@ def against_generation() -> Iterator[Result]:
     ours = [sorted(hooks.glob(f"{when}.d/*.yml")) for when in ("pre", "post")]
     books = NEWEST.kayobe_venv() / "share/kayobe/ansible"
     tags = ["--tags", "config"]  # As Kayobe itself runs the first, to leave out the installing.
-    theirs: list[list[object]] = [[books / "kolla-ansible.yml", *tags], [books / "kolla-openstack.yml"]]
+    theirs: list[list[object]] = [
+        [books / "kolla-ansible.yml", *tags],
+        [books / "kolla-openstack.yml"],
+    ]
     rounds = [(sum(map(_playbooks, ours)), sum(map(_playbooks, theirs))) for _ in range(ROUNDS)]
     hooks_seconds, generation_seconds = map(median, zip(*rounds, strict=True))
     detail = f"{hooks_seconds:.1f} s against {generation_seconds:.1f} s"

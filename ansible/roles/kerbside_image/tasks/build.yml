@@ -30,5 +30,6 @@
         build:
           extra_args: >-
             --network=host
-            {{ __kerbside_build_args.items() | map('join', '=') | map('quote') | map('regex_replace', '^', '--build-arg=') | join(' ') }}
+            {{ __kerbside_build_args.items() | map('join', '=') | map('quote')
+               | map('regex_replace', '^', '--build-arg=') | join(' ') }}
       when: container_engine == 'podman'
