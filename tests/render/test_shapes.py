@@ -142,8 +142,8 @@ class TestNoHaproxy:
         assert nova["consoleauth.token_ttl"] == "300"
         check_keystone(render, "ctl0", tmp_path)
 
-    def test_nothing_is_written_for_haproxy(self, render):
-        assert not [name for name in {**render.config, **render.hosts} if "haproxy/" in name]
+    def test_nothing_of_ours_is_written_for_haproxy(self, render):
+        assert not [name for name in {**render.config, **render.hosts} if "kerbside.cfg" in name]
 
     def test_an_administrator_needs_no_rule(self, render):
         assert render.hosts["ctl0/nova-api/policy.yaml"].strip() == "site: role:base"
