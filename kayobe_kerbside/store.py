@@ -114,6 +114,11 @@ class Store:
         else:
             files.replace(path.resolve(), text, 0o644)
 
+    def exposed_keys(self) -> list[Path]:
+        """Git keeps no permissions, so in a fresh clone anyone can read them."""
+        keys = (self.certificates_path / name for name in (certificates.KEY, certificates.CA_KEY))
+        return [key for key in keys if key.exists() and key.stat().st_mode & 0o007]
+
     def site_authorities(self) -> str:
         """The CAs that Kolla copies into its own containers."""
         paths = sorted(filter(Path.is_file, self.certificates_path.glob("ca/*")))

@@ -28,8 +28,14 @@ class Certificates(_Stored):
             self.plan, self.store, deployed_on(self.plan, self.cloud), self.may_write
         )
         self.warn(identity.warnings)
+        exposed = self.store.exposed_keys() if self.may_write else []
         if not self.check:
+            for key in exposed:
+                key.chmod(0o600)
             for name, text in new.items():
                 self.store.write_certificate(name, text)
         where = self.site.where(self.store.certificates_path)
-        return self.changes(f"write {where}/{name}: commit it" for name in new)
+        return self.changes(
+            [f"make {where}/{key.name} private" for key in exposed]
+            + [f"write {where}/{name}: commit it" for name in new]
+        )

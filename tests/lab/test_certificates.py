@@ -50,6 +50,7 @@ def test_remote_viewer_accepts_a_certificate_from_an_intermediate_and_a_renewed_
     spec = Plan.from_data(lab.plan()).certificate
     long_ago = datetime.now(UTC) - timedelta(days=spec.lifetime_days - 40)
     supply(lab, aged := certificates.reconcile({}, spec, long_ago))
+    (FOLDER / certificates.KEY).chmod(0o644)
     lab.assert_healthy(after="certificates deploy")
     assert (FOLDER / certificates.CERT).read_text() != aged[certificates.CERT]
     assert (FOLDER / certificates.CA).read_text() == aged[certificates.CA]

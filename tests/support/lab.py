@@ -85,6 +85,7 @@ class Lab(ExitStack):
 
     def keep(self, path):
         if path.exists():
+            self.callback(path.chmod, path.stat().st_mode)
             self.callback(path.write_bytes, path.read_bytes())
         else:
             self.callback(path.unlink, missing_ok=True)
