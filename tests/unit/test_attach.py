@@ -369,7 +369,7 @@ def test_a_run_cut_off_at_any_write_is_finished_by_the_next(
     def cut_off(function, calls, last):
         def call(*args, **kwargs):
             if next(calls) == last:
-                raise KeyboardInterrupt
+                raise SystemExit
             return function(*args, **kwargs)
 
         return call
@@ -384,7 +384,7 @@ def test_a_run_cut_off_at_any_write_is_finished_by_the_next(
                     patch.setattr(os, name, cut_off(getattr(os, name), calls, last))
                 run(command)
             break
-        except KeyboardInterrupt:
+        except SystemExit:
             run(command)
             assert snapshot(root) == finished
     assert last > 3

@@ -177,12 +177,12 @@ def test_a_host_outside_the_limit_keeps_its_last_sighting(tmp_path):
 
 
 def test_a_guests_display_is_read_from_its_command_line(tmp_path):
-    qemu = tmp_path / "qemu-system"
-    qemu.symlink_to(shutil.which("sh"))
+    program = tmp_path / "qemu-system"
+    program.symlink_to(shutil.which("sh"))
     ids = {str(uuid.uuid4()): display for display in ("-spice", "-vnc")}
     with ExitStack() as stack:
         for id, display in ids.items():
-            words = [qemu, "-c", "echo; read _", "qemu", "-uuid", id, display, "port=5900"]
+            words = [program, "-c", "echo; read _", "qemu", "-uuid", id, display, "port=5900"]
             guest = subprocess.Popen(words, stdin=subprocess.PIPE, stdout=subprocess.PIPE)
             stack.enter_context(guest).stdout.readline()
         found = qemu.displays()
