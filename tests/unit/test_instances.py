@@ -9,6 +9,7 @@ import pytest
 import yaml
 
 from kayobe_kerbside.cli import main
+from kayobe_kerbside.onhost import qemu
 from kayobe_kerbside.pools import displays, listing, model
 from kayobe_kerbside.pools.displays import Sighting
 from tests.support.pools import HYPERVISORS, LARGE, SMALL, TRAIT, instance, made, serving, settings

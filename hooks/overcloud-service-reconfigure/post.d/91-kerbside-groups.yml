@@ -1,0 +1,1 @@
+../../overcloud-service-deploy/post.d/91-kerbside-groups.yml

@@ -1,0 +1,1 @@
+../../overcloud-service-deploy/post.d/92-kerbside-deploy.yml

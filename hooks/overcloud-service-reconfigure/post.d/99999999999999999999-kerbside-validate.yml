@@ -1,0 +1,1 @@
+../../overcloud-service-deploy/post.d/99999999999999999999-kerbside-validate.yml

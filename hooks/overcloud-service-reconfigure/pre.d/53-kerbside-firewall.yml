@@ -1,0 +1,1 @@
+../../overcloud-service-deploy/pre.d/53-kerbside-firewall.yml

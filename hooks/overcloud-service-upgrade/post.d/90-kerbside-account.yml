@@ -1,0 +1,1 @@
+../../overcloud-service-deploy/post.d/90-kerbside-account.yml

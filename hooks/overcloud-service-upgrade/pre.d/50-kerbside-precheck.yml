@@ -1,0 +1,1 @@
+../../overcloud-service-deploy/pre.d/50-kerbside-precheck.yml

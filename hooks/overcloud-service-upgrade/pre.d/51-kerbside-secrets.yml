@@ -1,0 +1,1 @@
+../../overcloud-service-deploy/pre.d/51-kerbside-secrets.yml

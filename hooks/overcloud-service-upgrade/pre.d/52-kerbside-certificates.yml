@@ -1,0 +1,1 @@
+../../overcloud-service-deploy/pre.d/52-kerbside-certificates.yml

@@ -1,0 +1,1 @@
+../../overcloud-service-deploy/pre.d/54-kerbside-image.yml

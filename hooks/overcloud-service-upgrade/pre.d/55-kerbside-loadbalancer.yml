@@ -1,0 +1,1 @@
+../../overcloud-service-deploy/pre.d/55-kerbside-loadbalancer.yml
