@@ -7,7 +7,7 @@
   tags: kerbside
   roles:
     - kerbside_plan
-    - kerbside_survey
+    - kerbside_recent_survey
   tasks:
     - name: Issue, renew or check the certificate
       kerbside_certificates:

@@ -7,5 +7,5 @@
   tags: kerbside
   roles:
     - kerbside_plan
-    - kerbside_survey
+    - kerbside_recent_survey
     - kerbside_firewall

@@ -7,11 +7,12 @@
   tags: kerbside
   roles:
     - kerbside_plan
-    - kerbside_survey
+    - kerbside_recent_survey
   tasks:
+    - name: Leave out the other hosts
+      ansible.builtin.meta: end_host
+      when: inventory_hostname not in __kerbside.plan.parts.balancers or __kerbside_seen.seen.survey is undefined
+
     - name: Write ProxySQL's files, and Kerbside's name on a single external front end
       kerbside_balancer:
       become: true
-      when:
-        - inventory_hostname in __kerbside.plan.parts.balancers
-        - __kerbside_seen.seen.survey is defined

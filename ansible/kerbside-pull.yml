@@ -7,12 +7,15 @@
   tags: kerbside
   roles:
     - kerbside_plan
-    - kerbside_survey
+    - kerbside_recent_survey
   tasks:
-    - name: Pull or build the image where it is missing
+    - name: Leave out the hosts that need no image
+      ansible.builtin.meta: end_host
+      when: >-
+        __kerbside.plan.settings.mode != 'managed'
+        or inventory_hostname not in __kerbside.plan.parts.nodes
+        or __kerbside_seen.seen.survey.has_image | default(true)
+
+    - name: Pull or build the image
       ansible.builtin.include_role:
         name: kerbside_image
-      when:
-        - __kerbside.plan.settings.mode == 'managed'
-        - inventory_hostname in __kerbside.plan.parts.nodes
-        - __kerbside_seen.seen.survey.has_image | default(true) is false

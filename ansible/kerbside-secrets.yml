@@ -7,7 +7,7 @@
   tags: kerbside
   roles:
     - kerbside_plan
-    - kerbside_survey
+    - kerbside_recent_survey
   tasks:
     - name: Make the secrets that are missing
       kerbside_secrets:

@@ -5,8 +5,6 @@
   gather_facts: false
   any_errors_fatal: true
   tags: kerbside
-  vars:
-    __kerbside_purpose: change
   roles:
     - kerbside_plan
     - kerbside_survey

@@ -53,7 +53,7 @@ class Store:
         stored = self._vault.encrypt(text).decode() if self._vault.secrets else text
         files.replace(path.resolve(), stored, mode)
 
-    def _passwords(self, loader: type = yaml.SafeLoader) -> dict[str, object]:
+    def _passwords(self, loader: type = yaml.CSafeLoader) -> dict[str, object]:
         path = self.passwords_path
         parsed = self._site.parse(path, self._decrypted(path), loader) if path.exists() else None
         if parsed and not isinstance(parsed, dict):

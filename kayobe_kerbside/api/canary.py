@@ -115,16 +115,16 @@ def remove(admin: Any, project: Any) -> None:
 
     for server in servers():
         admin.compute.delete_server(server, force=True)  # Or a site's soft delete would keep it.
-    if not _poll(lambda: not servers(), DELETE_SECONDS):
-        raise exceptions.ResourceTimeout(f"The instances of the project {project.name} didn't go")
     for flavor in admin.compute.flavors(is_public=False, details=False):
         if flavor.name.startswith(f"{project.name}-"):
             admin.compute.delete_flavor(flavor)
-    for image in admin.image.images(owner=project.id):
-        admin.image.delete_image(image)
     admin.compute.revert_quota_set(project.id)
     for user in admin.identity.users(name=project.name, domain_id=DOMAIN):
         admin.identity.delete_user(user)
+    if not _poll(lambda: not servers(), DELETE_SECONDS):
+        raise exceptions.ResourceTimeout(f"The instances of the project {project.name} didn't go")
+    for image in admin.image.images(owner=project.id):
+        admin.image.delete_image(image)
     admin.identity.delete_project(project)
 
 

@@ -1,9 +1,10 @@
 """The steps that change a host's firewall, and a load balancer's files."""
 
 from kayobe_kerbside import balancerfiles
+from kayobe_kerbside.checks.seen import Seen
 from kayobe_kerbside.onhost import files, firewalld
 from kayobe_kerbside.plan import firewall
-from kayobe_kerbside.plugins.step import SEEN, Result, Step
+from kayobe_kerbside.plugins.step import Result, Step
 from kayobe_kerbside.store import DATABASE_PASSWORD
 
 
@@ -17,18 +18,23 @@ class FirewallTable(Step):
 
         self.say("\n".join(firewall.as_text(self.plan.firewall)))
         spare = [host.address for name, host in self.plan.hosts.items() if may_run_kerbside(name)]
-        return {"spare": list(filter(None, spare))}
+        due = [host for host, seen in self.cloud.items() if _is_due(seen)]
+        return {"spare": list(filter(None, spare)), "due": due}
+
+
+def _is_due(seen: Seen) -> bool:
+    known = seen.get("firewall", {})
+    in_line = known.get("running") and not (known["added"] or known["removed"])
+    return "survey" in seen and not in_line
 
 
 class Firewall(Step):
     def step(self, spare: list[str], state: str = "present") -> Result:
         rows = self.plan.rows_for(self.host) if state == "present" else []
         force = state == "absent" and self.plan.settings.destroy_force
-        done = self.variables[SEEN]["seen"].get("firewall") if state == "present" else None
-        if not done or done["added"] or done["removed"]:  # Else the precheck found them in line.
-            done = self.on_host(
-                firewalld.reconcile, rows=rows, spare=spare, force=force, check=self.check
-            )
+        done = self.on_host(
+            firewalld.reconcile, rows=rows, spare=spare, force=force, check=self.check
+        )
         if done["kept"] and state == "absent":
             self.warn([
                 f"{self.host} keeps its rules, since a guest there still has a SPICE display"

@@ -11,7 +11,7 @@ from kayobe_kerbside.onhost import beacon, firewalld, node, survey
 from kayobe_kerbside.onhost.scrub import one_line
 from kayobe_kerbside.plan import nova, scheduler
 from kayobe_kerbside.plan.make import checked, make
-from kayobe_kerbside.plugins.step import PLAN, SEEN, Call, Result, Step
+from kayobe_kerbside.plugins.step import PLAN, Call, Result, Step
 
 
 class MakePlan(Step):
@@ -32,9 +32,7 @@ class MakePlan(Step):
 
 class Survey(Step):
     def step(self, purpose: str = "") -> Result:
-        """``purpose`` is "precheck", "validation" or "change". With none, an old look will do."""
-        if not purpose and SEEN in self.variables:
-            return {"seen": self.variables[SEEN]["seen"]}
+        """``purpose`` is "precheck" or "validation", each of which asks more, or empty."""
         calls = self._validation_calls() if purpose == "validation" else {}
         rows = self.plan.rows_for(self.host)
         if purpose == "precheck" or (rows and purpose == "validation"):

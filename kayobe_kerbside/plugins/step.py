@@ -1,5 +1,6 @@
 """What the mixin's action plugins have in common."""
 
+import gc
 import json
 from collections.abc import Callable, Iterable
 from functools import cached_property
@@ -28,6 +29,11 @@ class Step(ActionBase):  # type: ignore[misc]
     """A subclass has ``step``, whose keyword arguments are the task's."""
 
     step: Callable[..., Result]
+
+    def __init_subclass__(cls) -> None:
+        # Ansible loads a plugin once and then forks for every task and host. Left alone, each
+        # fork's collector would walk, and so copy, all that has been imported.
+        gc.freeze()
 
     def run(self, tmp: None = None, task_vars: Any = None) -> Result:
         super().run(tmp, task_vars)

@@ -17,6 +17,10 @@
   run_once: true
   register: __kerbside_rollout
 
+- name: Stop here if no node is to change
+  ansible.builtin.meta: end_play
+  when: not __kerbside_rollout.queue and not __kerbside_rollout.database_from
+
 - name: Create and migrate the database, before any node is replaced
   kerbside_database:
   become: true
