@@ -118,6 +118,10 @@ def ask(report: Report, user: Any, server: str, host: str = "") -> str:
                 "The instance was started without a SPICE display",
                 "Run openstack server reboot --hard on it",
             )
+        if reply.status_code == 404:
+            return failed(
+                "Nova or its hypervisor has no such instance", "Check the id and the project"
+            )
         if reply.status_code in (409, 500):
             return failed(
                 f"Nova answers {reply.status_code}, as it does when the instance is not running",

@@ -66,6 +66,7 @@ def test_the_proxy_is_down(lab):
     follow(lab, assert_cause(lab, "kerbside.containers", "controller1", "kerbside-deploy.yml"))
 
 
+@slow
 def test_the_service_password_is_wrong(lab):
     identity = lab.admin.identity
     identity.update_user(identity.find_user("kerbside"), password="changed by hand")
@@ -329,6 +330,22 @@ def test_what_only_a_user_can_meet(lab):
     report = Report()
     door.check(report, knock.knock_file(vv, log_in=True))
     assert [check.id for check in report.checks if check.status == "fail"] == ["door.login"]
+
+
+@slow
+def test_an_instance_was_started_under_vnc(lab):
+    conf = "/etc/kolla/nova-compute/nova.conf"
+    with lab.scope() as vnc:
+        vnc.callback(restart_nova, lab, "compute1", "nova_compute")
+        vnc.edit("compute1", conf, "[spice]\nenabled = true", "[spice]\nenabled = false")
+        vnc.edit("compute1", conf, "[vnc]\nenabled = false", "[vnc]\nenabled = true")
+        restart_nova(lab, "compute1", "nova_compute")
+        guest = lab.boot(lab.admin, host="compute1")
+        assert "SPICE is off" in lab.cli("check", "--server", guest.id, ok=False).stdout
+    assert "reboot --hard" in lab.cli("check", "--server", guest.id, ok=False).stdout
+    lab.admin.compute.reboot_server(guest, "HARD")
+    wait_until(lambda: guest.fetch(lab.admin.compute).status == "ACTIVE", "the reboot")
+    assert lab.fault(lab.console_url(guest)) == ""
 
 
 @slow

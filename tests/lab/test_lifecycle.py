@@ -9,6 +9,7 @@ from tests.support import pki
 from tests.support.lab import statuses
 
 pytestmark = pytest.mark.slow
+AS_GENERATED = ("--skip-tags", "kayobe-generate-config")
 REGISTRY = "docker-registry serve /opt/standin/conf/registry.yml"
 KOLLA_AND_OURS = "nova,keystone,loadbalancer,kerbside"
 
@@ -118,18 +119,11 @@ def test_a_cloud_with_novnc_tls_everywhere_and_kerbside_on_one_host(lab):
             ]
             assert reached == ["open", "refused"]
 
-            from_vnc = lab.boot(lab.admin, host="compute1")
-            assert "SPICE is off" in lab.cli("check", "--server", from_vnc.id, ok=False).output
             lab.forget()
         assert "this cloud runs VNC" in lab.playbook("precheck", ok=False).output
     finally:
         lab.forget()
         lab.reconfigure(KOLLA_AND_OURS, "-e", "kerbside_keep_novnc=false")
-    assert "hard" in lab.cli("check", "--server", from_vnc.id, ok=False).output
-    assert "reboot" in lab.cli("instances", ok=None).output
-    lab.admin.compute.reboot_server(from_vnc.id, "HARD")
-    lab.admin.compute.wait_for_server(lab.admin.compute.get_server(from_vnc.id), interval=1)
-    assert lab.fault(lab.console_url(from_vnc)) == ""
 
 
 def test_an_external_kerbside_runs_on_exactly_the_files_that_were_written_for_it(lab):
@@ -138,7 +132,7 @@ def test_an_external_kerbside_runs_on_exactly_the_files_that_were_written_for_it
         for line in bare.node_files()["kerbside.ini"].splitlines()
         if line.startswith("sql_url")
     ]
-    lab.callback(lab.reconfigure, "nova,loadbalancer,kerbside")
+    lab.callback(lab.reconfigure, "nova-cell,kerbside")
     lab.set(
         kerbside_mode="external",
         kerbside_public_url=f"{bare.URL}/",
@@ -146,7 +140,7 @@ def test_an_external_kerbside_runs_on_exactly_the_files_that_were_written_for_it
         kerbside_validate_from="localhost",
     )
     lab.write("kolla/config/kerbside/kerbside.ini", f"[kerbside]\n{sql_url}\n")
-    assert "FAIL door.port" in lab.reconfigure("nova,loadbalancer,kerbside", ok=False).output
+    assert "FAIL door.port" in lab.reconfigure("nova-cell,kerbside", ok=False).output
     assert "kerbside" not in lab.on("controller1", "docker ps --all")
     with bare.kerbside(
         {path.name: path.read_text() for path in (KOLLA_CONFIG / "kerbside").iterdir()}
@@ -186,7 +180,9 @@ def test_destroy_removes_what_we_made_and_a_deploy_takes_the_data_over_again(lab
         identity.find_project("service"), theirs, identity.find_role("admin")
     )
     certificate = (ENVIRONMENT / "kolla/certificates/kerbside-cert.pem").read_text()
-    assert "take the role admin from kerbside" in lab.reconfigure(KOLLA_AND_OURS).output
+    assert (
+        "take the role admin from kerbside" in lab.reconfigure(KOLLA_AND_OURS, *AS_GENERATED).output
+    )
     assert (lab.passwords(), audited()) == (passwords, "1")
     assert lab.on("controller1", "cat /var/lib/kerbside/config/kerbside-cert.pem") == certificate
 
@@ -195,7 +191,7 @@ def test_destroy_removes_what_we_made_and_a_deploy_takes_the_data_over_again(lab
     assert "kerbside" not in str(lab.passwords().keys())
     assert not list((ENVIRONMENT / "kolla/certificates").glob("kerbside-*"))
     assert "-5900" not in lab.on("compute0", "firewall-cmd --list-all-zones")
-    lab.reconfigure(KOLLA_AND_OURS, "--skip-tags", "kayobe-generate-config")
+    lab.reconfigure(KOLLA_AND_OURS, *AS_GENERATED)
 
 
 def test_the_hooks_run_on_the_oldest_release(lab, monkeypatch):

@@ -84,7 +84,7 @@ all:
     kerbside_image_registry: "{{ kolla_docker_registry | default('', true) }}"
 
     # What our image is built on: any with Python 3.11 or later and its venv module.
-    kerbside_base_image: docker.io/library/python:3.12-slim
+    kerbside_base_image: python:3.12-slim
 
     # Build arguments, such as PIP_INDEX_URL, PIP_TRUSTED_HOST and https_proxy.
     kerbside_image_build_args: {}
