@@ -12,6 +12,7 @@ import sys
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -33,20 +34,7 @@ class Canaries:
     def __init__(self, admin: Any, project: Any) -> None:
         self.admin = admin
         self.project = project
-        identity, name, password = (
-            self.admin.identity,
-            project.name,
-            secrets.token_urlsafe(24) + "aA1!",
-        )
-        user = identity.create_user(
-            name=name,
-            domain_id=DOMAIN,
-            password=password,
-            options={"ignore_change_password_upon_first_use": True},
-        )
-        for role, holder in {"member": user.id, "admin": admin.session.get_user_id()}.items():
-            identity.assign_project_role_to_user(project, holder, next(identity.roles(name=role)))
-        self.member = login.as_user(admin, name, password, name)
+        self._grant("admin", admin.session.get_user_id())
         rescoped = v3.Token(
             login.keystone_url(admin), admin.session.get_token(), project_id=project.id
         )
@@ -55,10 +43,27 @@ class Canaries:
             project.id, instances=MOST, cores=MOST, ram=-1, force=True
         )
         self._image = self._inside.image.create_image(
-            name=name, data=bootdisk.image(), disk_format="raw", container_format="bare",
+            name=project.name, data=bootdisk.image(), disk_format="raw", container_format="bare",
             visibility="private", allow_duplicates=True, validate_checksum=False,
         )  # fmt: skip
         self._aggregates = list(self.admin.compute.aggregates())
+
+    @cached_property
+    def member(self) -> Connection:
+        """A plain member of the project, logged in."""
+        name, password = self.project.name, secrets.token_urlsafe(24) + "aA1!"
+        options = {"ignore_change_password_upon_first_use": True}
+        user = self.admin.identity.create_user(
+            name=name, domain_id=DOMAIN, password=password, options=options
+        )
+        self._grant("member", user.id)
+        member = login.as_user(self.admin, name, password, name)
+        member.session.get_token()
+        return member
+
+    def _grant(self, role: str, user_id: str) -> None:
+        identity = self.admin.identity
+        identity.assign_project_role_to_user(self.project, user_id, next(identity.roles(name=role)))
 
     def boot(self, host: str) -> Any:
         """Naming the host skips the scheduler's filters, but not its aggregates' traits."""
@@ -86,7 +91,8 @@ class Canaries:
 
     def settled(self, server: Any) -> Any:
         """The instance once it has stopped building, or as it is when time is up."""
-        _poll(lambda: server.fetch(self._inside.compute).status != "BUILD", BOOT_SECONDS)
+        compute = self.member.compute  # The member is made while the instance builds.
+        _poll(lambda: server.fetch(compute).status != "BUILD", BOOT_SECONDS)
         return server
 
 
@@ -180,5 +186,5 @@ def _poll(done: Callable[[], bool], seconds: float) -> bool:
     while not done():
         if time.monotonic() > deadline:
             return False
-        time.sleep(0.3)
+        time.sleep(0.2)
     return True

@@ -1,6 +1,7 @@
 """What Kolla will really deploy: its defaults, under what Kayobe passes on, under the site's."""
 
 from collections.abc import Callable, Iterator
+from functools import cache
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -108,6 +109,11 @@ _JINJA.filters["bool"] = values.flag
 Found = tuple[Any, str]  # A value, and where it is set.
 
 
+@cache
+def _compiled(source: str) -> tuple[set[str], jinja2.Template]:
+    return meta.find_undeclared_variables(_JINJA.parse(source)), _JINJA.from_string(source)
+
+
 class Kolla:
     def __init__(self, site: Site, problems: list[Problem]) -> None:
         self._site, self._problems = site, problems
@@ -171,9 +177,9 @@ class Kolla:
             return {key: self._evaluate(item) for key, item in value.items()}
         if not (isinstance(value, str) and "{" in value):
             return value
-        names = meta.find_undeclared_variables(_JINJA.parse(value))
+        names, template = _compiled(value)
         known = {name: self._evaluate(self._find(name)[0]) for name in names}
-        result = _JINJA.from_string(value).render({k: v for k, v in known.items() if v is not None})
+        result = template.render({k: v for k, v in known.items() if v is not None})
         return str(result) if isinstance(result, jinja2.Undefined) else result
 
     def maybe(self, name: str, parse: Callable[[Any], T]) -> T | None:
