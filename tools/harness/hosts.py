@@ -30,6 +30,14 @@ DAEMON_JSON = {
     "insecure-registries": ["client:5000"],
 }
 REGISTRIES_CONF = '[[registry]]\nlocation = "client:5000"\ninsecure = true\n'
+# Nested Podman needs a private cgroup namespace, and doesn't take that from containers.conf.
+PODMAN = """\
+#!/bin/sh
+export BUILDAH_ISOLATION=chroot
+[ "$1" = container ] && case $2 in run | create) shift ;; esac
+case $1 in run | create) verb=$1 && shift && set -- "$verb" --cgroupns=private "$@" ;; esac
+exec /usr/bin/podman "$@"
+"""
 OPENSTACK_PORTS = (5000, 8774, 8780, 9292, 9696)
 
 
@@ -88,12 +96,14 @@ def _lay_disk(host: str, public_key: str) -> None:
         "etc/containers/registries.conf": REGISTRIES_CONF,
         "etc/firewalld/zones/trusted.xml": '<zone target="ACCEPT"><interface name="eth0"/></zone>',
         "etc/firewalld/zones/public.xml": f'<zone><interface name="eth1"/>{ports}</zone>',
+        "usr/local/bin/podman": PODMAN,
         "home/stack/.ssh/authorized_keys": public_key,
         "home/kolla/.ssh/authorized_keys": public_key,
     }
     for name, text in files.items():
         (disk(host) / name).parent.mkdir(parents=True, exist_ok=True)
         (disk(host) / name).write_text(text)
+    (disk(host) / "usr/local/bin/podman").chmod(0o755)
     if host == "client":
         (disk(host) / "etc/systemd/system/firewalld.service").symlink_to("/dev/null")
 

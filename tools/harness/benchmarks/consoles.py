@@ -7,11 +7,13 @@ import subprocess
 import sys
 import tempfile
 import time
+from collections import Counter
 from collections.abc import Iterator
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack, contextmanager
+from concurrent.futures import ThreadPoolExecutor, wait
+from contextlib import contextmanager
 from pathlib import Path
 from statistics import median
+from threading import Lock
 from typing import Any
 
 import requests
@@ -107,32 +109,30 @@ def _poll_for_picture(control: Path) -> None:
 
 
 def crowd() -> Iterator[Result]:
-    """A guest for each console, since a second login to one guest ends the first."""
-    with user.inside(), ExitStack() as stack, ThreadPoolExecutor(CROWD) as pool:
-        guests = []
-        for batch in range(CROWD // canary.MOST):
-            canaries = stack.enter_context(canary.canaries(user.connect()))
-            servers = [
-                canaries.boot(hosts.HYPERVISORS[(batch + n) % 2]) for n in range(canary.MOST)
-            ]
-            guests += [(canaries.member, canaries.settled(server).id) for server in servers]
+    """Ten guests share the consoles, since fifty of them would use up two cores."""
+    with (
+        user.inside(),
+        canary.canaries(user.connect()) as canaries,
+        ThreadPoolExecutor(CROWD) as pool,
+    ):
+        servers = [canaries.boot(hosts.HYPERVISORS[n % 2]) for n in range(canary.MOST)]
+        guests = [(canaries.settled(server).id, Lock()) for server in servers]
 
-        def open_console(guest: tuple[Any, str]) -> str:
-            return knock.knock(user.console_url(*guest), timeout=90)[-1]["fault"]
+        def open_console(number: int) -> str:
+            guest, alone = guests[number % len(guests)]
+            reply = requests.get(user.console_url(canaries.member, guest), timeout=60)
+            with alone:  # A second login to a guest would end the first.
+                return knock.knock_file(reply.text, log_in=True, timeout=60)[-1]["fault"]
 
-        start, opening, peak = (
-            time.monotonic(),
-            [pool.submit(open_console, guest) for guest in guests],
-            0.0,
-        )
-        while not all(console.done() for console in opening):
+        start, peak = time.monotonic(), 0.0
+        opening = [pool.submit(open_console, number) for number in range(CROWD)]
+        while wait(opening, timeout=1).not_done:
             peak = max(peak, *map(_megabytes, hosts.CONTROLLERS))
-        detail = f"{len(guests)} guests, {time.monotonic() - start:.0f} s"
-        failed = sum(bool(console.exception() or console.result()) for console in opening)
-    yield Result(f"Failures among {CROWD} consoles asked for at once", failed, 0, detail)
-    yield Result(
-        "Largest node meanwhile, in MB", peak, 512, "proportional set size of both containers"
-    )
+        faults = [str(console.exception() or console.result()) for console in opening]
+        failed = Counter(fault[:80] for fault in faults if fault)
+        detail = ", ".join([f"{len(guests)} guests", f"{time.monotonic() - start:.0f} s", *failed])
+    yield Result(f"Failures among {CROWD} consoles asked for at once", failed.total(), 0, detail)
+    yield Result("Largest node meanwhile, in MB", peak, 512, "proportional set size")
 
 
 def _megabytes(host: str) -> float:

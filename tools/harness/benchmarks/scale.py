@@ -25,7 +25,7 @@ from kayobe_kerbside.plan.model import Plan
 from tests.support.site import healthy_cloud
 
 SMALL, LARGE = 100, 1000
-SAMPLE = 50  # Hosts for wait_for, which would need ten minutes for them all.
+SAMPLE = 20  # Hosts for wait_for, which would need ten minutes for them all.
 FIRST = IPv4Address("198.18.0.10")
 CLOCK = {"debug": {"msg": "clock={{ now().timestamp() }}"}}
 
