@@ -160,7 +160,7 @@ def test_destroy_removes_what_we_made_and_a_deploy_takes_the_data_over_again(lab
     assert "compute0 keeps its rules" in lab.playbook("destroy").output
     for host in (*hosts.CONTROLLERS, *hosts.HYPERVISORS):
         assert "kerbside" not in lab.on(
-            host, "docker ps --all; grep -rl kerbside /etc/kolla; ls /var/lib"
+            host, "docker ps --all; grep -rl kerbside /etc/kolla || true; ls /var/lib"
         )
         assert ("-5900" in lab.on(host, "firewall-cmd --list-all-zones")) == (host == "compute0")
     identity = lab.admin.identity
