@@ -5,16 +5,19 @@ import os
 import sys
 
 from harness import demo, lab
-from harness.benchmarks import Result, consoles, hooks, scale
+from harness.benchmarks import Result
+from harness.benchmarks.consoles import crowd, first_frame
+from harness.benchmarks.hooks import against_generation
+from harness.benchmarks.scale import plan_and_report, reachability
 from harness.shell import Failed
 
 # Name -> what measures it, and whether that needs the deployed lab.
 BENCHMARKS = {
-    "scale": (scale.plan_and_report, False),
-    "reach": (scale.reachability, False),
-    "hooks": (hooks.against_generation, True),
-    "frame": (consoles.first_frame, True),
-    "crowd": (consoles.crowd, True),
+    "scale": (plan_and_report, False),
+    "reach": (reachability, False),
+    "hooks": (against_generation, True),
+    "frame": (first_frame, True),
+    "crowd": (crowd, True),
 }
 
 
