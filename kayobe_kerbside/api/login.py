@@ -1,4 +1,4 @@
-"""Connections to the cloud that need no sourced openrc."""
+"""Connections to the cloud."""
 
 import ssl
 import tempfile
@@ -8,12 +8,17 @@ from pathlib import Path
 from typing import Any
 
 import certifi
+import openstack
+import yaml
 from keystoneauth1 import exceptions as auth_errors
 from keystoneauth1.identity import v3
 from keystoneauth1.plugin import BaseAuthPlugin
 from keystoneauth1.session import Session
 from openstack import exceptions
 from openstack.connection import Connection
+
+from kayobe_kerbside.onhost.scrub import one_line
+from kayobe_kerbside.problems import Problem, Refused
 
 SECONDS = 20
 ERRORS = (exceptions.SDKException, auth_errors.ClientException)
@@ -36,6 +41,24 @@ def connect(
 ) -> Connection:
     session = Session(auth=auth, verify=verify, timeout=SECONDS, app_name="kayobe-kerbside")
     return Connection(session=session, interface=interface, region_name=region)
+
+
+def from_environment(
+    name: str | None, cacert: Path | None = None, insecure: bool = False
+) -> Connection:
+    """For the commands. The playbooks need no openrc or clouds.yaml."""
+    trust: dict[str, Any] = {"cacert": str(cacert)} if cacert else {}
+    if insecure:
+        trust = {"verify": False}
+    try:
+        cloud = openstack.connect(name, "kayobe-kerbside", api_timeout=SECONDS, **trust)
+        cloud.session  # noqa: B018 - It is made lazily, and that is what checks the settings.
+    except yaml.YAMLError:  # Its message quotes the line, which may hold a password.
+        raise Refused(Problem("it is not valid YAML", "clouds.yaml", "correct it")) from None
+    except ERRORS as error:
+        fix = "source an openrc file, or name an entry of clouds.yaml with --os-cloud"
+        raise Refused(Problem(one_line(str(error)).rstrip("."), "the login", fix)) from None
+    return cloud
 
 
 def password(url: str, user: str, secret: str, project: str) -> v3.Password:

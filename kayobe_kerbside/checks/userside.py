@@ -7,8 +7,6 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-import openstack
-import yaml
 from openstack import exceptions
 from openstack.connection import Connection
 
@@ -19,26 +17,9 @@ from kayobe_kerbside.onhost import knock, vv
 from kayobe_kerbside.onhost.scrub import one_line
 from kayobe_kerbside.problems import Problem, Refused, nearest
 
-# Kerbside gives up on a hypervisor after 15 s, and the walk must outlast that.
-WALK_SECONDS = 30
 PASSWORD_SECONDS = 60
 _URL = re.compile(r"\s*[A-Za-z][\w+.-]*://")
 _NO_LOGIN = skipped("Not tried, since a login would disconnect whoever is on that console")
-
-
-def connect(name: str | None, cacert: Path | None, insecure: bool) -> Connection:
-    trust: dict[str, Any] = {"cacert": str(cacert)} if cacert else {}
-    if insecure:
-        trust = {"verify": False}
-    try:
-        cloud = openstack.connect(name, "kayobe-kerbside", api_timeout=login.SECONDS, **trust)
-        cloud.session  # noqa: B018 - It is made lazily, and that is what checks the settings.
-    except yaml.YAMLError:  # Its message quotes the line, which may hold a password.
-        raise Refused(Problem("it is not valid YAML", "clouds.yaml", "correct it")) from None
-    except login.ERRORS as error:
-        fix = "source an openrc file, or name an entry of clouds.yaml with --os-cloud"
-        raise Refused(Problem(one_line(str(error)).rstrip("."), "the login", fix)) from None
-    return cloud
 
 
 class Visitor:
@@ -61,7 +42,7 @@ class Visitor:
             self._judge_without_login(self._knock(text, log_in=False))
         else:
             age = time.time() - path.stat().st_mtime if path and path.is_file() else 0
-            self._judge_without_login(knock.knock_file(text, timeout=WALK_SECONDS), age)
+            self._judge_without_login(knock.knock_file(text), age)
 
     def check_server(self, cloud: Any, wanted: str) -> None:
         if not self._apis_answer(cloud):
@@ -105,9 +86,7 @@ class Visitor:
 
     def _knock(self, url: str, log_in: bool) -> list[knock.Step]:
         self.url = one_line(url.partition("?")[0])
-        return knock.knock(
-            url, ca=self._authorities, verify=self._verify, log_in=log_in, timeout=WALK_SECONDS
-        )
+        return knock.knock(url, ca=self._authorities, verify=self._verify, log_in=log_in)
 
     def _judge_without_login(self, steps: list[knock.Step], age: float = 0) -> None:
         report, verdict = self._report, _NO_LOGIN

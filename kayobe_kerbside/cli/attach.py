@@ -1,7 +1,6 @@
 """``kayobe-kerbside attach`` and ``detach``."""
 
 import argparse
-import os
 import sys
 from collections.abc import Callable
 from functools import partial
@@ -11,6 +10,7 @@ from pathlib import Path
 from kayobe_kerbside.attach import commands, pin
 from kayobe_kerbside.attach.changes import Work
 from kayobe_kerbside.attach.site import Site
+from kayobe_kerbside.cli import options
 from kayobe_kerbside.mixin import PACKAGE
 from kayobe_kerbside.problems import Problem, Refused
 
@@ -25,13 +25,7 @@ def register(subparsers: "argparse._SubParsersAction[argparse.ArgumentParser]") 
     attach.set_defaults(run=partial(_run, _attach))
 
     detach = _parser(subparsers, "detach", "take the mixin out of a site's config")
-    detach.add_argument(
-        "--kolla-config-path",
-        type=Path,
-        default=os.environ.get("KOLLA_CONFIG_PATH") or "/etc/kolla",
-        metavar="PATH",
-        help="Kolla's generated config (default: $KOLLA_CONFIG_PATH, or /etc/kolla)",
-    )
+    options.kolla_config(detach)
     detach.set_defaults(run=partial(_run, _detach))
 
 
@@ -39,19 +33,7 @@ def _parser(
     subparsers: "argparse._SubParsersAction[argparse.ArgumentParser]", name: str, purpose: str
 ) -> argparse.ArgumentParser:
     parser = subparsers.add_parser(name, help=purpose, description=f"{purpose.capitalize()}.")
-    parser.add_argument(
-        "--config-path",
-        type=Path,
-        default=os.environ.get("KAYOBE_CONFIG_PATH") or "/etc/kayobe",
-        metavar="PATH",
-        help="the site's Kayobe config (default: $KAYOBE_CONFIG_PATH, or /etc/kayobe)",
-    )
-    parser.add_argument(
-        "--environment",
-        default=os.environ.get("KAYOBE_ENVIRONMENT"),
-        metavar="NAME",
-        help="the site's environment (default: $KAYOBE_ENVIRONMENT, or the name in .environment)",
-    )
+    options.site(parser)
     parser.add_argument("--dry-run", action="store_true", help="show the diff, and change nothing")
     return parser
 

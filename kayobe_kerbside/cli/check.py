@@ -6,6 +6,7 @@ import sys
 from pathlib import Path
 
 from kayobe_kerbside.checks.report import Check, Report
+from kayobe_kerbside.cli import options
 from kayobe_kerbside.problems import Problem, Refused
 
 
@@ -25,11 +26,7 @@ def register(subparsers: "argparse._SubParsersAction[argparse.ArgumentParser]") 
     )
     subject.add_argument("--server", metavar="ID", help="check this instance's console")
     subject.add_argument("--host", help="the hypervisor to boot the canary on")
-    parser.add_argument(
-        "--os-cloud",
-        metavar="NAME",
-        help="the entry in clouds.yaml (default: $OS_CLOUD, or the OS_* variables)",
-    )
+    options.cloud(parser)
     parser.add_argument(
         "--os-cacert",
         type=Path,
@@ -43,6 +40,7 @@ def register(subparsers: "argparse._SubParsersAction[argparse.ArgumentParser]") 
 
 
 def _run(args: argparse.Namespace) -> int:
+    from kayobe_kerbside.api import login
     from kayobe_kerbside.checks import userside
 
     if "" in (args.console, args.server, args.host):  # As an unset shell variable gives.
@@ -52,7 +50,7 @@ def _run(args: argparse.Namespace) -> int:
         visitor = userside.Visitor(report, args.os_cacert, verify=not args.insecure)
         visitor.check_given(args.console)
     else:
-        cloud = userside.connect(args.os_cloud, args.os_cacert, args.insecure)
+        cloud = login.from_environment(args.os_cloud, args.os_cacert, args.insecure)
         visitor = userside.Visitor.trusting_as(cloud, report)
         if args.server:
             visitor.check_server(cloud, args.server)

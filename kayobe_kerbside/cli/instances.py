@@ -2,13 +2,12 @@
 
 import argparse
 import json
-import os
 import sys
 from collections import Counter
 from collections.abc import Iterator
-from pathlib import Path
 from typing import TYPE_CHECKING
 
+from kayobe_kerbside.cli import options
 from kayobe_kerbside.problems import Problem, Refused
 
 if TYPE_CHECKING:
@@ -20,27 +19,15 @@ FORMAT = 1
 def register(subparsers: "argparse._SubParsersAction[argparse.ArgumentParser]") -> None:
     purpose = "list which instances are ready for a SPICE console, without opening any"
     parser = subparsers.add_parser("instances", help=purpose, description=f"L{purpose[1:]}.")
-    parser.add_argument(
-        "--os-cloud",
-        metavar="NAME",
-        help="an administrator's entry in clouds.yaml (default: $OS_CLOUD, or the OS_* variables)",
-    )
+    options.cloud(parser)
     parser.add_argument("--project", default="", help="only this project's, by name or id")
     parser.add_argument("--host", default="", help="only those on this hypervisor")
     parser.add_argument("--json", action="store_true", help="print JSON instead of a table")
-    parser.add_argument(
-        "--kolla-config-path",
-        type=Path,
-        default=os.environ.get("KOLLA_CONFIG_PATH") or "/etc/kolla",
-        metavar="PATH",
-        help="where validation recorded what it saw (default: $KOLLA_CONFIG_PATH, or /etc/kolla)",
-    )
+    options.kolla_config(parser)
     parser.set_defaults(run=_run)
 
 
 def _run(args: argparse.Namespace) -> int:
-    import openstack
-
     from kayobe_kerbside.api import login
     from kayobe_kerbside.onhost.scrub import one_line
     from kayobe_kerbside.pools import displays, listing
@@ -48,16 +35,13 @@ def _run(args: argparse.Namespace) -> int:
     record = args.kolla_config_path / "kerbside" / displays.FILE
     if not (sightings := displays.load(record)):
         print(f"Warning: validation has recorded no hypervisor in {record}", file=sys.stderr)
-    fix = "source admin-openrc.sh, or give --os-cloud an administrator's entry in clouds.yaml"
-    try:
-        cloud = openstack.connect(cloud=args.os_cloud, api_timeout=login.SECONDS)
-    except login.ERRORS as error:
-        raise Refused(Problem(one_line(str(error)).rstrip("."), "the login", fix)) from None
+    cloud = login.from_environment(args.os_cloud)
     try:
         rows = listing.rows(cloud, sightings, args.project, args.host)
     except login.ERRORS as error:
         what = one_line(str(error)).rstrip(".")
         if {getattr(error, name, None) for name in ("status_code", "http_status")} & {401, 403}:
+            fix = "source admin-openrc.sh, or name an administrator's entry with --os-cloud"
             raise Refused(Problem(what, "the login", fix)) from None
         print(f"The cloud doesn't answer: {what}.", file=sys.stderr)
         return 1

@@ -14,6 +14,7 @@ import msgspec
 
 from kayobe_kerbside import mixin
 from kayobe_kerbside.attach.site import Site
+from kayobe_kerbside.cli import options
 from kayobe_kerbside.onhost.scrub import scrub
 from kayobe_kerbside.problems import Problem, Refused
 from kayobe_kerbside.trace.model import Answer
@@ -37,19 +38,7 @@ def register(subparsers: "argparse._SubParsersAction[argparse.ArgumentParser]") 
         help=f"{KERBSIDE}, or by default the first that the host has of {', '.join(NOVA_ROLES)}",
     )
     parser.add_argument("--json", action="store_true", help="print the trace as JSON")
-    parser.add_argument(
-        "--config-path",
-        type=Path,
-        default=os.environ.get("KAYOBE_CONFIG_PATH") or "/etc/kayobe",
-        metavar="PATH",
-        help="the site's Kayobe config (default: $KAYOBE_CONFIG_PATH, or /etc/kayobe)",
-    )
-    parser.add_argument(
-        "--environment",
-        default=os.environ.get("KAYOBE_ENVIRONMENT"),
-        metavar="NAME",
-        help="the site's environment (default: $KAYOBE_ENVIRONMENT, or the name in .environment)",
-    )
+    options.site(parser)
     vault = parser.add_mutually_exclusive_group()
     vault.add_argument("--ask-vault-pass", action="store_true", help="as for Kayobe")
     vault.add_argument("--vault-password-file", metavar="FILE", help="as for Kayobe")
@@ -87,7 +76,7 @@ def _vault_options(args: argparse.Namespace) -> list[str]:
     return ["--ask-vault-pass"] if args.ask_vault_pass else []
 
 
-def _ask_kayobe(request: Request, options: list[str], site: dict[str, str]) -> Answer:
+def _ask_kayobe(request: Request, vault: list[str], site: dict[str, str]) -> Answer:
     # The package lives in Kayobe's virtualenv, which need not be active.
     path = os.pathsep.join([str(Path(sys.executable).parent), *os.get_exec_path()])
     if not (kayobe := shutil.which("kayobe", path=path)):
@@ -104,7 +93,7 @@ def _ask_kayobe(request: Request, options: list[str], site: dict[str, str]) -> A
         )
         playbook = mixin.shipped() / "ansible/kerbside-trace.yml"
         done = subprocess.run(
-            [kayobe, "playbook", "run", playbook, *options, "--extra-vars", variables],
+            [kayobe, "playbook", "run", playbook, *vault, "--extra-vars", variables],
             env=os.environ | site | {"PATH": path},
             stdout=subprocess.PIPE,
             stderr=subprocess.STDOUT,
