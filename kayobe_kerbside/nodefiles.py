@@ -8,7 +8,8 @@ from urllib.parse import quote
 import yaml
 
 from kayobe_kerbside import certificates, onhost
-from kayobe_kerbside.plan import ini, sources, values
+from kayobe_kerbside.onhost.wire import in_url
+from kayobe_kerbside.plan import ini, sources
 from kayobe_kerbside.plan.model import Plan
 from kayobe_kerbside.plan.site import Site
 from kayobe_kerbside.problems import Problem, Refused, collecting, nearest
@@ -89,7 +90,7 @@ def _sql_url(plan: Plan, password: str, cloud_ca_path: str) -> str:
     if not plan.managed:
         return f"{login}@localhost/{db.name}"
     tls = f"?ssl_ca={cloud_ca_path or '/etc/ssl/certs/ca-certificates.crt'}" if db.tls else ""
-    return f"{login}@{values.in_url(db.host)}:{db.port}/{db.name}{tls}"
+    return f"{login}@{in_url(db.host)}:{db.port}/{db.name}{tls}"
 
 
 def _for_containers(plan: Plan, store: Store, node: str, listen: str) -> dict[str, str]:

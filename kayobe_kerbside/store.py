@@ -97,6 +97,9 @@ class Store:
             raise NotYet(self._fault(f"it lacks {', '.join(missing)}", fix))
         return found
 
+    def one(self, name: str) -> str:
+        return self.require(name)[name]
+
     def update_passwords(self, changes: Mapping[str, str | None]) -> None:
         """None removes one. The file is rewritten whole, as Kayobe does at every run."""
         kept = {name: value for name, value in self._passwords().items() if name not in changes}

@@ -14,7 +14,9 @@ def check(report: Report, plan: Plan, cloud: Cloud) -> None:
             report.run("balancer.config", partial(_haproxy, plan, cloud[host]), host)
         for host in reached(cloud, plan.parts.nodes):
             report.run("balancer.node", partial(_behind, plan, cloud, balancers, host), host)
-        report.run("balancer.vip", partial(_vips, plan, cloud, balancers))
+        # Any of them may hold a VIP, so a rule that one lacks may be what shuts the door.
+        faulty = next((host for host in balancers if report.cause("balancer.vip", host)), "")
+        report.run("balancer.vip", partial(_vips, plan, cloud, balancers), about=faulty)
 
 
 def _haproxy(plan: Plan, seen: Seen) -> Verdict:
@@ -39,15 +41,13 @@ def _behind(plan: Plan, cloud: Cloud, balancers: list[str], node: str) -> Verdic
 
 
 def _vips(plan: Plan, cloud: Cloud, balancers: list[str]) -> Verdict:
+    # The one that holds a VIP gets through whatever kerbside_client_cidrs is.
+    asked = [cloud[host].get("reach", {}) for host in balancers]
     for vip, port in plan.vip_ports:
-        # The one that holds the VIP gets through whatever kerbside_client_cidrs is.
-        if not any(
-            cloud[host].get("reach", {}).get(f"{vip} {port}") == "open" for host in balancers
-        ):
-            if len(balancers) < len(plan.parts.balancers):
-                return skipped(f"The load balancer that holds {vip} may not have been asked")
-            return failed(
-                f"No load balancer reaches {vip} on port {port}",
-                "Check that keepalived holds that VIP",
-            )
+        if any(reach.get(f"{vip} {port}") == "open" for reach in asked):
+            continue
+        if len(balancers) < len(plan.parts.balancers):
+            return skipped(f"The load balancer that holds {vip} may not have been asked")
+        what = f"No load balancer reaches {vip} on port {port}"
+        return failed(what, "Check that keepalived holds that VIP")
     return passed("Each VIP answers")

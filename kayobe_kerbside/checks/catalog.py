@@ -45,7 +45,9 @@ CATALOG = {
     "balancer.node": Entry(
         "Each load balancer reaches the node's three ports.", (*_NODE, "firewall.rules")
     ),
-    "balancer.vip": Entry("Each VIP answers on the three ports.", ("balancer.config",)),
+    "balancer.vip": Entry(
+        "Each VIP answers on the three ports.", ("balancer.config", "firewall.rules")
+    ),
     "keystone.admin": Entry("The checks can log in to Keystone."),
     "nova.microversion": Entry("Nova offers microversion 2.99.", ("keystone.admin",)),
     "keystone.account": Entry("The service account logs in.", ("keystone.admin",)),

@@ -50,14 +50,8 @@ def prove(
                 )
                 not_run(report, failed(f"The canary couldn't be set up: {error}", fix))
                 return
-            report.run(
-                "canary.cleanup",
-                partial(
-                    failed,
-                    str(error),
-                    "Validate again once the hypervisor is back, which removes it",
-                ),
-            )
+            fix = "Validate again once the hypervisor is back, which removes it"
+            report.run("canary.cleanup", partial(failed, str(error), fix))
         else:
             report.run("canary.cleanup", partial(passed, "The canary is gone"))
 
@@ -84,14 +78,8 @@ def _open_one(
             door.check(report, knock(url) if url else [], origin, host)
             return
         if "No valid host" not in fault:
-            not_run(
-                report,
-                failed(
-                    f"The canary is in the state {server.status}. {fault}",
-                    "Read nova-compute.log on this host",
-                ),
-                host,
-            )
+            what = f"The canary is in the state {server.status}. {fault}"
+            not_run(report, failed(what, "Read nova-compute.log on this host"), host)
             return
     not_run(report, NO_ROOM)
 
@@ -105,32 +93,26 @@ def ask(report: Report, user: Any, server: str, host: str = "") -> str:
         reply = user.compute.post(
             f"/servers/{server}/remote-consoles", json=console, microversion="2.99"
         )
-        if reply.ok:
-            urls.append(reply.json()["remote_console"]["url"])
-            return passed(f"Nova gives a console at {urls[0].partition('?')[0]}")
-        if "type spice-direct" in reply.text:
-            return failed(
-                "SPICE is off in the running nova-compute",
-                "Reconfigure its hypervisor with the tag nova",
-            )
-        if "type spice" in reply.text:
-            return failed(
-                "The instance was started without a SPICE display",
-                "Run openstack server reboot --hard on it",
-            )
-        if reply.status_code == 404:
-            return failed(
-                "Nova or its hypervisor has no such instance", "Check the id and the project"
-            )
-        if reply.status_code in (409, 500):
-            return failed(
-                f"Nova answers {reply.status_code}, as it does when the instance is not running",
-                "Start the instance",
-            )
-        return failed(
-            f"Nova answers {reply.status_code}: {reply.text}",
-            "Check the policy os_compute_api:os-remote-consoles",
-        )
+        if not reply.ok:
+            return _refusal(reply.status_code, reply.text)
+        urls.append(reply.json()["remote_console"]["url"])
+        return passed(f"Nova gives a console at {urls[0].partition('?')[0]}")
 
     report.run("canary.console", guarded(judge, "Bring Nova's API back"), host)
     return "".join(urls)
+
+
+def _refusal(status: int, text: str) -> Verdict:
+    if "type spice-direct" in text:
+        what = "SPICE is off in the running nova-compute"
+        return failed(what, "Reconfigure its hypervisor with the tag nova")
+    if "type spice" in text:
+        what = "The instance was started without a SPICE display"
+        return failed(what, "Run openstack server reboot --hard on it")
+    if status == 404:
+        return failed("Nova or its hypervisor has no such instance", "Check the id and the project")
+    if status in (409, 500):
+        what = f"Nova answers {status}, as it does when the instance is not running"
+        return failed(what, "Start the instance")
+    fix = "Check the policy os_compute_api:os-remote-consoles"
+    return failed(f"Nova answers {status}: {text}", fix)

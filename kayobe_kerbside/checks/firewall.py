@@ -46,53 +46,43 @@ def check(report: Report, plan: Plan, cloud: Cloud) -> None:
     others = [
         host for host, seen in cloud.items() if "reach" in seen and not plan.may_dial_consoles(host)
     ]
-    for id, judge, askers in (
-        ("firewall.open", _open, nodes),
-        ("firewall.closed", _closed, others),
-    ):
-        for host in hypervisors:
-            target = f"{plan.hosts[host].address} {cloud[host].get('beacon')}"
-            verdicts = {asker: cloud[asker].get("reach", {}).get(target) for asker in askers}
-            report.run(
-                id,
-                partial(judge, host, cloud[host], {k: v for k, v in verdicts.items() if v}),
-                host,
-            )
+
+    def verdicts(host: str, askers: list[str]) -> dict[str, str]:
+        target = f"{plan.hosts[host].address} {cloud[host].get('beacon')}"
+        tried = {asker: cloud[asker].get("reach", {}) for asker in askers}
+        return {asker: reach[target] for asker, reach in tried.items() if target in reach}
+
+    for host in hypervisors:
+        report.run("firewall.open", partial(_open, cloud[host], verdicts(host, nodes)), host)
+    for host in hypervisors:
+        outside = verdicts(host, [other for other in others if other != host])
+        report.run("firewall.closed", partial(_closed, cloud[host], outside), host)
 
 
 def _rules(plan: Plan, is_hypervisor: bool, seen: Seen) -> Verdict:
-    state = seen["firewall"]
+    state, fix = seen["firewall"], f"Run {playbook('firewall')}"
     if not state["running"]:
-        first, last = plan.settings.console_ports
-        exposed, setting = (
-            "Kerbside's ports are open to anyone who can reach this host",
-            "controller",
-        )
-        if is_hypervisor:
-            exposed, setting = (
-                f"anyone who can reach ports {first}-{last} can use any guest's console, with"
-                " no password",
-                "compute",
-            )
-        fix = (
-            f"Set {setting}_firewalld_enabled: true with the site's own rules, or copy the"
-            " table into another firewall"
-        )
-        return warned(f"firewalld is off, so {exposed}", fix)
-    if state["added"]:
-        return failed(
-            f"{len(state['added'])} rules are missing, such as {state['added'][0]}",
-            f"Run {playbook('firewall')}",
-        )
-    if state["removed"]:
-        return warned(
-            f"{len(state['removed'])} rules are left over, such as {state['removed'][0]}",
-            f"Run {playbook('firewall')}",
-        )
+        return _off(plan, is_hypervisor)
+    if missing := state["added"]:
+        return failed(f"{len(missing)} rules are missing, such as {missing[0]}", fix)
+    if left := state["removed"]:
+        return warned(f"{len(left)} rules are left over, such as {left[0]}", fix)
     return passed("firewalld has the table's rules")
 
 
-def _open(_: str, seen: Seen, verdicts: dict[str, str]) -> Verdict:
+def _off(plan: Plan, is_hypervisor: bool) -> Verdict:
+    first, last = plan.settings.console_ports
+    exposed = (
+        f"anyone who can reach ports {first}-{last} can use any guest's console, with no password"
+        if is_hypervisor
+        else "Kerbside's ports are open to anyone who can reach this host"
+    )
+    switch = f"{'compute' if is_hypervisor else 'controller'}_firewalld_enabled"
+    fix = f"Set {switch}: true with the site's own rules, or copy the table into another firewall"
+    return warned(f"firewalld is off, so {exposed}", fix)
+
+
+def _open(seen: Seen, verdicts: dict[str, str]) -> Verdict:
     if not verdicts:
         return skipped("None of Kerbside's nodes could be asked")
     if bad := [f"{verdict} from {node}" for node, verdict in verdicts.items() if verdict != "open"]:
@@ -104,8 +94,7 @@ def _open(_: str, seen: Seen, verdicts: dict[str, str]) -> Verdict:
     return passed(f"Port {seen['beacon']} is open from {', '.join(verdicts)}")
 
 
-def _closed(host: str, seen: Seen, verdicts: dict[str, str]) -> Verdict:
-    verdicts.pop(host, None)  # A host can always reach itself.
+def _closed(seen: Seen, verdicts: dict[str, str]) -> Verdict:
     if not verdicts:
         return skipped("There was no other host to try it from")
     if not (intruders := [asker for asker, verdict in verdicts.items() if verdict == "open"]):

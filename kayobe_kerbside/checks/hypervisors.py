@@ -78,15 +78,11 @@ def _address(plan: Plan, host: str, survey: Survey) -> Verdict:
 
 
 def _restart(plan: Plan, host: str, survey: Survey) -> Verdict:
-    running, fix = (
-        survey["nova"]["nova-compute"]["running"],
-        f"Run {reconfigure(plan, 'nova', host)}",
-    )
+    running, generated = survey["nova"]["nova-compute"]["running"], _generated(survey)
+    fix = f"Run {reconfigure(plan, 'nova', host)}"
     if running is None:
         return failed("nova_compute is not running", fix)
-    if stale := [
-        option for option in nova.WATCHED if running.get(option) != _generated(survey).get(option)
-    ]:
+    if stale := [option for option in nova.WATCHED if running.get(option) != generated.get(option)]:
         return failed(f"A restart is owed: nova_compute still has the old {', '.join(stale)}", fix)
     return passed("nova_compute runs on those settings")
 

@@ -26,14 +26,18 @@ def reached(cloud: Cloud, hosts: list[str]) -> list[str]:
     return [host for host in hosts if "survey" in cloud.get(host, {})]
 
 
+def own_name(survey: Survey) -> str:
+    """What the host's nova-compute calls itself."""
+    running = survey["nova"]["nova-compute"]["running"] or {}
+    return running.get("DEFAULT.host") or survey["hostname"]
+
+
 def nova_names(cloud: Cloud, hosts: list[str], known: set[str]) -> dict[str, str]:
     """Inventory host -> its name among those that Nova knows, which may be longer or shorter."""
     by_short_name = {name.partition(".")[0]: name for name in known}
     names = {}
     for host in hosts:
-        survey = cloud[host]["survey"]
-        running = survey["nova"]["nova-compute"]["running"] or {}
-        own = running.get("DEFAULT.host") or survey["hostname"]
+        own = own_name(cloud[host]["survey"])
         if name := own if own in known else by_short_name.get(own.partition(".")[0]):
             names[host] = name
     return names

@@ -14,6 +14,8 @@ from .scrub import one_line
 from .wire import Deadline, Fault, dial, resolve
 
 STEPS = ("name", "port", "tls", "vv", "plaintext", "certificate", "link", "login", "main")
+# Kerbside gives up on a hypervisor after 15 s, and the walk must outlast that.
+SECONDS = 30
 
 _DEFAULT_PORTS = {"http": 80, "https": 443}
 
@@ -33,7 +35,7 @@ def knock(
     verify: bool = True,
     log_in: bool = True,
     address: str = "",
-    timeout: float = 20,
+    timeout: float = SECONDS,
 ) -> list[Step]:
     """Start from a console URL. Logging in disconnects whoever is on that console.
 
@@ -45,7 +47,7 @@ def knock(
     return visit.steps
 
 
-def knock_file(text: str, *, log_in: bool = False, timeout: float = 20) -> list[Step]:
+def knock_file(text: str, *, log_in: bool = False, timeout: float = SECONDS) -> list[Step]:
     """Start from the text of a ``.vv`` file."""
     with suppress(Fault), _Visit(timeout) as visit:
         with visit.step("vv") as facts:

@@ -20,6 +20,7 @@ from pathlib import Path
 from typing import Any, TypedDict
 
 from . import engine, files
+from .wire import in_url
 
 CONTAINERS = ("kerbside_api", "kerbside_proxy")
 UID, KOLLA_GID = 42495, 42400
@@ -123,21 +124,10 @@ def database(
 
 
 def status(container_engine: str) -> Status:
-    _, output, error = engine.run(
-        container_engine,
-        "exec",
-        CONTAINERS[0],
-        "python3",
-        "-m",
-        "onhost.runtime",
-        "status",
-        seconds=20,
-    )
-    said = (
-        json.loads(output.splitlines()[-1])
-        if output
-        else {"database": error.strip()[-200:] or "no answer"}
-    )
+    ask = ("python3", "-m", "onhost.runtime", "status")
+    _, output, error = engine.run(container_engine, "exec", CONTAINERS[0], *ask, seconds=20)
+    silence = {"database": error.strip()[-200:] or "no answer"}
+    said = json.loads(output.splitlines()[-1]) if output else silence
     return Status(
         health=health(),
         database=said["database"],
@@ -152,16 +142,14 @@ def health() -> str:
     if not listener:
         return "down"
     scheme = "https" if listener["tls_cert"] else "http"
-    return (
-        _get(f"{scheme}://{_in_url(listener['address'])}:{listener['api_port']}/healthz").strip()
-        or "down"
-    )
+    url = f"{scheme}://{in_url(listener['address'])}:{listener['api_port']}/healthz"
+    return _get(url).strip() or "down"
 
 
 def _connections() -> int:
     options = _options(files.tree(RUNNING))
     address = options.get("prometheus_metrics_address", "127.0.0.1")
-    metrics = _get(f"http://{_in_url(address)}:{options.get('prometheus_metrics_port')}/metrics")
+    metrics = _get(f"http://{in_url(address)}:{options.get('prometheus_metrics_port')}/metrics")
     return sum(
         map(int, re.findall(r"^kerbside_proxy_active_connections\S* (\d+)", metrics, re.MULTILINE))
     )
@@ -185,10 +173,6 @@ def _identity(contents: dict[str, str]) -> dict[str, str]:
         for name, text in parts.items()
         if text is not None
     }
-
-
-def _in_url(address: str) -> str:
-    return f"[{address}]" if ":" in address and "[" not in address else address
 
 
 def _get(url: str) -> str:

@@ -22,6 +22,10 @@ class Fault(Exception):
         self.detail = detail
 
 
+def in_url(host: str) -> str:
+    return f"[{host}]" if ":" in host and "[" not in host else host
+
+
 class Deadline:
     """One time limit for a whole conversation, which a slow drip of bytes can't stretch."""
 

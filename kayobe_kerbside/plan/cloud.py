@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 
+from kayobe_kerbside.onhost.wire import in_url
 from kayobe_kerbside.plan import nova, values
 from kayobe_kerbside.plan.kolla import Kolla
 from kayobe_kerbside.plan.settings import Settings
@@ -66,7 +67,7 @@ def plan(site: Site, kolla: Kolla) -> Cloud:
         if f"keystone_{interface}_url" in kolla.set_by_site():
             return kolla.text(f"keystone_{interface}_url").rstrip("/").removesuffix("/v3") + "/v3"
         scheme = "https" if kolla.flag(f"kolla_enable_tls_{side}") else "http"
-        host = values.in_url(kolla.text(f"keystone_{side}_fqdn"))
+        host = in_url(kolla.text(f"keystone_{side}_fqdn"))
         return f"{scheme}://{host}:{kolla.number(f'keystone_{interface}_port')}/v3"
 
     return Cloud(

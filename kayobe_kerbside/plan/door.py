@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 from urllib.parse import urlsplit
 
+from kayobe_kerbside.onhost.wire import in_url
 from kayobe_kerbside.plan import values
 from kayobe_kerbside.plan.hosts import Parts
 from kayobe_kerbside.plan.kolla import Kolla
@@ -58,7 +59,7 @@ class _Url(NamedTuple):
 
     def __str__(self) -> str:
         port = f":{self.port}" if self.shows_port else ""
-        return f"{self.scheme}://{values.in_url(self.host)}{port}{self.path}"
+        return f"{self.scheme}://{in_url(self.host)}{port}{self.path}"
 
 
 def plan(settings: Settings, kolla: Kolla, problems: list[Problem]) -> Door:

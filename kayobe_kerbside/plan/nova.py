@@ -7,7 +7,7 @@ from functools import cached_property
 
 from kayobe_kerbside.plan import values
 from kayobe_kerbside.plan.kolla import Kolla
-from kayobe_kerbside.plan.overrides import Override
+from kayobe_kerbside.plan.overrides import Override, in_sections
 from kayobe_kerbside.plan.settings import Settings
 from kayobe_kerbside.problems import Problem
 
@@ -58,11 +58,7 @@ def plan(
         ours[TOKEN_TTL] = "60"
     theirs = [override for override in overrides if override.service in ("", "nova-compute")]
     already = {override.option for override in theirs if _stands_in_for_ours(override)}
-    compute: dict[str, dict[str, str]] = {}
-    for option, value in ours.items():
-        if option not in already:
-            section, name = option.split(".")
-            compute.setdefault(section, {})[name] = value
+    compute = in_sections({option: ours[option] for option in ours if option not in already})
     return Nova(compute, only_on, [override for override in theirs if override.option in WATCHED])
 
 

@@ -1,15 +1,14 @@
 """The options that a site sets in its own INI overrides for Nova."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
-from pathlib import Path
+from itertools import accumulate
 
+from kayobe_kerbside.onhost.option import assignments
 from kayobe_kerbside.plan.site import Site
-from kayobe_kerbside.problems import Refused
 
-OPTION = re.compile(r"\s*([\w.-]+)\s*[=:]\s*(.*?)\s*")
-SECTION = re.compile(r"\s*\[(.+?)\]\s*")
+NAME = re.compile(r"[\w.-]+")
 BLOCK = re.compile(r"\{%[-+]?\s*(end)?(?:if|for)\b")
 
 
@@ -26,14 +25,22 @@ class Override:
 
 def options(content: str) -> Iterator[tuple[str, str, bool]]:
     """Not configparser, because the text may still hold Jinja for Kolla."""
-    section, depth = "DEFAULT", 0
-    for line in content.splitlines():
-        if header := SECTION.fullmatch(line):
-            section = header[1] if header[1] == "DEFAULT" else header[1].lower()
-        elif option := OPTION.fullmatch(line):
-            value = option[2].strip("\"'")
-            yield f"{section}.{option[1]}", value, not depth and "{" not in value
-        depth += sum(-1 if end else 1 for end in BLOCK.findall(line))
+    lines = content.splitlines()
+    opened = (sum(-1 if end else 1 for end in BLOCK.findall(line)) for line in lines)
+    depths = [0, *accumulate(opened)]
+    for line, section, key, value in assignments(lines):
+        if NAME.fullmatch(key):
+            certain = not depths[line] and "{" not in value
+            yield f"{section}.{key}", value.replace("\n", " "), certain
+
+
+def in_sections(settings: Mapping[str, str]) -> dict[str, dict[str, str]]:
+    """Section -> name -> value, for a template to write."""
+    sections: dict[str, dict[str, str]] = {}
+    for option, value in settings.items():
+        section, name = option.split(".")
+        sections.setdefault(section, {})[name] = value
+    return sections
 
 
 def for_nova(site: Site) -> list[Override]:
@@ -51,13 +58,6 @@ def for_nova(site: Site) -> list[Override]:
             service = path.stem if path.stem.startswith("nova-") else ""
             found += [
                 Override(option, value, site.where(path), host, service, certain)
-                for option, value, certain in options(_first_pass(site, path))
+                for option, value, certain in options(site.first_pass(path))
             ]
     return found
-
-
-def _first_pass(site: Site, path: Path) -> str:
-    try:
-        return site.render(path)
-    except Refused:  # It uses what only Kayobe's own role defines.
-        return site.read(path)

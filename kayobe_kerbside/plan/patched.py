@@ -3,7 +3,8 @@
 from dataclasses import replace
 from typing import Any
 
-from kayobe_kerbside.plan import settings, values
+from kayobe_kerbside.onhost.wire import in_url
+from kayobe_kerbside.plan import settings
 from kayobe_kerbside.plan.kolla import Kolla
 from kayobe_kerbside.plan.site import Site
 from kayobe_kerbside.problems import Problem
@@ -47,5 +48,5 @@ def follow(
 def _url(kolla: Kolla) -> str:
     if URL in kolla.set_by_site():
         return kolla.text(URL)
-    host = values.in_url(kolla.text("kerbside_external_fqdn"))
+    host = in_url(kolla.text("kerbside_external_fqdn"))
     return f"https://{host}:{kolla.number('kerbside_api_public_port')}".removesuffix(":443")

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from kayobe_kerbside.plan.kolla import Kolla
 from kayobe_kerbside.plan.nova import is_on
-from kayobe_kerbside.plan.overrides import Override
+from kayobe_kerbside.plan.overrides import Override, in_sections
 from kayobe_kerbside.plan.site import Site
 from kayobe_kerbside.problems import Problem
 
@@ -26,7 +26,7 @@ NOVAS_FILTERS = f"{BASIC_FILTERS},ServerGroupAntiAffinityFilter,ServerGroupAffin
 
 def serves(option: str, value: str) -> bool:
     """Whether this value of one of ``OPTIONS`` does what pools need."""
-    return FILTER in value if option == FILTERS else is_on(value)
+    return FILTER in _listed(value) if option == FILTERS else is_on(value)
 
 
 def plan(
@@ -46,20 +46,20 @@ def plan(
             if override.certain and not override.host:
                 del ours[FILTERS]
         elif why := _cannot_add_to(site, override):
-            fix = f"write the list on one line, with {FILTER} in it"
+            fix = f"add {FILTER} to that list"
             problems.append(_against(override, f"which lacks a filter for pools, and {why}", fix))
         else:
-            ours[FILTERS] = f"{override.value},{FILTER}"
+            ours[FILTERS] = ",".join([*_listed(override.value), FILTER])
     # Ours would hide a list that holds only on some condition.
     if any(not (override.certain or override.host) for override in theirs[FILTERS]):
         ours.pop(FILTERS, None)
 
     problems += _side_effects(ours, theirs[CONFINE_EVERYONE], overrides)
-    sections: dict[str, dict[str, str]] = {}
-    for option, value in ours.items():
-        section, name = option.split(".")
-        sections.setdefault(section, {})[name] = value
-    return sections
+    return in_sections(ours)
+
+
+def _listed(value: str) -> list[str]:
+    return list(filter(None, map(str.strip, value.split(","))))
 
 
 def _is_read(override: Override) -> bool:
@@ -87,8 +87,6 @@ def _cannot_add_to(site: Site, override: Override) -> str:
         return "this file beats the mixin's"
     if not override.certain:
         return "only Kolla can work it out"
-    if not override.value or override.value.endswith(","):
-        return "it doesn't end on that line"
     return ""
 
 

@@ -77,6 +77,13 @@ class Site(ABC):
             fix = "correct it, and put any Jinja that is meant for Kolla inside quotes"
             raise Refused(Problem(f"it is not valid YAML{line}", self.where(path), fix)) from None
 
+    def first_pass(self, path: Path) -> str:
+        """An override as Kolla gets it, or as typed if it needs what only Kayobe's role defines."""
+        try:
+            return self.render(path)
+        except Refused:
+            return self.read(path)
+
     def mapping(self, path: Path) -> dict[str, Any]:
         return self._mapping(path, self.render(path))
 

@@ -96,7 +96,3 @@ def listed(item: Callable[[Any], T]) -> Callable[[Any], list[T]]:
         return list(dict.fromkeys(item(part) for part in parts if part not in (None, "")))
 
     return parse
-
-
-def in_url(host: str) -> str:
-    return f"[{host}]" if ":" in host else host

@@ -19,14 +19,8 @@ ADMIN_PASSWORD = "keystone_admin_password"
 
 def authorities(step: Step) -> str:
     """The CAs that the site tells Kolla's containers and its own clients to trust."""
-    named = (
-        step.site.get(name)
-        for name in (
-            "kolla_admin_openrc_cacert",
-            "kolla_public_openrc_cacert",
-            "openstack_cacert",
-        )
-    )
+    variables = ("kolla_admin_openrc_cacert", "kolla_public_openrc_cacert", "openstack_cacert")
+    named = map(step.site.get, variables)
     paths = [Path(path) for path in named if path and Path(path).is_file()]
     return "\n".join([step.store.site_authorities(), *map(step.store.read, paths)]).strip()
 
@@ -34,7 +28,7 @@ def authorities(step: Step) -> str:
 @contextmanager
 def as_admin(step: Step) -> Iterator[Connection]:
     cloud = step.plan.cloud
-    password = step.store.require(ADMIN_PASSWORD)[ADMIN_PASSWORD]
+    password = step.store.one(ADMIN_PASSWORD)
     auth = login.password(cloud.keystone_url, cloud.admin_user, password, cloud.admin_project)
     with login.trusting(authorities(step)) as bundle:
         try:
@@ -62,11 +56,7 @@ class Account(Step):
             if state == "absent":
                 account.remove(keystone, self.plan.settings)
             else:
-                account.ensure(
-                    keystone,
-                    self.plan.settings,
-                    self.store.require(KEYSTONE_PASSWORD)[KEYSTONE_PASSWORD],
-                )
+                account.ensure(keystone, self.plan.settings, self.store.one(KEYSTONE_PASSWORD))
         return self.changes(keystone.changes)
 
 

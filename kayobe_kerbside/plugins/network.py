@@ -42,28 +42,19 @@ class Firewall(Step):
                 " Run this again once each has had a hard reboot, or set kerbside_destroy_force"
             ])  # fmt: skip
         if rows and not done["running"]:
-            self.warn(
-                [
-                    f"firewalld is off on {self.host}, and stays off, so the table's rules"
-                    " aren't in force there"
-                ]
-            )
+            what = f"firewalld is off on {self.host}, and stays off"
+            self.warn([f"{what}, so the table's rules aren't in force there"])
         return {"changed": bool(done["added"] or done["removed"]), **done}
 
 
 class Balancer(Step):
     def step(self, state: str = "present") -> Result:
         plan, wanted = self.plan, state == "present" and self.plan.managed
-        haproxy = f"{plan.cloud.config_directory}/haproxy"
-        contents: dict[str, str | None] = {}
         if plan.settings.mode == "kolla":
             return {"skipped": True, "msg": "The patched role owns these files"}
-        password = (
-            self.store.require(DATABASE_PASSWORD)[DATABASE_PASSWORD]
-            if wanted and plan.database.proxysql
-            else None
-        )
-        contents |= balancerfiles.proxysql(plan, password)
+        password = self.store.one(DATABASE_PASSWORD) if wanted and plan.database.proxysql else None
+        contents = balancerfiles.proxysql(plan, password)
+        haproxy = f"{plan.cloud.config_directory}/haproxy"
         if state == "absent":
             contents[f"{haproxy}/services.d/kerbside.cfg"] = None
         if plan.door.single_frontend:

@@ -15,7 +15,7 @@ ROOT_PASSWORD = "database_password"
 START_SECONDS = 90
 
 
-class _Node(Step):
+class NodeStep(Step):
     @property
     def folder(self) -> str:
         return f"{self.plan.cloud.config_directory}/kerbside"
@@ -38,7 +38,7 @@ class _Node(Step):
         return nodefiles.render(self.site, self.plan, self.store, name, secrets, identity)
 
 
-class Stage(_Node):
+class Stage(NodeStep):
     def step(self) -> Result:
         staged = self.on_host(
             node.stage, container_engine=self.engine, folder=self.folder,
@@ -68,7 +68,7 @@ class Rollout(Step):
         }
 
 
-class Database(_Node):
+class Database(NodeStep):
     def step(self, state: str = "present") -> Result:
         db = self.plan.database
         commands = (
@@ -95,16 +95,14 @@ class Database(_Node):
         return {"changed": any(answer["changed"] for answer in done)}
 
 
-class Node(_Node):
+class Node(NodeStep):
     def step(self, state: str, settle: bool = False) -> Result:
         if state == "drained":
             seconds = self.plan.settings.drain_seconds
-            if not self.check and (
-                left := self.on_host(node.drain, seconds=seconds)["connections"]
-            ):
-                self.warn(
-                    [f"{self.host} still has {left} connections after {seconds} s, which now end"]
-                )
+            left = 0 if self.check else self.on_host(node.drain, seconds=seconds)["connections"]
+            if left:
+                what = f"{self.host} still has {left} connections after {seconds} s"
+                self.warn([f"{what}, which now end"])
         elif state == "activated":
             self.on_host(node.activate, container_engine=self.engine, folder=self.folder)
         else:
@@ -119,7 +117,7 @@ class Node(_Node):
         return {}
 
 
-class Handover(_Node):
+class Handover(NodeStep):
     def step(self) -> Result:
         """The operator's files on the control host: in external mode, all of Kerbside's."""
         plan = self.plan

@@ -9,7 +9,7 @@ from ansible.errors import AnsibleConnectionFailure
 from kayobe_kerbside.checks.seen import playbook, reconfigure
 from kayobe_kerbside.onhost import option
 from kayobe_kerbside.onhost.scrub import one_line
-from kayobe_kerbside.plugins.nodes import _Node
+from kayobe_kerbside.plugins.nodes import NodeStep
 from kayobe_kerbside.plugins.step import Result
 from kayobe_kerbside.problems import Problem, Refused, some
 from kayobe_kerbside.trace.follow import Host, follow
@@ -17,7 +17,7 @@ from kayobe_kerbside.trace.model import Answer, Trace
 from kayobe_kerbside.trace.request import KERBSIDE, Request
 
 
-class Follow(_Node):
+class Follow(NodeStep):
     def step(self, request: dict[str, str], answer: str) -> Result:
         """The command reads the file ``answer``, which spares it from parsing Ansible's output."""
         try:

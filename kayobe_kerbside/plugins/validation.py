@@ -14,8 +14,6 @@ from kayobe_kerbside.pools import displays
 from kayobe_kerbside.store import KEYSTONE_PASSWORD
 
 REACHED = "__kerbside_reached"
-# Kerbside gives up on a hypervisor after 15 s, and the walk must outlast that.
-WALK_SECONDS = 30
 
 
 class Targets(Step):
@@ -23,9 +21,8 @@ class Targets(Step):
         plan, cloud = self.plan, self.cloud
         outsiders = firewall.outsiders(plan, reached(cloud, list(cloud)))
         askers = reached(cloud, [*plan.parts.nodes, *plan.parts.balancers, *outsiders])
-        return {
-            "of": {host: found for host in askers if (found := firewall.targets(plan, cloud, host))}
-        }
+        targets = {host: firewall.targets(plan, cloud, host) for host in askers}
+        return {"of": {host: found for host, found in targets.items() if found}}
 
 
 class Reach(Step):
@@ -34,12 +31,8 @@ class Reach(Step):
             verdicts = self.on_host(reach.reach, targets=targets, timeout=3)
         except AnsibleConnectionFailure:
             return {"reach": {}}
-        return {
-            "reach": {
-                f"{address} {port}": verdict
-                for (address, port), verdict in zip(targets, verdicts, strict=True)
-            }
-        }
+        names = (f"{address} {port}" for address, port in targets)
+        return {"reach": dict(zip(names, verdicts, strict=True))}
 
 
 class Validate(Step):
@@ -50,9 +43,7 @@ class Validate(Step):
             cloud[host]["reach"] = result["reach"]
         validation.check_hosts(report, plan, cloud)
         with as_admin(self) as admin:
-            validation.check_apis(
-                report, plan, cloud, admin, self.store.require(KEYSTONE_PASSWORD)[KEYSTONE_PASSWORD]
-            )
+            validation.check_apis(report, plan, cloud, admin, self.store.one(KEYSTONE_PASSWORD))
             if self.check:
                 console.not_run(report, skipped("--check boots no canary"))
             else:
@@ -66,12 +57,11 @@ class Validate(Step):
         return {} if report.ok else {"failed": True, "msg": f"A check failed: see above, or {path}"}
 
     def _knock(self, url: str) -> list[knock.Step]:
-        arguments = {"ca": authorities(self), "timeout": WALK_SECONDS}
+        ca = authorities(self)
         if self.host == "localhost":
-            return knock.knock(url, **arguments)  # type: ignore[arg-type]
+            return knock.knock(url, ca=ca)
         try:
-            return list(self.on_host(knock.knock, url=url, **arguments))
+            return list(self.on_host(knock.knock, url=url, ca=ca))
         except (AnsibleConnectionFailure, AnsibleActionFail):
-            return [
-                knock.Step(step="name", fault="no-origin", detail=self.host, seconds=0, facts={})
-            ]
+            lost = knock.Step(step="name", fault="no-origin", detail=self.host, seconds=0, facts={})
+            return [lost]

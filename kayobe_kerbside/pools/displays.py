@@ -9,7 +9,7 @@ from pathlib import Path
 
 import msgspec
 
-from kayobe_kerbside.checks.seen import Cloud, reached
+from kayobe_kerbside.checks.seen import Cloud, own_name, reached
 from kayobe_kerbside.onhost import files
 from kayobe_kerbside.plan import nova
 from kayobe_kerbside.problems import Problem, Refused
@@ -44,10 +44,9 @@ def record(path: Path, cloud: Cloud) -> None:
     for host in reached(cloud, list(cloud)):
         survey = cloud[host]["survey"]
         if (running := survey["nova"]["nova-compute"]["running"]) is not None:
-            name = running.get("DEFAULT.host") or survey["hostname"]
             spice = nova.is_on(running.get(nova.ENABLED, "")) and survey["qemu"] is not False
             time = survey["time"] - cloud[host]["skew"]
-            sightings[name] = Sighting(time, spice, survey["guests"])
+            sightings[own_name(survey)] = Sighting(time, spice, survey["guests"])
     # What Ansible hands back is of its own subclasses, which msgspec turns down.
     plain = {name: vars(sighting) for name, sighting in sightings.items()}
     files.replace(path, json.dumps(plain), 0o640)

@@ -57,7 +57,7 @@ def for_nova(site: Site, service: str, host: str) -> list[Source]:
         for path in (layer / CONFIG / name for layer in site.layers):
             if path.is_file():
                 found.append(
-                    _source(site, path, _first_pass(site, path), name if joined else str(path))
+                    _source(site, path, site.first_pass(path), name if joined else str(path))
                 )
     return found
 
@@ -131,10 +131,3 @@ def _kollas_template(site: Site, service: str) -> Source:
 def _source(site: Site, path: Path, text: str, joined_as: str, layer: str = OVERRIDE) -> Source:
     settings = template.settings(path, text)
     return Source(layer, site.where(path), environment_of(site, path), joined_as, settings)
-
-
-def _first_pass(site: Site, path: Path) -> str:
-    try:
-        return site.render(path)
-    except Refused:  # It uses what only Kayobe's own role defines, which then stays unknown.
-        return site.read(path)

@@ -15,6 +15,7 @@ from harness.paths import ROOT
 from harness.releases import NEWEST
 from harness.shell import run, wait_until
 
+from kayobe_kerbside.onhost.wire import in_url
 from kayobe_kerbside.plan import values
 
 CONFIG = ROOT / "environments/kerbside/kolla/config"
@@ -33,7 +34,7 @@ _JINJA = jinja2.Environment(undefined=jinja2.StrictUndefined, trim_blocks=True)
 _JINJA.filters.update(
     bool=values.flag,
     urlsplit=split_url,
-    put_address_in_context=lambda address, _: values.in_url(address),
+    put_address_in_context=lambda address, _: in_url(address),
 )
 
 

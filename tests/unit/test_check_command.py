@@ -26,12 +26,6 @@ def no_login(monkeypatch, tmp_path):
 
 
 @pytest.fixture
-def servers():
-    with loopback.Servers() as servers:
-        yield servers
-
-
-@pytest.fixture
 def vv(servers, tmp_path):
     """The file of a healthy door, which fails the test if anyone logs in."""
     after_link = []

@@ -23,12 +23,6 @@ TEXT = st.text("az09=,[]\\ \r\n\0²\ufeff")
 
 
 @pytest.fixture
-def servers():
-    with loopback.Servers() as servers:
-        yield servers
-
-
-@pytest.fixture
 def door(servers, tmp_path):
     """Start a healthy front door, less whatever the test replaces, and give its .vv file."""
 

@@ -98,7 +98,7 @@ def test_a_pools_host_must_have_spice(plan):
     ("files", "written"),
     [
         ({"kolla/globals.yml": "enable_blazar: yes"}, f"{NOVAS_FILTERS},BlazarFilter,{FILTER}"),
-        ({f"{LATER}/nova.conf": filters("A, B").replace("\n", "\r\n")}, f"A, B,{FILTER}"),
+        ({f"{LATER}/nova.conf": filters("A, B").replace("\n", "\r\n")}, f"A,B,{FILTER}"),
         ({f"{BASE}/nova.conf": filters("A"), f"{LATER}/nova.conf": filters("B")}, f"B,{FILTER}"),
         (
             {f"{BASE}/nova/nova-scheduler.conf": filters("A"), f"{LATER}/nova.conf": filters("B")},
@@ -116,6 +116,13 @@ def test_the_filter_joins_those_that_the_site_really_has(plan, files, written):
     assert not problems
 
 
+@pytest.mark.parametrize("typed", ["A,\n    B", "A\r\n\t,B", "\n  A,\n  B,", '"A, B"'])
+def test_a_list_of_filters_is_kept_whole_however_it_is_laid_out(plan, typed):
+    made, _ = plan(files={f"{BASE}/nova.conf": filters(typed)})
+    wanted = "A,B,AggregateMultiTenancyIsolation"
+    assert made.scheduler["filter_scheduler"] == {"enabled_filters": wanted}
+
+
 def test_an_option_that_the_site_has_on_is_not_written_again(plan):
     text = "[scheduler]\nlimit_tenants_to_placement_aggregate = True\n"
     made, _ = plan(files={f"{BASE}/nova.conf": text})
@@ -128,7 +135,6 @@ def test_an_option_that_the_site_has_on_is_not_written_again(plan):
         ("nova/nova-scheduler.conf", filters("A"), "this file beats the mixin's"),
         ("nova/controller1/nova.conf", filters("A"), "this file beats the mixin's"),
         ("nova.conf", filters("{{ '{{ mine }}' }}"), "only Kolla can work it out"),
-        ("nova.conf", filters("A,\n    B"), "doesn't end on that line"),
         ("nova.conf", "[filter_scheduler]\navailable_filters = my.Filter", "could not load"),
         ("nova.conf", "[scheduler]\nenable_isolated_aggregate_filtering = no", "pools need it"),
         ("nova.conf", "[scheduler]\nplacement_aggregate_required_for_tenants = on", "would wake"),

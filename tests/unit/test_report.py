@@ -103,6 +103,13 @@ def test_what_follows_from_a_failure_is_a_skip_that_names_it(plan):
     assert skips == {(NODE, f"Not run, because kerbside.containers failed on {NODE}")}
 
 
+def test_a_rule_that_one_balancer_lacks_is_the_one_cause_of_a_shut_door(plan):
+    cloud = healthy_cloud(plan)
+    plant(cloud, NODE, "firewall", "added", ["a rule"])
+    report = walk("port", "refused", report=judged(plan, cloud))
+    assert having("fail", report) == [("firewall.rules", NODE)]
+
+
 @pytest.mark.parametrize(
     ("id", "fault"),
     [
@@ -186,13 +193,13 @@ def test_different_faults_with_one_fix_stay_apart():
     assert report.as_text("").count("FAIL nova.restart") == 2
 
 
-def walk(until, fault="", detail=""):
+def walk(until, fault="", detail="", report=None):
     facts = {"host": "vdi", "names": ["vdi"], "not_after": time.time() + 100 * 86400}
     names = knock.STEPS[: knock.STEPS.index(until) + 1]
     steps = [knock.Step(step=name, fault="", detail="", seconds=0, facts=facts) for name in names]
     if fault:
         steps[-1].update(fault=fault, detail=detail, facts={})
-    report = Report()
+    report = report or Report()
     door.check(report, steps, "client", HYPERVISOR)
     return report
 

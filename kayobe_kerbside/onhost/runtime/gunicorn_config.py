@@ -1,11 +1,12 @@
 """gunicorn's settings. An older gunicorn passes over a name that it doesn't know."""
 
+from ..wire import in_url
 from . import front, settings, supervisor
 
 _address, _port, _certificate, _key = settings.listener()
 
 wsgi_app = f"{__package__}.wsgi:application"
-bind = f"[{_address}]:{_port}" if ":" in _address else f"{_address}:{_port}"
+bind = f"{in_url(_address)}:{_port}"
 certfile = _certificate or None
 keyfile = _key or None
 
