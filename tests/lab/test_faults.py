@@ -98,13 +98,20 @@ def test_the_console_ports_are_open_to_all(lab):
 
 
 @slow
-def test_a_rule_was_removed(lab):
-    lab.on(
-        "compute0",
-        "firewall-cmd --zone=trusted --list-rich-rules | grep -m1 accept | xargs -d '\\n'"
-        " firewall-cmd --zone=trusted --remove-rich-rule",
-    )
-    follow(lab, assert_cause(lab, "firewall.rules", "compute0", "kerbside-firewall.yml"))
+@pytest.mark.parametrize(("host", "zone"), [("compute0", "trusted"), ("controller0", "public")])
+def test_a_rule_was_removed(lab, host, zone):
+    lab.drop_rule(host, zone)
+    follow(lab, assert_cause(lab, "firewall.rules", host, "kerbside-firewall.yml"))
+
+
+@slow
+def test_qemu_has_lost_its_spice_module(lab):
+    module = "/usr/lib/x86_64-linux-gnu/qemu/ui-spice-core.so"
+    with lab.scope() as fault:
+        lab.on("compute1", f"mv {module} /root")
+        fault.callback(lab.on, "compute1", f"mv /root/ui-spice-core.so {module}")
+        assert_cause(lab, "nova.qemu", "compute1", "a QEMU that has SPICE")
+    lab.assert_healthy()
 
 
 @slow

@@ -15,10 +15,7 @@ KOLLA_AND_OURS = "nova,keystone,loadbalancer,kerbside"
 
 
 def test_podman_runs_a_node_from_a_registry_and_starts_it_after_a_reboot(lab):
-    lab.on(
-        "client",
-        f"systemd-run --collect --unit=registry {REGISTRY}",
-    )
+    lab.on("client", f"systemd-run --collect --unit=registry {REGISTRY}")
     lab.callback(lab.on, "client", "systemctl stop registry")
     lab.on("controller1", "docker rm --force kerbside_api kerbside_proxy")
     with lab.scope() as podman:
@@ -192,21 +189,3 @@ def test_destroy_removes_what_we_made_and_a_deploy_takes_the_data_over_again(lab
     assert not list((ENVIRONMENT / "kolla/certificates").glob("kerbside-*"))
     assert "-5900" not in lab.on("compute0", "firewall-cmd --list-all-zones")
     lab.reconfigure(KOLLA_AND_OURS, *AS_GENERATED)
-
-
-def test_the_hooks_run_on_the_oldest_release(lab, monkeypatch):
-    """Kolla's part is left out, since the lab's cloud is the newest."""
-    monkeypatch.setenv("LAB_RELEASE", "2025.1")
-    lab.on("controller1", "docker rm --force kerbside_api kerbside_proxy")
-    lab.on(
-        "compute1",
-        "firewall-cmd --zone=trusted --list-rich-rules | head -1 | xargs -d '\\n'"
-        " firewall-cmd --zone=trusted --remove-rich-rule",
-    )
-    hooks = [
-        sorted((ENVIRONMENT.parent / "kerbside/hooks/overcloud-service-deploy").glob(f"{when}.d/*"))
-        for when in ("pre", "post")
-    ]
-    runs = [lab.kayobe("playbook", "run", *books) for books in hooks]
-    assert all(run.changed for run in runs)
-    assert "Kerbside front door: OK" in runs[1].output

@@ -167,6 +167,12 @@ class Lab(ExitStack):
         self.callback(file.write_text, before)
         file.write_text(before.replace(old, new))
 
+    def drop_rule(self, host, zone):
+        """Takes the first of our accepts out of the running firewall."""
+        command = f"firewall-cmd --zone={zone}"
+        first = f"{command} --list-rich-rules | grep accept | sort | head -1"
+        self.on(host, f'{command} --remove-rich-rule="$({first})"')
+
     def started(self, host):
         return self.on(
             host, "docker inspect -f '{{.Id}} {{.State.StartedAt}}' kerbside_api kerbside_proxy"

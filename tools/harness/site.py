@@ -76,9 +76,11 @@ def kolla_ansible_cfg(site: Path, release: Release, facts: Path) -> None:
 
 
 def environment(site: Path, kolla_config: Path, release: Release) -> dict[str, str]:
+    """``LAB_KAYOBE_VENV`` names a Kayobe to use in place of the one that has this checkout."""
+    venv = os.environ.get("LAB_KAYOBE_VENV") or release.kayobe_venv()
     return {
         **os.environ,
-        "PATH": f"{release.kayobe_venv()}/bin:{os.environ['PATH']}",
+        "PATH": f"{venv}/bin:{os.environ['PATH']}",
         "PYTHONWARNINGS": "ignore",
         "KAYOBE_CONFIG_PATH": str(site),
         "KAYOBE_ENVIRONMENT": "lab",

@@ -1,0 +1,94 @@
+"""The manual's commands, from a package that is installed as a site installs it."""
+
+import json
+import shutil
+
+import pytest
+from harness import hosts, site, user
+from harness.paths import ENVIRONMENT, ROOT, SITE
+from harness.releases import NEWEST, RELEASES
+from harness.shell import run, wait_until
+
+pytestmark = pytest.mark.slow
+MIXIN = SITE / "environments/kerbside"
+EVERYTHING = "kerbside,loadbalancer,keystone,nova"
+
+
+@pytest.fixture
+def install(lab, tmp_path, monkeypatch):
+    """Puts a wheel in a clean Kayobe, and takes the site's link to the checkout away."""
+
+    def install(release):
+        venv = tmp_path / "venv"
+        run("uv", "build", "--wheel", "--out-dir", tmp_path, ROOT)
+        run("uv", "venv", "--python", release.python, venv)
+        kayobe = f"kayobe=={release.kayobe}", release.ansible, "mitogen"
+        for packages in (kayobe, tmp_path.glob("*.whl")):
+            run("uv", "pip", "install", "--python", venv, *packages)
+        monkeypatch.setenv("LAB_RELEASE", release.name)
+        monkeypatch.setenv("LAB_KAYOBE_VENV", str(venv))
+        lab.keep(ENVIRONMENT / ".kayobe-environment")
+        MIXIN.unlink()
+        lab.callback(MIXIN.symlink_to, ROOT / "environments/kerbside")
+        lab.callback(shutil.rmtree, MIXIN, ignore_errors=True)
+        lab.cli("attach")
+
+    return install
+
+
+def states(lab, guest):
+    listed = json.loads(lab.cli("instances", "--json", ok=None).stdout)["instances"]
+    return next(row["states"] for row in listed if row["id"] == guest.id)
+
+
+def test_backing_out_and_adopting_again_in_batches(lab, install):
+    lab.forget()
+    lab.callback(lab.reconfigure, EVERYTHING, "-e", "kerbside_keep_novnc=false")
+    install(NEWEST)
+
+    assert "still deployed" in lab.cli("detach", "--dry-run").output
+    lab.playbook("destroy")
+    assert "still deployed" not in lab.cli("detach").output
+    lab.reconfigure(EVERYTHING)
+    for host in (*hosts.CONTROLLERS, *hosts.HYPERVISORS):
+        assert lab.on(host, "grep -rlE 'kerbside|nova-console' /etc/kolla || true") == ""
+    guest = lab.boot(lab.admin, host="compute0")
+    assert user.console_url(lab.admin, guest.id, "vnc", "novnc")
+
+    lab.cli("attach")
+    assert lab.playbook("secrets certificates").changed == 0
+    assert "this cloud runs VNC" in lab.playbook("precheck", ok=False).output
+    lab.set(kerbside_keep_novnc=True)
+    lab.write("inventory/kerbside", "[kerbside-hypervisors]\ncompute0\n")
+    first = lab.reconfigure(EVERYTHING, "--limit", "controllers:network:compute0")
+    assert "Kerbside front door: OK" in first.output
+    assert "spice" not in lab.on("compute1", "cat /etc/kolla/nova-compute/nova.conf")
+
+    lab.write("inventory/kerbside", "[kerbside-hypervisors]\ncompute0\ncompute1\n")
+    second = lab.reconfigure("kerbside,nova", "--limit", "compute1")
+    assert "Kerbside front door: OK" in second.output
+
+    assert states(lab, guest) == ["needs-hard-reboot"]
+    lab.admin.compute.reboot_server(guest, "HARD")
+    wait_until(lambda: guest.fetch(lab.admin.compute).status == "ACTIVE", "the reboot")
+    show = "--os-compute-api-version 2.99 console url show --spice-direct -f value -c url"
+    command, env = site.openstack([*show.split(), guest.id])
+    assert user.picture(run(*command, env=env).strip())
+    lab.write("inventory/kerbside", "")
+    lab.assert_healthy()
+    assert states(lab, guest) == ["ready"]
+
+
+def test_the_hooks_run_on_the_oldest_release(lab, install):
+    """Kolla's part is left out, since the lab's cloud is the newest."""
+    install(RELEASES["2025.1"])
+    lab.on("controller1", "docker rm --force kerbside_api kerbside_proxy")
+    lab.drop_rule("compute1", "trusted")
+    hooks = MIXIN / "hooks/overcloud-service-deploy"
+    before, after = (
+        lab.kayobe("playbook", "run", *sorted(hooks.glob(f"{when}.d/*")))
+        for when in ("pre", "post")
+    )
+    assert before.changed
+    assert after.changed
+    assert "Kerbside front door: OK" in after.output
