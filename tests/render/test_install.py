@@ -11,6 +11,7 @@ import pytest
 from harness.paths import ROOT
 
 from kayobe_kerbside import mixin
+from tests.support.render import ISOLATED
 
 COLLECTION = "ansible_collections/kerbside/mixin"
 
@@ -70,7 +71,7 @@ def test_an_editable_install_copies_nothing(checkout, tmp_path):
     assert run(tmp_path / "bin/python", "-c", code, cwd=tmp_path) == f"{checkout / COLLECTION}\n"
 
 
-def test_from_a_git_url_into_a_clean_kayobe_attach_and_the_hooks_load(checkout, tmp_path):
+def test_from_a_git_url_into_a_clean_kayobe_attach_and_the_hooks_run(checkout, tmp_path):
     venv, config = tmp_path / "venv", tmp_path / "etc/kayobe"
     run("uv", "venv", "--python", sys.executable, venv)
     run("uv", "pip", "install", "--python", venv, f"kayobe=={metadata.version('kayobe')}")
@@ -95,5 +96,7 @@ def test_from_a_git_url_into_a_clean_kayobe_attach_and_the_hooks_load(checkout, 
     assert f"@ git+{checkout.as_uri()}@{commit}" in run("kayobe-kerbside", "attach", **site)
     assert mixin.files(copy) == mixin.files(checkout / "environments/kerbside")
 
-    hooks = sorted(copy.glob("hooks/overcloud-service-deploy/*.d/*.yml"))
-    assert "play #1" in run("kayobe", "playbook", "run", "--list-tasks", *hooks, **site)
+    hooks = copy / "hooks/overcloud-service-deploy"
+    offline = *ISOLATED, "kayobe", "playbook", "run"
+    assert "play #1" in run(*offline, "--list-tasks", *hooks.glob("post.d/*"), **site)
+    assert "kerbside-cert.pem: commit it" in run(*offline, *sorted(hooks.glob("pre.d/*")), **site)
