@@ -7,7 +7,7 @@ from typing import NamedTuple
 from urllib.parse import urlsplit
 
 from kayobe_kerbside.onhost.wire import in_url
-from kayobe_kerbside.plan import values
+from kayobe_kerbside.plan import patched, values
 from kayobe_kerbside.plan.hosts import Parts
 from kayobe_kerbside.plan.kolla import Kolla
 from kayobe_kerbside.plan.settings import Settings
@@ -41,7 +41,7 @@ TAKEN = ON_HYPERVISORS | {
 class Door:
     url: str  # Ends in PATH.
     api_url: str  # Where operators find the web UI and the REST API.
-    host: str
+    host: str  # What SPICE clients dial, and so what the certificate has to cover.
     port: int  # The API's, on the external VIP.
     internal_vip: str
     external_vip: str
@@ -66,8 +66,6 @@ def plan(settings: Settings, kolla: Kolla, problems: list[Problem]) -> Door:
     internal_vip = kolla.text("kolla_internal_vip_address")
     external_vip = kolla.text("kolla_external_vip_address")
     clouds = _clouds_url(kolla, "external", settings.api_port)
-    if settings.mode == "kolla":
-        clouds = clouds._replace(scheme="https")  # The patched role always says so.
     url = _sites_url(settings, problems) or clouds
 
     balanced = settings.mode == "managed" and kolla.flag("enable_haproxy")
@@ -90,12 +88,16 @@ def plan(settings: Settings, kolla: Kolla, problems: list[Problem]) -> Door:
     if balanced and url.path:
         problems.append(Problem("HAProxy serves Kerbside at the root", URL, f"remove {url.path}"))
 
+    host, port = url.host, url.port if direct else settings.api_port
+    if settings.mode == "kolla":
+        host, port, shared = patched.spice_host(kolla), kolla.number(patched.PUBLIC_PORT), single
+
     has_inner_door = settings.mode == "managed" and internal_vip != external_vip
     return Door(
         url=f"{url}{PATH}",
         api_url=str(_clouds_url(kolla, "internal", settings.api_port) if has_inner_door else url),
-        host=url.host,
-        port=url.port if direct else settings.api_port,
+        host=host,
+        port=port,
         internal_vip=internal_vip,
         external_vip=external_vip,
         balanced=balanced,
@@ -165,6 +167,8 @@ def _of_ours(settings: Settings, door: Door, taken: dict[int, str]) -> Iterator[
     }
     if door.port != settings.api_port and not door.shared:
         ours[URL] = door.port
+    if settings.mode == "kolla":
+        ours = {patched.port_variable(name): port for name, port in ours.items()}
     for name, port in ours.items():
         if port in taken:
             yield Problem(f"port {port} is also that of {taken[port]}", name, "choose another port")

@@ -18,6 +18,7 @@ PORTS = {
     "metrics_port": "kerbside_prometheus_port",
 }
 NAMES = PORTS | {"keystone_user": "kerbside_keystone_user", "public_url": URL}
+PUBLIC_PORT = "kerbside_api_public_port"
 ACCESS_GROUP = "kerbside"
 
 
@@ -45,8 +46,18 @@ def follow(
     return replace(chosen, **deployed)
 
 
+def spice_host(kolla: Kolla) -> str:
+    """The role writes Keystone's public name into console files, whatever the URL's name is."""
+    return kolla.text("keystone_external_fqdn").lower()
+
+
+def port_variable(setting: str) -> str:
+    """The role's variable for the port that one of the mixin's settings stands for."""
+    return (PORTS | {"public_url": PUBLIC_PORT})[setting.removeprefix(settings.PREFIX)]
+
+
 def _url(kolla: Kolla) -> str:
     if URL in kolla.set_by_site():
         return kolla.text(URL)
     host = in_url(kolla.text("kerbside_external_fqdn"))
-    return f"https://{host}:{kolla.number('kerbside_api_public_port')}".removesuffix(":443")
+    return f"https://{host}:{kolla.number(PUBLIC_PORT)}".removesuffix(":443")
