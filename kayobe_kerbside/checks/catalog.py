@@ -19,7 +19,7 @@ _HYPERVISOR = ("nova.spice", "nova.base-url", "nova.console-address", "nova.rest
 
 CATALOG = {
     "host.reachable": Entry("Ansible reaches the host. One that it doesn't is a warning."),
-    "kerbside.containers": Entry("Both of the node's containers are running."),
+    "kerbside.containers": Entry("The node's containers are running."),
     "balancer.proxysql": Entry("ProxySQL has loaded Kerbside's user."),
     "kerbside.database": Entry(
         "The node can log in to its database.", (*_NODE[:1], "balancer.proxysql")

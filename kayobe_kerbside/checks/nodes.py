@@ -42,10 +42,12 @@ def check(report: Report, plan: Plan, cloud: Cloud) -> None:
 
 def _containers(plan: Plan, seen: Seen) -> Verdict:
     found = seen["survey"]["containers"]
-    if down := [name for name in CONTAINERS if not (name in found and found[name]["running"])]:
+    # The patched role may keep its API on other hosts than its proxy.
+    wanted = CONTAINERS if plan.managed or "kerbside_api" in found else ("kerbside_proxy",)
+    if down := [name for name in wanted if not (name in found and found[name]["running"])]:
         fix = playbook("deploy") if plan.managed else reconfigure(plan, "kerbside")
         return failed(f"Not running: {', '.join(down)}", f"Run {fix}")
-    return passed("Both containers are running")
+    return passed(f"Running: {', '.join(wanted)}")
 
 
 def _database(plan: Plan, seen: Seen) -> Verdict:

@@ -111,13 +111,20 @@ def _in_our_place(plan: Plan, host: str, survey: Survey) -> Iterator[Finding]:
                 " kerbside_mode: kolla",
             )
     if host in plan.parts.balancers and plan.door.balanced:
+        if survey["patched_haproxy"]["generated"] is not None:
+            yield (
+                "it has the patched role's HAProxy files, which bind the same ports as the mixin's",
+                "remove them as the manual says, or set kerbside_mode: kolla",
+            )
         wanted += plan.vip_ports
         if plan.door.shared:  # That listener is Kolla's, and is meant to be there.
             wanted.remove((plan.door.external_vip, plan.door.port))
     if containers:
         own_programs += ("gunicorn", "kerbside", "python")
     # HAProxy binds a port twice without complaint, and then deals its clients out to both.
-    if any(options is not None for options in survey["haproxy"].values()):
+    # The patched role's listeners last until the restart that brings ours.
+    front_ends = (*survey["haproxy"].values(), survey["patched_haproxy"]["running"])
+    if any(options is not None for options in front_ends):
         own_programs += ("haproxy",)
     for listener in survey["listeners"]:
         if _holds_any(listener, wanted) and not listener["program"].startswith(own_programs):

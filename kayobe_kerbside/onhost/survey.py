@@ -18,6 +18,7 @@ NOVA = {
     "nova_scheduler": "nova-scheduler",
 }
 HAPROXY_FILE = "services.d/kerbside.cfg"
+PATCHED_FILE = "services.d/kerbside_proxy.cfg"
 
 Options = Optional[dict[str, str]]
 
@@ -42,6 +43,7 @@ class Survey(TypedDict):
     containers: dict[str, engine.Container]
     nova: dict[str, Layers]
     haproxy: Layers
+    patched_haproxy: Layers  # The patched Kolla role's front ends.
     proxysql: Layers
     listeners: list[Listener]
     spice_ports: list[int]
@@ -92,6 +94,9 @@ def survey(
         },
         haproxy=layers(
             "haproxy", f"haproxy/{HAPROXY_FILE}", f"/etc/haproxy/{HAPROXY_FILE}", _stamp
+        ),
+        patched_haproxy=layers(
+            "haproxy", f"haproxy/{PATCHED_FILE}", f"/etc/haproxy/{PATCHED_FILE}", lambda _: {}
         ),
         proxysql=layers(
             "proxysql",

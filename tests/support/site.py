@@ -137,6 +137,7 @@ def bare_survey(host):
         containers={},
         nova={service: _layers(None) for service in services},
         haproxy=_layers(None),
+        patched_haproxy=_layers(None),
         proxysql=_layers(None),
         listeners=[],
         spice_ports=[],

@@ -1,7 +1,9 @@
 import pytest
 
+from kayobe_kerbside.checks import nodes, precheck
+from kayobe_kerbside.checks.report import Report
 from kayobe_kerbside.plan.make import make
-from tests.support.site import PlainSite
+from tests.support.site import PlainSite, bare_cloud, healthy_cloud
 
 TLS = "kolla_enable_tls_external: true\n"
 
@@ -53,3 +55,30 @@ def test_the_firewall_leaves_the_single_front_end_alone(plan):
 @pytest.mark.parametrize("variable", ["kerbside_vdi_secure_port", "kerbside_api_public_port"])
 def test_a_port_that_is_taken_is_named_as_the_role_names_it(plan, variable):
     assert [problem.where for problem in plan(f"{variable}: 5000").errors] == [variable]
+
+
+@pytest.mark.parametrize(("absent", "ok"), [("kerbside_api", True), ("kerbside_proxy", False)])
+def test_the_roles_api_may_be_on_other_hosts(plan, absent, ok):
+    made, report = plan(""), Report()
+    cloud = healthy_cloud(made)
+    del cloud["controller0"]["survey"]["containers"][absent]
+    nodes.check(report, made, cloud)
+    assert report.ok == ok
+
+
+def handing_over(folder, **layers):
+    plan = make(PlainSite(folder))
+    cloud = bare_cloud(plan)
+    listener = {"address": "192.0.2.2", "port": 5898, "program": "haproxy"}
+    cloud["controller0"]["survey"].update(listeners=[listener], **layers)
+    return [problem.what for problem in precheck.problems(plan, cloud)]
+
+
+def test_haproxy_may_still_run_on_the_roles_removed_files(tmp_path):
+    assert handing_over(tmp_path, patched_haproxy={"generated": None, "running": {}}) == []
+
+
+def test_the_roles_haproxy_files_have_to_go(tmp_path):
+    there = {"generated": {}, "running": {}}
+    [what] = handing_over(tmp_path, haproxy=there, patched_haproxy=there)
+    assert "the patched role's HAProxy files" in what

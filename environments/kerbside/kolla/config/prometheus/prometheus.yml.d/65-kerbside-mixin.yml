@@ -37,7 +37,7 @@ scrape_configs:
 {{ probe('api', 'http_2xx', door.url ~ '?healthz') }}
 {% else %}
 {# Only the mixin's HAProxy has a page that answers 200 with no token. #}
-{{ probe('api', 'tcp_connect', at(door.host, door.url | urlsplit('port') or {'http': 80, 'https': 443}[door.url | urlsplit('scheme')])) }}
+{{ probe('api', 'tcp_connect', at(door.url | urlsplit('hostname'), door.url | urlsplit('port') or {'http': 80, 'https': 443}[door.url | urlsplit('scheme')])) }}
 {% endif %}
 {{ probe('tls', 'tcp_connect', at(door.host, settings.secure_port)) }}
 {{ probe('plaintext', 'tcp_connect', at(door.host, settings.insecure_port)) }}
