@@ -56,7 +56,9 @@ def decide(plan: Plan, cloud: Cloud, staged: Staged) -> Rollout:
         serving.add(name)
     # A migration or a new password must not be sprung on nodes that are not to restart.
     if plan.settings.restart or not running:
-        rollout.database_from = order[:1]
+        # A database that came back from a backup may be behind nodes that need no restart.
+        ahead = [name for name, state in staged.items() if state["other_schema"]]
+        rollout.database_from = [*order, *ahead][:1]
 
     new = {part for name in order for part in staged[name]["new_identity"]} - {"seed"}
     if new and len(plan.our_nodes) > 1:

@@ -61,17 +61,18 @@ def stage(
         for name in sorted({*running, *contents} - {LIVE})
         if running.get(name) != contents.get(name)
     ]
-    if {container["image_id"] for container in found.values()} != {
-        engine.image_id(container_engine, image)
-    }:
+    images = {container["image_id"] for container in found.values()}
+    if images != {engine.image_id(container_engine, image)}:
         owed = ["the image", *owed]
+    now = status(container_engine)
     return {
         "files": changed,
         "owed": owed,
         "running": sum(container["running"] for container in found.values()) == len(CONTAINERS),
-        "healthy": health() == "ok",
+        "healthy": now["health"] == "ok",
+        "other_schema": not now["database"] and now["schema"] != now["schema_wanted"],
         "new_identity": [
-            name for name, now in _identity(contents).items() if before.get(name, now) != now
+            name for name, new in _identity(contents).items() if before.get(name, new) != new
         ],
     }
 

@@ -136,7 +136,7 @@ class Lab(ExitStack):
 
     def assert_healthy(self, *arguments, after=""):
         report = self.validate(*arguments, after=after)
-        assert failures(report) == []
+        assert failures(report) == [], failures(report)
         assert set(statuses(report, "door.main").values()) == {"pass"}
         return report
 

@@ -7,7 +7,7 @@ from kayobe_kerbside.plan.make import make
 from tests.support.site import PlainSite, healthy_cloud
 
 A, B, C = NODES = ["controller0", "controller1", "controller2"]
-CURRENT = {"running": True, "healthy": True, "owed": [], "new_identity": []}
+CURRENT = {"running": True, "healthy": True, "owed": [], "new_identity": [], "other_schema": False}
 CHANGED = CURRENT | {"owed": ["kerbside.ini"]}
 BROKEN = CURRENT | {"healthy": False}
 NEW = BROKEN | {"running": False}
@@ -37,6 +37,13 @@ def test_a_first_deploy_makes_the_database_once_and_waits_for_nothing(plan):
     decided = rollout.decide(plan, healthy_cloud(plan), dict.fromkeys(NODES, NEW))
     assert turns(decided) == [(node, False, False) for node in NODES]
     assert decided.database_from == [A]
+
+
+@pytest.mark.parametrize(("restart", "migrates"), [(True, [A]), (False, [])])
+def test_a_schema_that_is_behind_is_migrated_with_no_restart(plan, restart, migrates):
+    staged = dict.fromkeys(NODES, CURRENT | {"other_schema": True})
+    decided = rollout.decide(on(plan, *NODES, restart=restart), healthy_cloud(plan), staged)
+    assert decided == rollout.Rollout(database_from=migrates)
 
 
 def test_a_broken_node_goes_first_and_each_is_back_before_the_next_drains(plan):
