@@ -5,9 +5,10 @@ from functools import cached_property
 import pytest
 from harness import demo, install, user
 from harness import lab as the_lab
+from harness.releases import NEWEST, OLDEST
 
 from kayobe_kerbside.api import bootdisk
-from tests.support import monitoring
+from tests.support import monitoring, wheel
 from tests.support.lab import Lab
 
 
@@ -55,8 +56,12 @@ def deployed(request):
     assert os.geteuid() == 0, the_lab.NEEDS_ROOT
     wanted = (mark.args for item in request.session.items for mark in item.iter_markers("needs"))
     install.apt(*sorted({package for packages in wanted for package in packages}))
-    if any(item.path.name == "test_monitoring.py" for item in request.session.items):
+    files = {item.path.name for item in request.session.items}
+    # The tests themselves run in the lab's network, which reaches no package.
+    if "test_monitoring.py" in files:
         monitoring.install_programs()
+    if "test_manual.py" in files:
+        wheel.install(OLDEST, NEWEST)
     with ExitStack() as stack:
         if not the_lab.is_up():
             stack.callback(the_lab.down)

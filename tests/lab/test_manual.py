@@ -6,8 +6,10 @@ import shutil
 import pytest
 from harness import hosts, site, user
 from harness.paths import ENVIRONMENT, ROOT, SITE
-from harness.releases import NEWEST, RELEASES
+from harness.releases import NEWEST, OLDEST
 from harness.shell import run, wait_until
+
+from tests.support import wheel
 
 pytestmark = pytest.mark.slow
 MIXIN = SITE / "environments/kerbside"
@@ -15,18 +17,12 @@ EVERYTHING = "kerbside,loadbalancer,keystone,nova"
 
 
 @pytest.fixture
-def install(lab, tmp_path, monkeypatch):
-    """Puts a wheel in a clean Kayobe, and takes the site's link to the checkout away."""
+def install(lab, monkeypatch):
+    """Switches to a clean Kayobe with our wheel, and from the site's link to a copy."""
 
     def install(release):
-        venv = tmp_path / "venv"
-        run("uv", "build", "--wheel", "--out-dir", tmp_path, ROOT)
-        run("uv", "venv", "--python", release.python, venv)
-        kayobe = f"kayobe=={release.kayobe}", release.ansible, "mitogen"
-        for packages in (kayobe, tmp_path.glob("*.whl")):
-            run("uv", "pip", "install", "--python", venv, *packages)
         monkeypatch.setenv("LAB_RELEASE", release.name)
-        monkeypatch.setenv("LAB_KAYOBE_VENV", str(venv))
+        monkeypatch.setenv("LAB_KAYOBE_VENV", str(wheel.venv(release)))
         lab.keep(ENVIRONMENT / ".kayobe-environment")
         MIXIN.unlink()
         lab.callback(MIXIN.symlink_to, ROOT / "environments/kerbside")
@@ -81,7 +77,7 @@ def test_backing_out_and_adopting_again_in_batches(lab, install):
 
 def test_the_hooks_run_on_the_oldest_release(lab, install):
     """Kolla's part is left out, since the lab's cloud is the newest."""
-    install(RELEASES["2025.1"])
+    install(OLDEST)
     lab.on("controller1", "docker rm --force kerbside_api kerbside_proxy")
     lab.drop_rule("compute1", "trusted")
     hooks = MIXIN / "hooks/overcloud-service-deploy"

@@ -88,7 +88,7 @@ def sleeping_keys_are_refused(lab):
     compute = lab.admin.compute
     theirs = compute.create_aggregate(name="theirs")
     try:
-        compute.set_aggregate_metadata(theirs, {"trait:CUSTOM_ASLEEP": "required"})
+        compute.set_aggregate_metadata(theirs, **{"trait:CUSTOM_ASLEEP": "required"})
         assert "would wake trait:CUSTOM_ASLEEP" in lab.playbook("precheck", ok=False).output
     finally:
         compute.delete_aggregate(theirs)

@@ -45,4 +45,4 @@ RELEASES = {
         Release("2026.2", "21.0.0", "23.0.0", "3.12", "ansible==14.*"),
     )
 }
-NEWEST = RELEASES["2026.2"]
+OLDEST, *_, NEWEST = RELEASES.values()

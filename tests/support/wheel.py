@@ -1,0 +1,22 @@
+"""Clean Kayobe virtualenvs that have our wheel, and know nothing of the checkout."""
+
+import shutil
+
+from harness.paths import CACHE, ROOT
+from harness.shell import run
+
+FOLDER = CACHE / "from-wheel"
+
+
+def venv(release):
+    return FOLDER / release.name
+
+
+def install(*releases):
+    shutil.rmtree(FOLDER, ignore_errors=True)
+    run("uv", "build", "--wheel", "--out-dir", FOLDER, ROOT)
+    for release in releases:
+        run("uv", "venv", "--python", release.python, venv(release))
+        kayobe = f"kayobe=={release.kayobe}", release.ansible, "mitogen"
+        for packages in (kayobe, FOLDER.glob("*.whl")):
+            run("uv", "pip", "install", "--python", venv(release), *packages)
