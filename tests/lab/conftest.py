@@ -62,6 +62,7 @@ def deployed(request):
         monitoring.install_programs()
     if "test_manual.py" in files:
         wheel.install(OLDEST, NEWEST)
+        OLDEST.kolla_venv()
     with ExitStack() as stack:
         if not the_lab.is_up():
             stack.callback(the_lab.down)
