@@ -4,6 +4,7 @@ import io
 import secrets
 import string
 from collections.abc import Iterator, Mapping
+from functools import cached_property
 from pathlib import Path
 
 import yaml
@@ -60,12 +61,16 @@ class Store:
             raise Refused(self._fault("it is not a YAML mapping", "restore it from a good copy"))
         return parsed or {}
 
+    @cached_property
+    def _custom(self) -> dict[str, object]:
+        return self._site.get(CUSTOM) or {}
+
     def _fault(self, what: str, fix: str) -> Problem:
         return Problem(what, self._site.where(self.passwords_path), fix)
 
     def passwords(self, *names: str) -> dict[str, str]:
         """Those that are set. A site's custom password wins, as it does when Kayobe merges them."""
-        custom, stored = self._site.get(CUSTOM) or {}, self._passwords()
+        custom, stored = self._custom, self._passwords()
         found: dict[str, str] = {}
         problems: list[Problem] = []
         for name in names:

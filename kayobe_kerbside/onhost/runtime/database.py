@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import importlib.metadata
 import queue
 import subprocess
 import threading
@@ -26,12 +25,7 @@ _ANY_HOST = "%"
 
 def status() -> dict[str, str]:
     revision, error = _look()
-    return {
-        "database": error,
-        "schema": revision,
-        "schema_wanted": schema.shipped().head,
-        "version": importlib.metadata.version("kerbside"),
-    }
+    return {"database": error, "schema": revision, "schema_wanted": schema.shipped().head}
 
 
 def answers() -> bool:

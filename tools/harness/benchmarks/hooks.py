@@ -1,12 +1,15 @@
 """What the mixin's hooks add to a deploy that has nothing to change."""
 
 from collections.abc import Iterator, Sequence
+from statistics import median
 
 from harness import site
 from harness.benchmarks import Result, timed
 from harness.paths import SITE
 from harness.releases import NEWEST
 from harness.shell import run
+
+ROUNDS = 3
 
 
 def against_generation() -> Iterator[Result]:
@@ -19,8 +22,11 @@ def against_generation() -> Iterator[Result]:
         [books / "kolla-ansible.yml", *tags],
         [books / "kolla-openstack.yml"],
     ]
-    hooks_seconds, generation_seconds = sum(map(_playbooks, ours)), sum(map(_playbooks, theirs))
-    detail = f"{hooks_seconds:.1f} s against {generation_seconds:.1f} s"
+    # Turn about, and medians: whichever side went first would pay alone for a cold page cache.
+    rounds = [[sum(map(_playbooks, side)) for side in (ours, theirs)] for _ in range(ROUNDS)]
+    hooks_seconds, generation_seconds = map(median, zip(*rounds, strict=True))
+    each = ", ".join(f"{mine / kayobes:.2f}" for mine, kayobes in rounds)
+    detail = f"medians: {hooks_seconds:.1f} s against {generation_seconds:.1f} s; rounds: {each}"
     yield Result("Hooks / Kayobe's generation", hooks_seconds / generation_seconds, 0.5, detail)
 
 
