@@ -39,9 +39,8 @@ class AnsibleSite(Site):
         try:
             return _plain(variables[name]) if name in variables else None
         except AnsibleError as error:
-            raise Refused(
-                Problem(f"it can't be worked out: {one_line(str(error))}", name, "correct it")
-            ) from None
+            what = f"it can't be worked out: {one_line(str(error)).rstrip('.')}"
+            raise Refused(Problem(what, name, "correct it")) from None
 
     def read(self, path: Path) -> str:
         try:

@@ -9,6 +9,7 @@ from importlib import metadata
 
 import pytest
 from harness.paths import ROOT
+from harness.site import make_key
 
 from kayobe_kerbside import mixin
 from tests.support.render import ISOLATED
@@ -82,6 +83,8 @@ def test_from_a_git_url_into_a_clean_kayobe_attach_and_the_hooks_run(checkout, t
     shutil.copytree(checkout / "etc/kayobe", config, symlinks=True)
     copy = config / "environments/kerbside"
     copy.unlink()
+    (tmp_path / ".ssh").mkdir()
+    make_key(tmp_path / ".ssh/id_rsa")  # As kayobe control host bootstrap does.
     env = {
         "PATH": f"{venv}/bin:{os.defpath}",
         "HOME": str(tmp_path),

@@ -1,9 +1,11 @@
 """How the plan, the report and the reachability check grow with the cloud."""
 
+import gc
 import json
 import re
 import socket
 import tempfile
+import timeit
 import tracemalloc
 from collections.abc import Iterator
 from contextlib import ExitStack
@@ -16,7 +18,7 @@ from typing import Any
 import yaml
 
 from harness import network, site, user
-from harness.benchmarks import Result, timed
+from harness.benchmarks import Result
 from harness.releases import NEWEST
 from harness.shell import run
 from kayobe_kerbside.checks import validation
@@ -68,7 +70,9 @@ def _costs(hypervisors: int) -> dict[str, float]:
         )
         plan = Plan.from_data(json.loads(result.read_text()))
     judge = partial(_report, plan, healthy_cloud(plan))
-    seconds = min(timed(judge) for _ in range(5))
+    # Each sample is as long at either size, or the short ones would slip between disturbances.
+    times = LARGE // hypervisors
+    seconds = min(timeit.repeat(judge, setup=gc.enable, number=times)) / times
     tracemalloc.start()
     judge()
     held = tracemalloc.get_traced_memory()[1]
