@@ -21,6 +21,8 @@ from kayobe_kerbside.onhost.scrub import one_line
 from kayobe_kerbside.problems import Problem, Refused
 
 SECONDS = 20
+# HAProxy may close a kept connection just as a request is sent, and expects it to be sent again.
+RETRIES = 1
 ERRORS = (exceptions.SDKException, auth_errors.ClientException)
 # Marks what the mixin made, and so may change and remove.
 OURS = "Made by kayobe-kerbside"
@@ -39,7 +41,13 @@ def trusting(authorities: str) -> Iterator[str]:
 def connect(
     auth: BaseAuthPlugin, verify: bool | str, interface: str, region: str | None
 ) -> Connection:
-    session = Session(auth=auth, verify=verify, timeout=SECONDS, app_name="kayobe-kerbside")
+    session = Session(
+        auth=auth,
+        verify=verify,
+        timeout=SECONDS,
+        connect_retries=RETRIES,
+        app_name="kayobe-kerbside",
+    )
     return Connection(session=session, interface=interface, region_name=region)
 
 
@@ -51,7 +59,9 @@ def from_environment(
     if insecure:
         trust = {"verify": False}
     try:
-        cloud = openstack.connect(name, "kayobe-kerbside", api_timeout=SECONDS, **trust)
+        cloud = openstack.connect(
+            name, "kayobe-kerbside", api_timeout=SECONDS, connect_retries=RETRIES, **trust
+        )
         cloud.session  # noqa: B018 - It is made lazily, and that is what checks the settings.
     except yaml.YAMLError:  # Its message quotes the line, which may hold a password.
         raise Refused(Problem("it is not valid YAML", "clouds.yaml", "correct it")) from None
