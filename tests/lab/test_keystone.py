@@ -2,6 +2,7 @@
 
 import json
 import shutil
+import uuid
 
 import pytest
 import requests
@@ -157,7 +158,7 @@ def test_web_login_works_after_a_console_and_no_token_reaches_a_log(lab):
     )
     lab.callback(lab.on, "controller0", "systemctl stop haproxy-log")
     query = lab.console_url().partition("?")[2]
-    token, unknown = query.partition("=")[2], "00000000-feed-4000-8000-000000000000"
+    token, unknown = query.partition("=")[2], str(uuid.uuid4())
 
     with bare.kerbside(bare.node_files()):
         assert requests.get(f"{bare.URL}/nova-console.vv?{query}").status_code == 200
@@ -182,10 +183,9 @@ def test_web_login_works_after_a_console_and_no_token_reaches_a_log(lab):
         " 2>&1; journalctl -o cat"
     )
     logs = "".join(lab.on(host, read) for host in ("controller0", "controller1"))
-    # Nova's API takes the token in its path, so Kolla's front end for Nova logs it, as Nova does.
-    logs = "\n".join(line for line in logs.splitlines() if " nova_api_front " not in line)
     assert "API request parsed" in logs
     assert "GET /nova-console.vv HTTP" in logs
+    assert " nova_api_front " in logs
     for secret in (
         earlier,
         token,
