@@ -99,9 +99,10 @@ def test_a_dead_host_is_skipped_and_comes_back_with_its_rules_after_a_reboot(lab
         try:
             report = lab.assert_healthy(after=HOOKS)
         finally:
+            powered = time.monotonic()
             for host in ("controller1", "compute1"):
                 hosts.boot(host)
-        back = lab.await_nodes()
+        back = time.monotonic() - powered + lab.await_nodes()
     first = report["checks"][0]
     assert (first["id"], first["status"], first["host"]) == (
         "host.reachable",
@@ -112,7 +113,7 @@ def test_a_dead_host_is_skipped_and_comes_back_with_its_rules_after_a_reboot(lab
     last = max((when for when, fault in results if fault), default=killed) - killed
     print(
         f"{len(faults(results))} of {len(results)} failed, the last begun {last:.0f} s after"
-        f" the kill; back {back:.0f} s after boot"
+        f" the kill; healthy {back:.0f} s after the hosts were powered on"
     )
     assert faults(results[-10:]) == []
     report = lab.assert_healthy()

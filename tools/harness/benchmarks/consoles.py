@@ -10,13 +10,13 @@ import time
 from collections import Counter
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor, wait
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from statistics import median
-from threading import Lock
 from typing import Any
 
 import requests
+from openstack.connection import Connection
 
 from harness import bare, hosts, network, site, user
 from harness.benchmarks import Result, timed
@@ -109,23 +109,9 @@ def _poll_for_picture(control: Path) -> None:
 
 
 def crowd() -> Iterator[Result]:
-    """Ten guests share the consoles, since fifty of them would use up two cores."""
-    with (
-        user.inside(),
-        canary.canaries(user.connect()) as canaries,
-        ThreadPoolExecutor(CROWD) as pool,
-    ):
-        servers = [canaries.boot(hosts.HYPERVISORS[n % 2]) for n in range(canary.MOST)]
-        guests = [(canaries.settled(server).id, Lock()) for server in servers]
-
-        def open_console(number: int) -> str:
-            guest, alone = guests[number % len(guests)]
-            reply = requests.get(user.console_url(canaries.member, guest), timeout=60)
-            with alone:  # A second login to a guest would end the first.
-                return knock.knock_file(reply.text, log_in=True, timeout=60)[-1]["fault"]
-
+    with user.inside(), _guests(CROWD) as guests, ThreadPoolExecutor(CROWD) as pool:
         start, peak = time.monotonic(), 0.0
-        opening = [pool.submit(open_console, number) for number in range(CROWD)]
+        opening = [pool.submit(_fault, *guest) for guest in guests]
         while wait(opening, timeout=1).not_done:
             peak = max(peak, *map(_megabytes, hosts.CONTROLLERS))
         faults = [str(console.exception() or console.result()) for console in opening]
@@ -133,6 +119,23 @@ def crowd() -> Iterator[Result]:
         detail = ", ".join([f"{len(guests)} guests", f"{time.monotonic() - start:.0f} s", *failed])
     yield Result(f"Failures among {CROWD} consoles asked for at once", failed.total(), 0, detail)
     yield Result("Largest node meanwhile, in MB", peak, 512, "proportional set size")
+
+
+@contextmanager
+def _guests(count: int) -> Iterator[list[tuple[Connection, str]]]:
+    """Each with its owner. It takes several projects, since one has room for only so many."""
+    with ExitStack() as projects:
+        guests: list[tuple[Connection, str]] = []
+        while room := min(count - len(guests), canary.MOST):
+            canaries = projects.enter_context(canary.canaries(user.connect()))
+            servers = [canaries.boot(hosts.HYPERVISORS[n % 2]) for n in range(room)]
+            guests += [(canaries.member, canaries.settled(server).id) for server in servers]
+        yield guests
+
+
+def _fault(owner: Connection, guest: str) -> str:
+    reply = requests.get(user.console_url(owner, guest), timeout=60)
+    return knock.knock_file(reply.text, log_in=True, timeout=60)[-1]["fault"]
 
 
 def _megabytes(host: str) -> float:
