@@ -13,7 +13,8 @@ del sys.argv[1:]
 
 class Server(BaseApplication):  # type: ignore[misc]
     def load_config(self) -> None:
-        for name, value in {"bind": address, "threads": 8, "timeout": 180}.items():
+        # No kept connections: closing an idle one can fail the request that Nova is just sending.
+        for name, value in {"bind": address, "threads": 8, "timeout": 180, "keepalive": 0}.items():
             self.cfg.set(name, value)
 
     def load(self) -> Any:
