@@ -7,7 +7,6 @@
   tags: kerbside
   roles:
     - kerbside_plan
-    - kerbside_survey
     - kerbside_deploy
 
 - name: Replace Kerbside's nodes, one at a time

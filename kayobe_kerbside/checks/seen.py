@@ -14,6 +14,7 @@ class Seen(TypedDict, total=False):
     survey: Survey
     skew: float  # Its clock, less the control host's.
     node: Status
+    staging: dict[str, Any]
     firewall: dict[str, Any]
     beacon: int
     reach: dict[str, str]  # "host port" -> open, refused, dropped or unreachable.

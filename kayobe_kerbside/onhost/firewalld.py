@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from pathlib import Path
 from typing import Any, NamedTuple, TypedDict
 
 from . import qemu
@@ -12,6 +13,8 @@ from .engine import run
 # A negative priority runs before a zone's own rules, and before the "accept" of a trusted zone.
 # The two numbers also tell our rules from the site's.
 ACCEPT, REJECT = -5901, -5900
+# firewalld writes a zone here when it is first changed. The others hold nothing of ours.
+EDITED_ZONES = Path("/etc/firewalld/zones")
 _OURS = re.compile(
     r'rule priority="(-590[01])" family="(ipv[46])"(?: source address="([^"]+)")?'
     r'(?: destination address="([^"]+)")? port port="([\d-]+)" protocol="tcp"'
@@ -106,15 +109,17 @@ def reconcile(rows: list[Row], spare: list[str], force: bool, check: bool) -> di
     from firewall.client import FirewallClient  # It comes with firewalld.
 
     client = FirewallClient()
-    permanent = {zone: client.config().getZoneByName(zone) for zone in client.getZones()}
-    default, active = client.getDefaultZone(), _in_use(client.getActiveZones(), permanent)
+    names, permanent = client.getZones(), client.config().getZoneByName
+    edited = {zone: permanent(zone) for zone in names if (EDITED_ZONES / f"{zone}.xml").exists()}
+    default, active = client.getDefaultZone(), _in_use(client.getActiveZones(), edited)
     guests = [] if force else qemu.spice_ports()
     added, removed, kept = set(), set(), set()
-    for zone, saved in permanent.items():
+    for zone in names:
         wanted = {
             rule for row in rows if zone in zones(row, active, default) for rule in rules(row)
         }
-        for place in (_Runtime(client, zone), saved):
+        saved = [edited.get(zone) or permanent(zone)] if wanted or zone in edited else []
+        for place in (_Runtime(client, zone), *saved):
             present = ours(place.getRichRules())
             going = stale(present, wanted, spare, guests)
             # Accepts come before rejects and go after them, so that nobody is shut out between.

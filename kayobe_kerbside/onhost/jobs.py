@@ -1,21 +1,24 @@
-"""Everything that the control host can ask of another host, by name."""
+"""Names a job on the control host, and finds it again on another host."""
 
 from __future__ import annotations
 
+import importlib
 from collections.abc import Callable
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from . import beacon, files, firewalld, knock, node, option, reach, survey
+if TYPE_CHECKING:
+    # Ansible ships each module that it sees imported, and a host compiles only those it runs.
+    from . import beacon, files, firewalld, knock, node, option, reach, survey  # noqa: F401
 
-JOBS: dict[str, Callable[..., Any]] = {
-    f"{job.__module__.rpartition('.')[2]}.{job.__name__}": job
-    for job in (
-        beacon.start, files.read, files.write, firewalld.reconcile, knock.knock,
-        node.activate, node.await_health, node.database, node.drain, node.stage, node.status,
-        option.read, reach.reach, survey.survey,
-    )
-}  # fmt: skip
+
+class Failure(Exception):
+    """A job's own account of why it couldn't be done."""
 
 
 def name_of(job: Callable[..., Any]) -> str:
-    return next(name for name, known in JOBS.items() if known is job)
+    return f"{job.__module__.rpartition('.')[2]}.{job.__name__}"
+
+
+def run(name: str, arguments: dict[str, Any]) -> Any:
+    module, job = name.split(".")
+    return getattr(importlib.import_module(f".{module}", __package__), job)(**arguments)

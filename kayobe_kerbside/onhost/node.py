@@ -20,6 +20,7 @@ from pathlib import Path
 from typing import Any, TypedDict
 
 from . import engine, files
+from .jobs import Failure
 from .wire import in_url
 
 CONTAINERS = ("kerbside_api", "kerbside_proxy")
@@ -39,10 +40,6 @@ class Status(TypedDict):
     schema: str
     schema_wanted: str
     identity: dict[str, str]  # A digest of each thing that all nodes must agree on.
-
-
-class Failure(Exception):
-    pass
 
 
 def stage(

@@ -5,12 +5,12 @@ from shlex import quote
 
 from kayobe_kerbside import certificates, nodefiles, rollout
 from kayobe_kerbside.onhost import files, node
-from kayobe_kerbside.plugins.step import Result, Step
+from kayobe_kerbside.plugins.step import Call, Result, Step
+from kayobe_kerbside.plugins.survey import Surveyor
 from kayobe_kerbside.pools import displays
 from kayobe_kerbside.problems import NotYet, Problem, Refused
 from kayobe_kerbside.store import SECRETS
 
-STAGED = "__kerbside_staged"
 ROOT_PASSWORD = "database_password"
 START_SECONDS = 90
 
@@ -37,19 +37,27 @@ class NodeStep(Step):
         identity = certificates.load(held, self.plan.certificate, datetime.now(timezone.utc))
         return nodefiles.render(self.site, self.plan, self.store, name, secrets, identity)
 
+    def staging(self) -> Call:
+        return node.stage, {
+            "container_engine": self.engine,
+            "folder": self.folder,
+            "contents": self.files_for(self.host),
+            "image": self.plan.image.name,
+            "check": self.check,
+        }
 
-class Stage(NodeStep):
+
+class Stage(NodeStep, Surveyor):
     def step(self) -> Result:
-        staged = self.on_host(
-            node.stage, container_engine=self.engine, folder=self.folder,
-            contents=self.files_for(self.host), image=self.plan.image.name, check=self.check,
-        )  # fmt: skip
-        return {"changed": bool(staged["files"]), **staged}
+        """Looks at any host, since any may once have been a node."""
+        seen = self.look({"staging": self.staging()} if self.host in self.plan.our_nodes else {})
+        return {"changed": bool(seen.get("staging", {}).get("files")), "seen": seen}
 
 
 class Rollout(Step):
     def step(self) -> Result:
-        decided = rollout.decide(self.plan, self.cloud, self.registered(STAGED))
+        staged = {host: seen["staging"] for host, seen in self.cloud.items() if "staging" in seen}
+        decided = rollout.decide(self.plan, self.cloud, staged)
         self.warn(decided.warnings)
         said = self.changes(
             f"restart {turn['node']}, for {turn['reason']}" for turn in decided.turns
@@ -87,8 +95,7 @@ class Database(NodeStep):
             "image": self.plan.image.name,
         }
         if state == "absent":  # An earlier run may have taken the node's config away.
-            contents = self.files_for(self.host)
-            self.on_host(node.stage, contents=contents, check=False, **common)
+            self.all_on_host([self.staging()])
         done = self.all_on_host(
             (node.database, common | {"command": command, "root": root}) for command in commands
         )

@@ -163,7 +163,7 @@ def test_a_deploy_that_is_killed_again_and_again_is_finished_by_the_next(lab):
     tweak(lab, 62)
     lab.keep_changes()
     for point in (
-        "Stage each node",
+        "stage each node",
         "Drain the node",
         "Stop the containers",
         "Make the staged config",

@@ -1,6 +1,8 @@
 import sys
 from dataclasses import replace
 from ipaddress import ip_address, ip_network
+from pathlib import Path
+from tempfile import TemporaryDirectory
 from types import SimpleNamespace
 
 import pytest
@@ -135,7 +137,10 @@ class Firewalld:
         self.states.append(self.states[-1] - firewalld.ours([text]))
 
     def reconcile(self, rows, check=False):
-        with pytest.MonkeyPatch.context() as patch:
+        with pytest.MonkeyPatch.context() as patch, TemporaryDirectory() as edited:
+            if self.permanent:
+                Path(edited, "trusted.xml").touch()
+            patch.setattr(firewalld, "EDITED_ZONES", Path(edited))
             module = SimpleNamespace(FirewallClient=lambda: self)
             patch.setitem(sys.modules, "firewall.client", module)
             patch.setattr(firewalld, "is_running", lambda: True)

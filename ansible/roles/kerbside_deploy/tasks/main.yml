@@ -1,12 +1,8 @@
 ---
-- name: Stage each node's config
+- name: Look at each host, and stage each node's config
   kerbside_stage:
   become: true
-  register: __kerbside_staged
-  when:
-    - __kerbside.plan.settings.mode == 'managed'
-    - inventory_hostname in __kerbside.plan.parts.nodes
-    - __kerbside_seen.seen.survey is defined
+  register: __kerbside_seen
 
 - name: Write the operator's files on the control host
   kerbside_handover:

@@ -6,8 +6,7 @@ import json
 
 from ansible.module_utils.basic import AnsibleModule
 
-from ..module_utils.onhost.jobs import JOBS
-from ..module_utils.onhost.node import Failure
+from ..module_utils.onhost.jobs import Failure, run
 
 DOCUMENTATION = """
 module: jobs
@@ -25,9 +24,7 @@ def main() -> None:
     spec = {"calls": {"type": "str", "required": True, "no_log": True}}
     module = AnsibleModule(argument_spec=spec, supports_check_mode=True)
     try:
-        answers = [
-            JOBS[name](**arguments) for name, arguments in json.loads(module.params["calls"])
-        ]
+        answers = [run(name, arguments) for name, arguments in json.loads(module.params["calls"])]
     except (Failure, OSError) as failure:
         module.fail_json(msg=str(failure))
     module.exit_json(answers=json.dumps(answers))

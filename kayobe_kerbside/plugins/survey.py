@@ -1,0 +1,63 @@
+"""The step that looks at each host."""
+
+import time
+from typing import Any
+
+from ansible.errors import AnsibleConnectionFailure
+
+from kayobe_kerbside.onhost import beacon, firewalld, node, survey
+from kayobe_kerbside.onhost.scrub import one_line
+from kayobe_kerbside.plan import nova, scheduler
+from kayobe_kerbside.plugins.step import Call, Result, Step
+
+
+class Surveyor(Step):
+    def look(self, more: dict[str, Call], purpose: str = "") -> dict[str, Any]:
+        """The host's ``Seen``, with the answers to ``more`` from the same round trip."""
+        calls = {**more, "survey": self._survey_call(purpose)}  # Last, since it reads the clock.
+        try:
+            seen = dict(zip(calls, self.all_on_host(calls.values()), strict=True))
+        except AnsibleConnectionFailure as failure:
+            self.warn([f"{self.host} is unreachable, and is skipped"])
+            return {"error": one_line(str(failure), limit=200)}
+        return seen | {"skew": seen["survey"]["time"] - time.time()}
+
+    def _survey_call(self, purpose: str) -> Call:
+        plan, ask_qemu = self.plan, ""
+        if self.host in plan.parts.hypervisors and purpose in ("precheck", "validation"):
+            in_container = {"precheck": "image", "validation": "container"}[purpose]
+            ask_qemu = in_container if plan.cloud.libvirt_in_container else "host"
+        return survey.survey, {
+            "container_engine": plan.hosts[self.host].engine,
+            "folder": plan.cloud.config_directory,
+            "options": [*nova.WATCHED, *scheduler.OPTIONS, "DEFAULT.host"],
+            "image": plan.image.name if self.host in plan.our_nodes else "",
+            "ask_qemu": ask_qemu,
+            "libvirt_image": plan.cloud.libvirt_image,
+        }
+
+
+class Survey(Surveyor):
+    def step(self, purpose: str = "") -> Result:
+        """``purpose`` is "precheck" or "validation", each of which asks more, or empty."""
+        calls = self._validation_calls() if purpose == "validation" else {}
+        rows = self.plan.rows_for(self.host)
+        if purpose == "precheck" or (rows and purpose == "validation"):
+            asked = {"rows": rows, "spare": [], "force": False, "check": True}
+            calls["firewall"] = firewalld.reconcile, asked
+        return {"seen": self.look(calls, purpose)}
+
+    def _validation_calls(self) -> dict[str, Call]:
+        plan, host = self.plan, self.plan.hosts[self.host]
+        calls: dict[str, Call] = {}
+        if self.host in plan.our_nodes:
+            calls["node"] = node.status, {"container_engine": host.engine}
+        if self.host in plan.parts.hypervisors and host.address and not self.check:
+            first, last = plan.settings.console_ports
+            # It has to outlast this task on every other host.
+            seconds = 60 + 2 * len(self.variables["ansible_play_hosts"])
+            calls["beacon"] = (
+                beacon.start,
+                {"address": host.address, "first": first, "last": last, "seconds": seconds},
+            )
+        return calls
