@@ -1,5 +1,8 @@
 ---
 # Issues or renews the certificate in the site's kolla/certificates, or checks the site's own.
+- name: Look at each host
+  ansible.builtin.import_playbook: kerbside-survey.yml
+
 - name: Keep Kerbside's certificate
   hosts: overcloud
   gather_facts: false
@@ -7,7 +10,6 @@
   tags: kerbside
   roles:
     - kerbside_plan
-    - kerbside_recent_survey
   tasks:
     - name: Issue, renew or check the certificate
       kerbside_certificates:

@@ -1,5 +1,8 @@
 ---
 # Kolla has no override for these files. Its next run with the tag loadbalancer makes them live.
+- name: Look at each host
+  ansible.builtin.import_playbook: kerbside-survey.yml
+
 - name: Prepare the load balancers for Kerbside
   hosts: overcloud
   gather_facts: false
@@ -7,11 +10,13 @@
   tags: kerbside
   roles:
     - kerbside_plan
-    - kerbside_recent_survey
   tasks:
-    - name: Leave out the other hosts
+    - name: Leave out the other hosts, and those that the precheck found in line
       ansible.builtin.meta: end_host
-      when: inventory_hostname not in __kerbside.plan.parts.balancers or __kerbside_seen.seen.survey is undefined
+      when: >-
+        inventory_hostname not in __kerbside.plan.parts.balancers
+        or __kerbside_seen.seen.survey is undefined
+        or not (__kerbside_seen.seen.proxysql_due | default(true) or __kerbside.plan.door.single_frontend)
 
     - name: Write ProxySQL's files, and Kerbside's name on a single external front end
       kerbside_balancer:

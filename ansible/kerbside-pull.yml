@@ -1,5 +1,8 @@
 ---
 # The half of kerbside-image.yml that a deploy runs. With a registry it only pulls.
+- name: Look at each host
+  ansible.builtin.import_playbook: kerbside-survey.yml
+
 - name: Bring Kerbside's image to its nodes
   hosts: overcloud
   gather_facts: false
@@ -7,7 +10,6 @@
   tags: kerbside
   roles:
     - kerbside_plan
-    - kerbside_recent_survey
   tasks:
     - name: Leave out the hosts that need no image
       ansible.builtin.meta: end_host

@@ -1,5 +1,8 @@
 ---
 # Makes each secret once, in the site's kolla/passwords.yml. No host has to be reachable.
+- name: Look at each host
+  ansible.builtin.import_playbook: kerbside-survey.yml
+
 - name: Keep Kerbside's secrets
   hosts: overcloud
   gather_facts: false
@@ -7,7 +10,6 @@
   tags: kerbside
   roles:
     - kerbside_plan
-    - kerbside_recent_survey
   tasks:
     - name: Make the secrets that are missing
       kerbside_secrets:

@@ -5,6 +5,7 @@ import re
 import yaml
 
 from kayobe_kerbside.plan.model import Plan
+from kayobe_kerbside.store import DATABASE_PASSWORD, Store
 
 # Kolla keeps one block like this for each of its services in the same map.
 _BLOCK = re.compile(r"# BEGIN kerbside-mixin\n.*?# END kerbside-mixin\n", re.DOTALL)
@@ -32,6 +33,11 @@ def proxysql(plan: Plan, password: str | None) -> dict[str, str | None]:
         users: yaml.safe_dump({"mysql_users": [user]}, sort_keys=False),
         rules: yaml.safe_dump({"mysql_query_rules": [rule]}, sort_keys=False),
     }
+
+
+def wanted_for_proxysql(plan: Plan, store: Store) -> dict[str, str | None]:
+    needed = plan.managed and plan.database.proxysql
+    return proxysql(plan, store.one(DATABASE_PASSWORD) if needed else None)
 
 
 def frontend_map(current: str, name: str) -> str:

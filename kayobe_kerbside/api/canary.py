@@ -127,9 +127,10 @@ def remove(admin: Any, project: Any) -> None:
     admin.compute.revert_quota_set(project.id)
     for user in admin.identity.users(name=project.name, domain_id=DOMAIN):
         admin.identity.delete_user(user)
+    images = list(admin.image.images(owner=project.id))
     if not _poll(lambda: not servers(), DELETE_SECONDS):
         raise exceptions.ResourceTimeout(f"The instances of the project {project.name} didn't go")
-    for image in admin.image.images(owner=project.id):
+    for image in images:
         admin.image.delete_image(image)
     admin.identity.delete_project(project)
 

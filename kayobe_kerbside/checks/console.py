@@ -67,7 +67,9 @@ def _open_one(
 ) -> None:
     for host, nova_name in list(hosts.items())[:TRIES]:
         try:
-            server = canaries.settled(canaries.boot(nova_name))
+            building = canaries.boot(nova_name)
+            report.catch_up()
+            server = canaries.settled(building)
         except login.ERRORS as error:
             not_run(report, failed(f"Nova refused the canary: {error}", "Read nova-api.log"), host)
             return

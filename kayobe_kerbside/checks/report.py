@@ -57,6 +57,16 @@ class Report:
         # Id -> host -> why it can't be relied on there. Empty where it can.
         self._causes: dict[str, dict[str, str]] = defaultdict(dict)
         self._holds_somewhere: set[str] = set()
+        self._put_off: list[Callable[[], object]] = []
+
+    def put_off(self, checks: Callable[[], object]) -> None:
+        """Keeps their place in the report, and leaves them for a time of waiting."""
+        self._put_off.append(checks)
+
+    def catch_up(self) -> None:
+        due, self._put_off = self._put_off, []
+        for checks in due:
+            checks()
 
     def cause(self, id: str, host: str = "") -> str:
         """Why this check can't run. A prerequisite of other hosts must have failed on them all."""
@@ -83,6 +93,7 @@ class Report:
 
         With ``stops``, a skip of the check's own also skips those that need it.
         """
+        self.catch_up()
         started, about = time.monotonic(), about or host
         cause = self.cause(id, about)
         verdict = skipped(f"Not run, because {cause}") if cause else judge()

@@ -16,6 +16,7 @@ class Seen(TypedDict, total=False):
     node: Status
     staging: dict[str, Any]
     firewall: dict[str, Any]
+    proxysql_due: list[str]  # ProxySQL's files that are not as wanted.
     beacon: int
     reach: dict[str, str]  # "host port" -> open, refused, dropped or unreachable.
 

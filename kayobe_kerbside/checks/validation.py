@@ -32,7 +32,7 @@ def check_apis(report: Report, plan: Plan, cloud: Cloud, admin: Connection, pass
         " network, set openstack_interface"
     )
     accounts.check_apis(report, admin, fix)
-    accounts.check_account(report, plan, admin, password)
+    report.put_off(partial(accounts.check_account, report, plan, admin, password))
     pools.check(report, plan, cloud, admin)
 
 

@@ -3,9 +3,9 @@
 from kayobe_kerbside import balancerfiles
 from kayobe_kerbside.checks.seen import Seen
 from kayobe_kerbside.onhost import files, firewalld
+from kayobe_kerbside.onhost.survey import HAPROXY_FILE
 from kayobe_kerbside.plan import firewall
 from kayobe_kerbside.plugins.step import Result, Step
-from kayobe_kerbside.store import DATABASE_PASSWORD
 
 
 class FirewallTable(Step):
@@ -52,11 +52,11 @@ class Balancer(Step):
         plan, wanted = self.plan, state == "present" and self.plan.managed
         if plan.settings.mode == "kolla":
             return {"skipped": True, "msg": "The patched role owns these files"}
-        password = self.store.one(DATABASE_PASSWORD) if wanted and plan.database.proxysql else None
-        contents = balancerfiles.proxysql(plan, password)
         haproxy = f"{plan.cloud.config_directory}/haproxy"
-        if state == "absent":
-            contents[f"{haproxy}/services.d/kerbside.cfg"] = None
+        if state == "present":
+            contents = balancerfiles.wanted_for_proxysql(plan, self.store)
+        else:
+            contents = {**balancerfiles.proxysql(plan, None), f"{haproxy}/{HAPROXY_FILE}": None}
         if plan.door.single_frontend:
             path = f"{haproxy}/external-frontend-map"
             current = self.on_host(files.read, patterns=[path]).get(path, "")

@@ -1,14 +1,17 @@
 """The step that looks at each host."""
 
 import time
+from contextlib import suppress
 from typing import Any
 
 from ansible.errors import AnsibleConnectionFailure
 
-from kayobe_kerbside.onhost import beacon, firewalld, node, survey
+from kayobe_kerbside import balancerfiles
+from kayobe_kerbside.onhost import beacon, files, firewalld, node, survey
 from kayobe_kerbside.onhost.scrub import one_line
 from kayobe_kerbside.plan import nova, scheduler
 from kayobe_kerbside.plugins.step import Call, Result, Step
+from kayobe_kerbside.problems import Refused
 
 
 class Surveyor(Step):
@@ -45,6 +48,10 @@ class Survey(Surveyor):
         if purpose == "precheck" or (rows and purpose == "validation"):
             asked = {"rows": rows, "spare": [], "force": False, "check": True}
             calls["firewall"] = firewalld.reconcile, asked
+        if purpose == "precheck" and self.host in self.plan.parts.balancers:
+            with suppress(Refused):  # A new site has no password yet.
+                wanted = balancerfiles.wanted_for_proxysql(self.plan, self.store)
+                calls["proxysql_due"] = files.write, {"files": wanted, "check": True}
         return {"seen": self.look(calls, purpose)}
 
     def _validation_calls(self) -> dict[str, Call]:

@@ -53,6 +53,7 @@ def test_a_second_run_changes_nothing_and_shows_no_secret(lab):
     before = snapshot(lab)
     run = lab.playbook(f"{CHANGING} validate", "--diff", "-vvv")
     assert run.changed == 0
+    assert run.output.count("TASK [kerbside_survey") == 2  # The precheck's, and validation's.
     assert snapshot(lab) == before
     secrets = [value for name, value in lab.passwords().items() if name.startswith("kerbside_")]
     assert len(secrets) == 3
@@ -60,6 +61,15 @@ def test_a_second_run_changes_nothing_and_shows_no_secret(lab):
         assert secret not in run.output
     listing = "find /etc/kolla/kerbside /var/lib/kerbside/config -type f -perm /077"
     assert lab.on("controller0", listing) == ""
+
+
+@pytest.mark.parametrize("playbooks", ["loadbalancer", "precheck loadbalancer"])
+def test_proxysqls_file_is_mended_with_or_without_a_precheck(lab, playbooks):
+    path = "/etc/kolla/proxysql/users/kerbside.yaml"
+    before = lab.on("controller0", f"md5sum {path}")
+    lab.edit("controller0", path, "active: 1", "active: 0")
+    assert lab.playbook(playbooks).changed == 1
+    assert lab.on("controller0", f"md5sum {path}") == before
 
 
 def test_check_mode_changes_nothing_although_everything_is_due(lab):

@@ -5,6 +5,9 @@ from tests.support.render import ENVIRONMENT, SHOW_PLAN, cloud
 
 CERTIFICATES = f"{ENVIRONMENT}/kolla/certificates"
 CONSOLE_TOKENS = "os_compute_api:os-console-auth-tokens"
+SILENCE = (
+    "http-request set-log-level silent if METH_GET { path_reg /os-console-auth-tokens/[^/]+$ }"
+)
 NOTHING = [{"name": "The site's own", "hosts": "localhost", "gather_facts": False}]
 
 
@@ -20,6 +23,12 @@ def certificates():
     for name in ("backend", "proxysql", "mariadb"):
         files |= {f"{name}-cert.pem": leaf.pem, f"{name}-key.pem": leaf.key_pem}
     return {f"{CERTIFICATES}/{name}": text for name, text in files.items()}
+
+
+def own_haproxy_template(name):
+    """Kolla's, under a comment that shows who chose it."""
+    kollas = "{{ lookup('template', 'templates/' ~ haproxy_service_template) }}"
+    return {f"kolla/config/haproxy-config/{name}": f"# {name}\n{{% raw %}}{kollas}{{% endraw %}}\n"}
 
 
 def lived_in():
@@ -46,6 +55,7 @@ def lived_in():
             "{% endif %}\n"
             "kolla_enable_tls_external: '{{ tls }}'\n"
             "enable_ironic: true\n"
+            "haproxy_backend_http_extra: [http-reuse safe]\n"
         ),
         # None of these ends in a newline.
         "kolla/config/global.conf": "[site]\nglobal = yes",
@@ -72,6 +82,7 @@ def all_in_one():
     return {
         **cloud({"controllers": ["aio"], "network": ["aio"], "compute": ["aio"]}),
         **SHOW_PLAN,
+        **own_haproxy_template("haproxy_single_service_split.cfg.j2"),
         "site.yml": {
             "container_engine": "podman",
             "kolla_enable_nova_libvirt_container": False,
@@ -93,6 +104,7 @@ def spread_out():
         **cloud(groups, public="203.0.113.0/24"),
         **certificates(),
         **SHOW_PLAN,
+        **own_haproxy_template("nova-api.cfg"),
         "inventory/vdi": "[kerbside]\n[overcloud:children]\nkerbside\n",
         "site.yml": {
             "public_fqdn": "cloud.example.test",

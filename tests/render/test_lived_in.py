@@ -23,6 +23,7 @@ VAULT_PASSWORD = "open sesame"
 # Each of these releases joins a site's files to ours in a way of its own.
 OLDER = [pytest.param(name, marks=pytest.mark.slow) for name in ("2025.1", "2025.2")]
 COMPARED = "2025.2"
+NOVAS_HAPROXY = "ctl0/haproxy/services.d/nova-api.cfg"
 
 
 @pytest.fixture(scope="module")
@@ -108,6 +109,18 @@ def test_haproxy_takes_our_file_after_the_sites_own_defaults(render, tmp_path):
     ]
 
 
+def test_novas_back_ends_alone_keep_tokens_out_of_the_log_and_keep_the_sites_rule(render):
+    silenced = {
+        name: lines
+        for path, text in render.hosts.items()
+        if path.startswith("ctl0/haproxy/services.d/")
+        for name, lines in readers.sections(text).items()
+        if sites.SILENCE in lines
+    }
+    assert silenced.keys() == {"nova_api_back", "nova_api_external_back"}
+    assert all("http-reuse safe" in lines for lines in silenced.values())
+
+
 def test_secrets_stay_in_vault_beside_the_sites_own(adopted):
     held = passwords(adopted.render)
     assert held["site_password"] == "the site's"
@@ -146,7 +159,9 @@ def test_the_difference_is_our_additions_alone(adopt):
     assert {name for name in changed if not name.endswith("/policy.yaml")} == {
         "spice0/nova-compute/nova.conf",
         "ctl0/haproxy/services.d/kerbside.cfg",
+        NOVAS_HAPROXY,
     }
+    assert after[NOVAS_HAPROXY].replace(f"    {sites.SILENCE}\n", "") == before[NOVAS_HAPROXY]
 
 
 @pytest.mark.slow

@@ -64,6 +64,11 @@ class TestAllInOne:
         check_keystone(render, "aio", tmp_path)
         assert "kerbside_web_front" not in ours(render, "aio")
 
+    def test_nova_gets_our_rule_in_the_sites_template_for_all_services(self, render):
+        text = render.hosts["aio/haproxy/services.d/nova-api.cfg"]
+        assert text.startswith("# haproxy_single_service_split.cfg.j2\n")
+        assert sites.SILENCE in readers.sections(text)["nova_api_back"]
+
     def test_the_plan_follows_the_engine_the_registry_and_libvirt(self, render):
         assert render.plan["hosts"]["aio"]["engine"] == "podman"
         assert render.plan["image"]["name"].startswith("registry.example.test:4000/")
@@ -95,6 +100,11 @@ class TestSpreadOut:
         check_haproxy(render, "lb0", tmp_path)
         check_keystone(render, "ctl0", tmp_path)
         assert "kerbside_public_front" not in ours(render, "lb0")
+
+    def test_the_sites_own_template_for_nova_is_left_as_it_is(self, render):
+        text = render.hosts["lb0/haproxy/services.d/nova-api.cfg"]
+        assert text.startswith("# nova-api.cfg\n")
+        assert sites.SILENCE not in readers.sections(text)["nova_api_back"]
 
     def test_the_back_ends_are_kerbsides_hosts_over_verified_tls(self, render):
         for name in ("kerbside_web_back", "kerbside_public_back"):
@@ -143,7 +153,8 @@ class TestNoHaproxy:
         check_keystone(render, "ctl0", tmp_path)
 
     def test_nothing_of_ours_is_written_for_haproxy(self, render):
-        assert not [name for name in {**render.config, **render.hosts} if "kerbside.cfg" in name]
+        names = {**render.config, **render.hosts}
+        assert not [name for name in names if name.endswith(("kerbside.cfg", "nova-api.cfg"))]
 
     def test_an_administrator_needs_no_rule(self, render):
         assert render.hosts["ctl0/nova-api/policy.yaml"].strip() == "site: role:base"

@@ -103,6 +103,16 @@ def test_what_follows_from_a_failure_is_a_skip_that_names_it(plan):
     assert skips == {(NODE, f"Not run, because kerbside.containers failed on {NODE}")}
 
 
+def test_a_check_that_is_put_off_keeps_its_place_and_still_stops_those_that_need_it():
+    report = Report()
+    report.put_off(lambda: report.run("keystone.account", lambda: failed("Refused", "Mend it")))
+    assert report.checks == []
+    report.run("keystone.groups", lambda: passed("It may"))
+    report.catch_up()
+    outcomes = [(check.id, check.status) for check in report.checks]
+    assert outcomes == [("keystone.account", "fail"), ("keystone.groups", "skip")]
+
+
 def test_a_rule_that_one_balancer_lacks_is_the_one_cause_of_a_shut_door(plan):
     cloud = healthy_cloud(plan)
     plant(cloud, NODE, "firewall", "added", ["a rule"])

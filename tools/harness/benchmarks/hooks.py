@@ -9,7 +9,7 @@ from harness.paths import SITE
 from harness.releases import NEWEST
 from harness.shell import run
 
-ROUNDS = 3
+ROUNDS = 5
 
 
 def against_generation() -> Iterator[Result]:

@@ -1,0 +1,15 @@
+---
+# For the other playbooks. It is a play of its own because Ansible forks to skip a task, and not to
+# end a play.
+- name: Look at each host, unless an earlier playbook of this run has
+  hosts: overcloud
+  gather_facts: false
+  any_errors_fatal: true
+  tags: kerbside
+  pre_tasks:
+    - name: Keep the earlier look
+      ansible.builtin.meta: end_play
+      when: hostvars[__kerbside.scope[0] | default(inventory_hostname)].__kerbside_seen is defined
+  roles:
+    - kerbside_plan
+    - kerbside_survey
