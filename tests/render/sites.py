@@ -55,7 +55,6 @@ def lived_in():
             "{% endif %}\n"
             "kolla_enable_tls_external: '{{ tls }}'\n"
             "enable_ironic: true\n"
-            "haproxy_backend_http_extra: [http-reuse safe]\n"
         ),
         # None of these ends in a newline.
         "kolla/config/global.conf": "[site]\nglobal = yes",

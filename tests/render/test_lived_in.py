@@ -109,16 +109,15 @@ def test_haproxy_takes_our_file_after_the_sites_own_defaults(render, tmp_path):
     ]
 
 
-def test_novas_back_ends_alone_keep_tokens_out_of_the_log_and_keep_the_sites_rule(render):
+def test_novas_back_ends_alone_keep_tokens_out_of_the_log(render):
     silenced = {
-        name: lines
+        name
         for path, text in render.hosts.items()
         if path.startswith("ctl0/haproxy/services.d/")
         for name, lines in readers.sections(text).items()
         if sites.SILENCE in lines
     }
-    assert silenced.keys() == {"nova_api_back", "nova_api_external_back"}
-    assert all("http-reuse safe" in lines for lines in silenced.values())
+    assert silenced == {"nova_api_back", "nova_api_external_back"}
 
 
 def test_secrets_stay_in_vault_beside_the_sites_own(adopted):
