@@ -25,6 +25,8 @@ class Rollout:
     turns: list[Turn] = field(default_factory=list)
     database_from: list[str] = field(default_factory=list)  # One node, or none.
     retire: list[str] = field(default_factory=list)
+    # Former nodes that share the database. Each writes its sources there, once a minute.
+    sources_to: list[str] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
 
 
@@ -39,6 +41,7 @@ def decide(plan: Plan, cloud: Cloud, staged: Staged) -> Rollout:
                 rollout.warnings.append(f"A restart is owed on {name}, for {reason}")
 
     former = [host for host in reached(cloud, list(cloud)) if _is_former_node(plan, cloud, host)]
+    rollout.sources_to = former if staged else []
     if former and (why := _why_not_retire(plan, down)):
         rollout.warnings.append(f"Kerbside stays on {some(former)} for now, because {why}")
     else:

@@ -47,8 +47,7 @@ def stage(
 ) -> dict[str, Any]:
     before = _identity(files.tree(RUNNING))
     changed = files.mirror(Path(folder), contents, check, UID)
-    if RUNNING.exists():
-        changed += files.write({str(RUNNING / LIVE): contents[LIVE]}, check, 0o600, UID)
+    changed += update_sources(contents[LIVE], check)
     if DRAIN.exists() and not check:  # A run was cut off while this node drained.
         DRAIN.unlink()
     found = engine.containers(container_engine, *CONTAINERS)
@@ -72,6 +71,10 @@ def stage(
             name for name, new in _identity(contents).items() if before.get(name, new) != new
         ],
     }
+
+
+def update_sources(text: str, check: bool) -> list[str]:
+    return files.write({str(RUNNING / LIVE): text}, check, 0o600, UID) if RUNNING.exists() else []
 
 
 def drain(seconds: int) -> dict[str, int]:

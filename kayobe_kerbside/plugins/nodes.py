@@ -68,12 +68,19 @@ class Rollout(Step):
             "changed": said["changed"] and self.check,
             "turns": turns,
             "database_from": decided.database_from,
+            "sources_to": decided.sources_to,
             "queue": [
                 {"host": host, "group": group}
                 for group, hosts in lined_up.items()
                 for host in hosts
             ],
         }
+
+
+class Sources(NodeStep):
+    def step(self) -> Result:
+        text = self.files_for(self.plan.our_nodes[0])[node.LIVE]
+        return {"changed": bool(self.on_host(node.update_sources, text=text, check=self.check))}
 
 
 class Database(NodeStep):

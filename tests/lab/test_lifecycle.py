@@ -42,6 +42,18 @@ def test_podman_runs_a_node_from_a_registry_and_starts_it_after_a_reboot(lab):
     lab.assert_healthy(after="firewall deploy")
 
 
+def test_a_former_node_gets_the_new_sources_while_it_shares_the_database(lab):
+    """Or it would write its old ones back, and with them an old CA for the hypervisors."""
+    with lab.scope() as changed:
+        changed.write("inventory/kerbside", "[kerbside]\ncontroller1\n")
+        changed.write("kolla/config/kerbside/sources.yaml", "- verify: false\n")
+        run = lab.playbook("deploy", "-e", "kerbside_restart=false")
+        assert "Kerbside stays on controller0" in run.output
+        read = "cat /var/lib/kerbside/config/sources.yaml"
+        assert all("verify: false" in lab.on(host, read) for host in hosts.CONTROLLERS)
+    lab.assert_healthy(after="deploy")
+
+
 def test_a_cloud_with_novnc_tls_everywhere_and_kerbside_on_one_host(lab):
     root, libvirt = pki.root(), pki.root("CN=libvirt CA")
     addresses = [network.internal(host) for host in (*hosts.CONTROLLERS, *hosts.HYPERVISORS, "vip")]

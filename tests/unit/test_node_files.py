@@ -77,6 +77,7 @@ def test_the_sites_cas_are_trusted_and_get_plain_line_ends(tmp_path):
     files = render(tmp_path, files=own, kolla_enable_tls_internal=True)
     [source] = sources(files)
     assert (files["cloud-ca.pem"], source["ca_cert"]) == ("ROOT\nCA\n", "LIBVIRT\n")
+    assert files["libvirt-ca.pem"] == "LIBVIRT\n"
     assert (
         source["verify"] == options(files)["keystone_auth_verify"] == "/etc/kerbside/cloud-ca.pem"
     )

@@ -75,11 +75,12 @@ def test_without_restart_nothing_that_runs_is_touched(plan):
 def test_a_former_node_is_retired_once_its_successor_serves(plan):
     decided = rollout.decide(on(plan, A), healthy_cloud(plan), {A: NEW})
     assert (turns(decided), decided.retire) == ([(A, False, True)], [B, C])
+    assert decided.sources_to == [B, C]
 
 
 def test_the_last_nodes_stay_while_their_successor_is_down(plan):
     decided = rollout.decide(on(plan, A), healthy_cloud(plan) | {A: DOWN}, {})
-    assert decided.retire == []
+    assert decided.retire == decided.sources_to == []
     assert f"Kerbside stays on {B}, {C}" in decided.warnings[0]
 
 

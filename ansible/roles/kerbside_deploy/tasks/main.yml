@@ -15,7 +15,12 @@
 
 - name: Stop here if no node is to change
   ansible.builtin.meta: end_play
-  when: not __kerbside_rollout.queue and not __kerbside_rollout.database_from
+  when: not (__kerbside_rollout.queue or __kerbside_rollout.database_from or __kerbside_rollout.sources_to)
+
+- name: Keep the former nodes from writing old sources back to the database
+  kerbside_sources:
+  become: true
+  when: inventory_hostname in __kerbside_rollout.sources_to
 
 - name: Create and migrate the database, before any node is replaced
   kerbside_database:

@@ -1,0 +1,3 @@
+from kayobe_kerbside.plugins.nodes import Sources as ActionModule
+
+__all__ = ["ActionModule"]
