@@ -67,11 +67,11 @@ def render(
         files["kerbside.ini"] = ini.as_text(ini.merged(site, node, plan.managed, variables))
     with collecting(problems):
         files["sources.yaml"] = yaml.safe_dump(sources.merged(site, variables), sort_keys=False)
-    if plan.managed and libvirt_ca:
-        # So that a new CA restarts the node. The proxy would otherwise take it from sources.yaml
-        # up to a minute later, and validation fail meanwhile.
-        files["libvirt-ca.pem"] = libvirt_ca
     if plan.managed:
+        if libvirt_ca:
+            # So that a new CA restarts the node. The proxy would otherwise take it from
+            # sources.yaml up to a minute later, and validation fail meanwhile.
+            files["libvirt-ca.pem"] = libvirt_ca
         with collecting(problems):
             files |= _for_containers(plan, store, node, listen)
     if problems:

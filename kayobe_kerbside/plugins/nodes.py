@@ -37,14 +37,15 @@ class NodeStep(Step):
         identity = certificates.load(held, self.plan.certificate, datetime.now(timezone.utc))
         return nodefiles.render(self.site, self.plan, self.store, name, secrets, identity)
 
+    @property
+    def setup(self) -> dict[str, str]:
+        """What a job needs to find the node's staged config and its image."""
+        image = self.plan.image.name
+        return {"container_engine": self.engine, "folder": self.folder, "image": image}
+
     def staging(self) -> Call:
-        return node.stage, {
-            "container_engine": self.engine,
-            "folder": self.folder,
-            "contents": self.files_for(self.host),
-            "image": self.plan.image.name,
-            "check": self.check,
-        }
+        contents = self.files_for(self.host)
+        return node.stage, {**self.setup, "contents": contents, "check": self.check}
 
 
 class Stage(NodeStep, Surveyor):
@@ -96,15 +97,11 @@ class Database(NodeStep):
             "user": db.root_user,
             "password": self.store.passwords(ROOT_PASSWORD).get(ROOT_PASSWORD, ""),
         }
-        common = {
-            "container_engine": self.engine,
-            "folder": self.folder,
-            "image": self.plan.image.name,
-        }
         if state == "absent":  # An earlier run may have taken the node's config away.
             self.all_on_host([self.staging()])
         done = self.all_on_host(
-            (node.database, common | {"command": command, "root": root}) for command in commands
+            (node.database, {**self.setup, "command": command, "root": root})
+            for command in commands
         )
         return {"changed": any(answer["changed"] for answer in done)}
 
