@@ -72,9 +72,17 @@ def running() -> list[str]:
     return [host for host in ALL if works(host, "true")]
 
 
-def up(public_key: str) -> None:
+def docker_store(host: str) -> Path:
+    return STATE / host / "docker"
+
+
+def configure_podman() -> None:
     STATE.mkdir(parents=True, exist_ok=True)
     (STATE / "containers.conf").write_text(CONTAINERS_CONF)
+
+
+def up(public_key: str) -> None:
+    configure_podman()
     for host in ALL:
         _lay_disk(host, public_key)
         _create(host)
@@ -110,7 +118,7 @@ def _lay_disk(host: str, public_key: str) -> None:
 
 def _create(host: str) -> None:
     volumes = {
-        STATE / host / "docker": "/var/lib/docker",
+        docker_store(host): "/var/lib/docker",
         STATE / host / "containers": "/var/lib/containers",
         STANDIN: "/opt/standin:ro",
         install.OPENSTACK: "/opt/openstack",  # Writable, so that its bytecode is compiled once.

@@ -3,6 +3,7 @@
 import inspect
 import os
 import re
+from pathlib import Path
 
 from harness.paths import BUILD, CACHE, ROOT
 from harness.shell import each, once, run, step
@@ -84,15 +85,20 @@ def _inside(script: str) -> None:
     run("unshare", "--mount", "sh", "-c", mounted, script, env=env)
 
 
-def _rootfs() -> None:
+def debootstrap(suite: str, tree: Path) -> None:
+    """The smallest Debian, set to install packages quickly and to start none of them."""
     run("apt-get", "update", check=False)
     mirror = run("apt-get", "indextargets", "--format", "$(REPO_URI)", "Label: Debian").split()[0]
-    run("debootstrap", "--variant=minbase", SUITE, ROOTFS, mirror)
-    (ROOTFS / "usr/sbin/policy-rc.d").write_text("#!/bin/sh\nexit 101\n")
-    (ROOTFS / "usr/sbin/policy-rc.d").chmod(0o755)
-    (ROOTFS / "etc/dpkg/dpkg.cfg.d/lab").write_text(
+    run("debootstrap", "--variant=minbase", suite, tree, mirror)
+    (tree / "usr/sbin/policy-rc.d").write_text("#!/bin/sh\nexit 101\n")
+    (tree / "usr/sbin/policy-rc.d").chmod(0o755)
+    (tree / "etc/dpkg/dpkg.cfg.d/lab").write_text(
         "force-unsafe-io\npath-exclude=/usr/share/doc/*\npath-exclude=/usr/share/locale/*\n"
     )
+
+
+def _rootfs() -> None:
+    debootstrap(SUITE, ROOTFS)
     install = "apt-get install -y --no-install-recommends {}; apt-get clean"
     _inside("apt-get update; " + install.format(BASE_PACKAGES))
     IMAGES.mkdir(exist_ok=True)

@@ -6,6 +6,7 @@ from pathlib import Path
 ROOT = Path(__file__).resolve().parents[2]
 BUILD = ROOT / "build"
 STANDIN = ROOT / "tools/standin"
+KOLLA = ROOT / "tools/kolla"
 
 LAB = BUILD / "lab"
 SITE = LAB / "site/etc/kayobe"
