@@ -21,7 +21,7 @@ LIBVIRT_CA = ("kolla/config/nova/nova-libvirt/cacert.pem", "certificates/libvirt
 # What the containers run. Any change to these restarts the nodes, so no more is sent.
 RUNTIME = ("__init__.py", "scrub.py", "spice.py", "tls.py", "wire.py", "runtime/*.py")
 # Raised whenever the way that the containers are made changes, to have them made again.
-CONTAINER_LAYOUT = 1
+CONTAINER_LAYOUT = 2
 
 
 def render(

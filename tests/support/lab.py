@@ -7,11 +7,13 @@ import time
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
+from shlex import quote
 
 import ansible_mitogen
 import requests
 import yaml
 from harness import demo, hosts, network, site, user
+from harness.kolla import cloud as kolla
 from harness.paths import ENVIRONMENT, KOLLA_CONFIG, LAB, SITE
 from harness.releases import NEWEST
 from harness.shell import wait_until
@@ -109,7 +111,8 @@ class Lab(ExitStack):
 
     def command(self, *arguments):
         command, env = site.kayobe(list(map(str, arguments)))
-        return command, env | (MITOGEN if "reconfigure" in arguments else {})
+        hurried = "reconfigure" in arguments and not kolla.is_chosen()
+        return command, env | (MITOGEN if hurried else {})
 
     def kayobe(self, *arguments, ok=True):
         return self._run(*self.command(*arguments), ok)
@@ -177,6 +180,12 @@ class Lab(ExitStack):
         return self.on(
             host, "docker inspect -f '{{.Id}} {{.State.StartedAt}}' kerbside_api kerbside_proxy"
         )
+
+    def query_as_kerbside(self, password):
+        """What the database's VIP says to a login and a query."""
+        login = f"--host={network.internal('vip')} --user=kerbside --password={quote(password)}"
+        ask = f"mariadb {login} --skip-column-names --execute='SELECT DATABASE()' kerbside 2>&1"
+        return self.on("controller1", ask, check=False).strip()
 
     def reach(self, origin, address, port):
         with user.inside(origin):

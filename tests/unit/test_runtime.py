@@ -225,6 +225,19 @@ def test_a_child_is_restarted_with_no_orphan_and_is_told_to_stop(root):
     assert text == f"?token=***\n{output}?token=***\nstopping\n"
 
 
+def test_a_child_gains_no_privileges_and_gets_no_web_proxy(root, monkeypatch):
+    for name in ("http_proxy", "HTTPS_PROXY", "all_proxy", "KERBSIDE_PROXY_HOST_SUBJECT"):
+        monkeypatch.setenv(name, "leak")
+    os.mkfifo(root / "seen")
+    script = f"(grep NoNewPrivs /proc/self/status; env | grep =leak) >{root}/seen; sleep 99"
+    (root / "bin/gunicorn").write_text(f"#!/bin/sh\n{script}\n")
+    (root / "bin/gunicorn").chmod(0o755)
+    with runtime(root, "api") as supervisor:
+        seen = (root / "seen").read_text()
+        supervisor.terminate()
+    assert seen.split() == ["NoNewPrivs:", "1", "KERBSIDE_PROXY_HOST_SUBJECT=leak"]
+
+
 def test_a_failure_is_one_line_and_status_1(root):
     with runtime(root, "health", "proxy") as command:
         assert command.stdout.read().count("\n") == 1

@@ -7,26 +7,27 @@ import sys
 from harness import demo, lab
 from harness.benchmarks import Result
 from harness.benchmarks.consoles import crowd, first_frame
-from harness.benchmarks.hooks import against_generation
+from harness.benchmarks.hooks import against_generation, against_redeploy
 from harness.benchmarks.scale import plan_and_report, reachability
 from harness.shell import Failed
 
-# Name -> what measures it, and whether that needs the deployed lab.
+# Name -> what measures it, and the lab that it needs.
 BENCHMARKS = {
-    "scale": (plan_and_report, False),
-    "reach": (reachability, False),
-    "hooks": (against_generation, True),
-    "frame": (first_frame, True),
-    "crowd": (crowd, True),
+    "scale": (plan_and_report, None),
+    "reach": (reachability, None),
+    "hooks": (against_generation, "quick"),
+    "frame": (first_frame, "quick"),
+    "crowd": (crowd, "quick"),
+    "redeploy": (against_redeploy, "kolla"),
 }
 
 
 def measure(names: list[str]) -> list[Result]:
     results = []
     for name in names:
-        benchmark, needs_lab = BENCHMARKS[name]
-        if needs_lab and not (lab.is_up() and demo.REPORT.exists()):
-            demo.demonstrate()
+        benchmark, cloud = BENCHMARKS[name]
+        if cloud:
+            demo.ensure(by_kolla=cloud == "kolla")
         for result in benchmark():
             print(result, flush=True)
             results.append(result)

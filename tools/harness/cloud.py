@@ -2,8 +2,9 @@
 
 import hashlib
 
-from harness import hosts, install
+from harness import hosts, install, network
 from harness.hosts import on
+from harness.kolla import cloud as kolla
 from harness.paths import CACHE, STANDIN
 from harness.shell import each, once, step
 
@@ -19,12 +20,24 @@ def standin(host: str, *arguments: str) -> str:
 
 
 def sql(statements: str) -> str:
-    return on("controller0", "mariadb", "--batch", "--skip-column-names", input=statements)
+    client = ["mariadb", "--batch", "--skip-column-names"]
+    if kolla.is_chosen():
+        client = ["docker", "exec", "-i", "mariadb", *client, "-uroot", f"-p{PASSWORD}"]
+    return on("controller0", *client, input=statements)
+
+
+def supply(host: str) -> None:
+    """What Kerbside's image is built from. The client plays the site's package mirror."""
+    if host == "client":
+        on(host, "systemd-run", "python3", "-m", "http.server", "--directory=/opt/wheels", "8080")
+    if host in hosts.CONTROLLERS:
+        on(host, "docker", "import", "/opt/images/python.tar", BASE_IMAGE)
 
 
 def up() -> None:
-    with step("Load the container images"):
-        each(_load_images, hosts.ALL)
+    network.hold_vips()
+    with step("Load the stand-ins' image"):
+        each(_load_images, hosts.OVERCLOUD)
     with step("Start MariaDB, RabbitMQ and HAProxy"):
         standin("controller0", "up", "mariadb", "rabbitmq", "haproxy")
     _fill_databases()
@@ -33,12 +46,7 @@ def up() -> None:
 
 
 def _load_images(host: str) -> None:
-    if host == "client":  # It plays the site's package mirror too.
-        on(host, "systemd-run", "python3", "-m", "http.server", "--directory=/opt/wheels", "8080")
-        return
     on(host, "docker", "import", "/opt/images/standin.tar", "localhost/lab/standin")
-    if host in hosts.CONTROLLERS:
-        on(host, "docker", "import", "/opt/images/python.tar", BASE_IMAGE)
 
 
 def _fill_databases() -> None:

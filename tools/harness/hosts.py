@@ -10,7 +10,8 @@ from harness.shell import each, run, succeeds, wait_until
 
 CONTROLLERS = ("controller0", "controller1")
 HYPERVISORS = ("compute0", "compute1")
-ALL = (*CONTROLLERS, *HYPERVISORS, "client")
+OVERCLOUD = (*CONTROLLERS, *HYPERVISORS)
+ALL = (*OVERCLOUD, "client")
 
 CONTAINERS_CONF = """\
 [containers]
@@ -81,12 +82,11 @@ def configure_podman() -> None:
     (STATE / "containers.conf").write_text(CONTAINERS_CONF)
 
 
-def up(public_key: str) -> None:
+def create(public_key: str) -> None:
     configure_podman()
     for host in ALL:
         _lay_disk(host, public_key)
         _create(host)
-    each(boot, ALL)
 
 
 def _lay_disk(host: str, public_key: str) -> None:

@@ -4,13 +4,15 @@ import os
 import sys
 
 from harness import cloud, hosts, install, network, site
+from harness.kolla import cloud as kolla
+from harness.kolla import images
 from harness.paths import SITE
 from harness.releases import NEWEST
-from harness.shell import Failed, step
+from harness.shell import Failed, each, step
 
 NEEDS_ROOT = "The lab makes namespaces and containers, so it needs root"
 USAGE = """\
-usage: tools/lab up | down | status
+usage: tools/lab up [--kolla] | down | status
        tools/lab exec HOST COMMAND...    run a command on a lab host, as root
        tools/lab kayobe ARGS...          run Kayobe on build/lab/site/etc/kayobe
        tools/lab openstack ARGS...       run the OpenStack client, as the administrator"""
@@ -20,16 +22,23 @@ def is_up() -> bool:
     return SITE.exists() and hosts.works("controller0", "test", "-e", "/var/lib/lab-is-up")
 
 
-def up() -> None:
-    if is_up():
+def up(by_kolla: bool = False) -> None:
+    """There is one lab to a machine, so one of the other kind is taken down."""
+    if is_up() and kolla.is_chosen() == by_kolla:
         return
     install.everything()
     NEWEST.kolla_venv()
+    if by_kolla:
+        kolla.proxysql()  # A wrong path is refused before the long build.
+        images.build()
     down()
     with step("Boot the hosts"):
         network.up()
-        hosts.up(site.up())
-    cloud.up()
+        hosts.create(site.up())
+        each(kolla.prepare, hosts.OVERCLOUD if by_kolla else ())
+        each(hosts.boot, hosts.ALL)
+        each(cloud.supply, hosts.ALL)
+    (kolla if by_kolla else cloud).up()
     hosts.on("controller0", "touch", "/var/lib/lab-is-up")
 
 
@@ -44,8 +53,8 @@ def main(arguments: list[str]) -> int:
             print(USAGE)
         case _ if os.geteuid():
             raise Failed(NEEDS_ROOT)
-        case ["up"]:
-            up()
+        case ["up"] | ["up", "--kolla"]:
+            up(by_kolla="--kolla" in arguments)
         case ["down"]:
             down()
         case ["status"]:

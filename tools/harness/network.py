@@ -53,16 +53,25 @@ def up() -> None:
         _plug(host, "eth0", "internal", f"{internal(host)}/24", f"{internal6(host)}/64 nodad")
         if host in ON_PUBLIC:
             _plug(host, "eth1", "public", f"{public(host)}/24")
-    # Keepalived's work.
-    ip(
-        "controller0",
-        f"addr add {internal('vip')}/32 dev eth0",
-        f"addr add {public('vip')}/32 dev eth1",
-    )
     names = Path("/etc/netns", PREFIX + CONTROL)
     names.mkdir(parents=True, exist_ok=True)
     (names / "hosts").write_text(hosts_file())
     (names / "resolv.conf").write_text("")
+
+
+def hold_vips() -> None:
+    """Keepalived's work, where it doesn't run."""
+    _vips("add")
+
+
+def drop_vips() -> None:
+    """A host's network outlives its power, where a real one would forget these."""
+    _vips("delete")
+
+
+def _vips(verb: str) -> None:
+    vips = {"eth0": internal("vip"), "eth1": public("vip")}
+    ip("controller0", *(f"addr {verb} {vip}/32 dev {device}" for device, vip in vips.items()))
 
 
 def _plug(host: str, device: str, bridge: str, *addresses: str) -> None:

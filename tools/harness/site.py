@@ -9,6 +9,7 @@ from pathlib import Path
 import yaml
 
 from harness import cloud, network
+from harness.kolla import cloud as kolla
 from harness.paths import ENVIRONMENT, KOLLA_CONFIG, LAB, ROOT, SITE, STANDIN
 from harness.releases import NEWEST, RELEASES, Release
 from harness.shell import run
@@ -92,15 +93,21 @@ def environment(site: Path, kolla_config: Path, release: Release) -> dict[str, s
 def kayobe(arguments: Sequence[str]) -> tuple[list[str], dict[str, str]]:
     """The command and its environment. ``LAB_RELEASE`` chooses an older Kayobe and Kolla."""
     release = RELEASES[os.environ.get("LAB_RELEASE", NEWEST.name)]
-    kolla_ansible_cfg(SITE, release, LAB / "facts")
     words = list(arguments)
-    stood_in = words[:2] == ["overcloud", "service"] and set(words[2:3]) & set(STOOD_IN)
-    if stood_in and "--kolla-playbook" not in words:
-        # Beside Kolla's own playbooks it has Kolla's roles, plugins and variables.
-        playbook = release.kolla_venv() / "share/kolla-ansible/ansible/lab.yml"
-        shutil.copy(STANDIN / "kolla.yml", playbook)
-        words += ["--kolla-playbook", str(playbook)]
+    if not kolla.is_chosen():
+        words += _stand_in_for_kolla(words, release)
     return [*network.enter(), "kayobe", *words], environment(SITE, KOLLA_CONFIG, release)
+
+
+def _stand_in_for_kolla(words: list[str], release: Release) -> list[str]:
+    kolla_ansible_cfg(SITE, release, LAB / "facts")
+    stood_in = words[:2] == ["overcloud", "service"] and set(words[2:3]) & set(STOOD_IN)
+    if not stood_in or "--kolla-playbook" in words:
+        return []
+    # Beside Kolla's own playbooks it has Kolla's roles, plugins and variables.
+    playbook = release.kolla_venv() / "share/kolla-ansible/ansible/lab.yml"
+    shutil.copy(STANDIN / "kolla.yml", playbook)
+    return ["--kolla-playbook", str(playbook)]
 
 
 def client_environment() -> dict[str, str]:

@@ -7,7 +7,7 @@ bootstrap    creates OpenStack's databases and catalog
 
 import base64
 import configparser
-import hashlib
+import filecmp
 import os
 import shutil
 import socket
@@ -38,9 +38,17 @@ def generated(service: Service) -> dict[Path, Path]:
     }
 
 
-def digest(service: Service) -> str:
-    files = [path for source in generated(service) for path in [source, *sorted(source.glob("*"))]]
-    return hashlib.sha256(b"".join(f.read_bytes() for f in files if f.is_file())).hexdigest()
+def is_current(name: str) -> bool:
+    """As Kolla does, looks for each generated file in the container. One that has gone is missed."""
+    if inspect(name, "{{.State.Running}}") != "true":
+        return False
+    root = f"/proc/{inspect(name, '{{.State.Pid}}')}/root"
+    copies = {
+        file: Path(f"{root}{target / file.relative_to(source)}")
+        for source, target in generated(SERVICES[name]).items()
+        for file in filter(Path.is_file, [source, *source.glob("*")])
+    }
+    return all(copy.exists() and filecmp.cmp(file, copy, False) for file, copy in copies.items())
 
 
 def inspect(name: str, template: str) -> str:
@@ -68,11 +76,11 @@ def up(names: list[str]) -> None:
 
 def restart_if_changed(name: str) -> bool:
     service = SERVICES[name]
-    if inspect(name, "{{.State.Running}} {{.Config.Labels.config}}") == f"true {digest(service)}":
+    if is_current(name):
         return False
     subprocess.run(["docker", "rm", "--force", name], capture_output=True)
-    labels = ["--label=kolla_version=lab", f"--label=config={digest(service)}"]
-    options = ["--detach", "--restart=unless-stopped", f"--name={name}", *labels, *service.options]
+    options = ["--detach", "--restart=unless-stopped", f"--name={name}", *service.options]
+    options.append("--label=kolla_version=lab")
     command = ["localhost/lab/standin", "python3", "-B", __file__, "start", name]
     subprocess.run(docker_run(*options, *command), check=True, stdout=subprocess.DEVNULL)
     return True
@@ -86,6 +94,7 @@ def start(service: Service) -> None:
         Path(folder).mkdir(parents=True, exist_ok=True)
     for source, target in generated(service).items():
         target.parent.mkdir(parents=True, exist_ok=True)
+        shutil.rmtree(target, ignore_errors=True)
         subprocess.run(["cp", "-rT", source, target], check=True)
     if service.project:
         write_config(service.project, service.sections)

@@ -32,12 +32,12 @@
         tasks_from: loadbalancer
         apply:
           tags: [loadbalancer, haproxy]
-      loop: [keystone, glance, neutron, nova, placement]
+      loop: [mariadb, keystone, glance, neutron, nova, placement]
       loop_control:
         loop_var: lab_api
 
-    - name: Restart HAProxy
-      ansible.builtin.command: python3 /opt/standin/containers.py up haproxy
+    - name: Restart HAProxy and ProxySQL
+      ansible.builtin.command: python3 /opt/standin/containers.py up haproxy proxysql
       become: true
       register: lab_started
       changed_when: lab_started.stdout is truthy

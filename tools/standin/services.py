@@ -58,10 +58,17 @@ HYPERVISOR = (
 
 SERVICES = {
     "mariadb": Service(
-        command="mariadbd --user=mysql --bind-address=198.51.100.2 --skip-name-resolve"
+        command="mariadbd --user=mysql --bind-address=198.51.100.10 --skip-name-resolve"
         " --innodb-flush-log-at-trx-commit=0 --max-connections=500",
         ready="mariadb -e 'SELECT 1'",
         options=("-v=/var/lib/mysql:/var/lib/mysql", "-v=/run/mysqld:/run/mysqld"),
+    ),
+    "proxysql": Service(
+        command=f"{PYTHON} /opt/standin/proxysql.py",
+        ready="ss -Hltn src 198.51.100.2:3306 | grep -q .",
+        folders=("proxysql",),
+        files={name: f"/etc/proxysql/{name}" for name in ("proxysql.yaml", "users", "rules")},
+        options=("-v=proxysql_socket:/var/lib/kolla/proxysql",),
     ),
     "rabbitmq": Service(
         command="sh /opt/standin/rabbitmq.sh",

@@ -6,7 +6,7 @@ import queue
 import subprocess
 import threading
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from typing import Any
 
 import pymysql
@@ -20,7 +20,14 @@ from .sql_url import connect_arguments
 LOOK_SECONDS = 6
 CHANGE_SECONDS = 60
 
+NOT_IN_PROXYSQL = (
+    "ProxySQL doesn't have this login yet, so the database was left as it is."
+    " Run Kayobe's service reconfigure with the tags kerbside and loadbalancer"
+)
+
 _ANY_HOST = "%"
+_SCHEMA = "SELECT 1 FROM information_schema.schemata WHERE schema_name = %s"
+_REFUSED_BY_PROXYSQL = "ProxySQL Error: Access denied"
 
 
 def status() -> dict[str, str]:
@@ -34,7 +41,7 @@ def answers() -> bool:
 
 
 def create(root: Login) -> bool:
-    with suppress(Failure), _cursor(_ours(), LOOK_SECONDS):
+    if _exists():
         return False
     ours = _ours()
     account = (ours["user"], _ANY_HOST)
@@ -48,13 +55,31 @@ def create(root: Login) -> bool:
     return True
 
 
+def _exists() -> bool:
+    """Whether MariaDB itself has our database, user and password.
+
+    ProxySQL admits a client by its own list of users, and may lend it a connection that was made
+    before the user or the database was dropped. So neither a login nor ``SELECT 1`` shows it.
+    """
+    ours = _ours()
+    try:
+        with _cursor(ours, LOOK_SECONDS) as cursor:
+            return bool(
+                cursor.execute("SHOW GRANTS") and cursor.execute(_SCHEMA, [ours["database"]])
+            )
+    except Failure as failure:
+        if _REFUSED_BY_PROXYSQL in str(failure):
+            # A new password in MariaDB alone would lock out the nodes that are still serving.
+            raise Failure(f"{failure}. {NOT_IN_PROXYSQL}") from None
+        return False
+
+
 def drop(root: Login) -> bool:
     ours = _ours()
     account = (ours["user"], _ANY_HOST)
     with _as_root(root) as cursor:
-        found = cursor.execute(
-            "SELECT 1 FROM information_schema.schemata WHERE schema_name = %s", [ours["database"]]
-        ) + cursor.execute("SELECT 1 FROM mysql.user WHERE user = %s AND host = %s", account)
+        found = cursor.execute(_SCHEMA, [ours["database"]])
+        found += cursor.execute("SELECT 1 FROM mysql.user WHERE user = %s AND host = %s", account)
         if found:
             cursor.execute(f"DROP DATABASE IF EXISTS {_quoted(ours['database'])}", ())
             cursor.execute("DROP USER IF EXISTS %s@%s", account)

@@ -59,7 +59,13 @@ def environment() -> dict[str, str]:
     except (configparser.Error, ValueError) as error:
         # The error's own text quotes a line, which may hold a password.
         raise Failure(f"{source} can't be read: {type(error).__name__}") from None
-    return {f"KERBSIDE_{key.upper()}": value for key, value in options} | dict(os.environ)
+    # An engine may pass on its host's web proxy, which is no way to the cloud's internal APIs.
+    ours = {name: value for name, value in os.environ.items() if not _is_web_proxy(name)}
+    return {f"KERBSIDE_{key.upper()}": value for key, value in options} | ours
+
+
+def _is_web_proxy(variable: str) -> bool:
+    return variable.lower() in ("http_proxy", "https_proxy", "all_proxy", "grpc_proxy")
 
 
 def option(name: str) -> str:

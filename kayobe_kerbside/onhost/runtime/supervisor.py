@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import ctypes
 import os
 import signal
 import subprocess
@@ -20,12 +21,14 @@ FIRST_PAUSE, LONGEST_PAUSE = 0.5, 8.0
 SETTLED_SECONDS = 60
 
 _STOP_SIGNALS = (signal.SIGTERM, signal.SIGINT)
+_PR_SET_NO_NEW_PRIVS = 38
 
 # Returns once the child has exited or ought to be killed.
 Watch = Callable[["subprocess.Popen[bytes]", Log], object]
 
 
 def supervise(part: str, argv: list[str], watch: Watch = lambda child, _: child.wait()) -> NoReturn:
+    ctypes.CDLL(None).prctl(_PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0)
     log = Log(part)
     for number in _STOP_SIGNALS:
         signal.signal(number, _leave)

@@ -1,6 +1,7 @@
 """What the mixin's hooks add to a deploy that has nothing to change."""
 
 from collections.abc import Iterator, Sequence
+from pathlib import Path
 from statistics import median
 
 from harness import site
@@ -14,8 +15,7 @@ ROUNDS = 5
 
 def against_generation() -> Iterator[Result]:
     """Each side is two runs of Ansible, as in a deploy, and neither has Mitogen."""
-    hooks = SITE / "environments/kerbside/hooks/overcloud-service-deploy"
-    ours = [sorted(hooks.glob(f"{when}.d/*.yml")) for when in ("pre", "post")]
+    ours = _hooks()
     books = NEWEST.kayobe_venv() / "share/kayobe/ansible"
     tags = ["--tags", "config"]  # As Kayobe itself runs the first, to leave out the installing.
     theirs: list[list[object]] = [
@@ -30,6 +30,24 @@ def against_generation() -> Iterator[Result]:
     yield Result("Hooks / Kayobe's generation", hooks_seconds / generation_seconds, 0.5, detail)
 
 
+def against_redeploy() -> Iterator[Result]:
+    """Kolla's side takes minutes, so it runs once, between two runs of ours."""
+    before = sum(map(_playbooks, _hooks()))
+    kollas = _kayobe("overcloud", "service", "deploy", "--skip-hooks", "kerbside")
+    after = sum(map(_playbooks, _hooks()))
+    detail = f"{before:.1f} s and {after:.1f} s against {kollas:.0f} s"
+    yield Result("Hooks / Kolla's unchanged deploy", (before + after) / 2 / kollas, 0.05, detail)
+
+
+def _hooks() -> list[list[Path]]:
+    hooks = SITE / "environments/kerbside/hooks/overcloud-service-deploy"
+    return [sorted(hooks.glob(f"{when}.d/*.yml")) for when in ("pre", "post")]
+
+
 def _playbooks(arguments: Sequence[object]) -> float:
-    command, env = site.kayobe(["playbook", "run", *map(str, arguments)])
+    return _kayobe("playbook", "run", *map(str, arguments))
+
+
+def _kayobe(*arguments: str) -> float:
+    command, env = site.kayobe(arguments)
     return timed(lambda: run(*command, env=env))

@@ -46,7 +46,7 @@ HOME = CACHE / "kolla-images"
 DEBIAN = HOME / "debian"
 SOURCES = HOME / "sources"
 TOOL = HOME / "kolla-build"
-STORE = HOME / "store"  # It outlives a failed build, so that the next one starts from its layers.
+STORE = DEBIAN / "store"  # It outlives a failed build, so that the next starts from its layers.
 LOGS = HOME / "logs"
 SOCKET = HOME / "run/docker.sock"
 
@@ -58,17 +58,17 @@ exec dockerd --host=unix://{SOCKET} --bridge=none --iptables=false --ip-forward=
 
 
 def build() -> None:
-    version = NEWEST.kolla_ansible
+    version, debian = NEWEST.kolla_ansible, inspect.getsource(_debian)
     each(
         lambda arguments: once(*arguments),
         [
-            (DEBIAN, inspect.getsource(_debian), f"Build a Debian {SUITE} tree", _debian),
+            (DEBIAN, debian, f"Build a Debian {SUITE} tree", _debian),
             (SOURCES, (PROJECTS, COLLECTIONS), "Download OpenStack's sources", _sources),
             (TOOL, version, "Install kolla-build", lambda: _tool(version)),
         ],
     )
     recipe = [file.read_text() for file in (KOLLA / "template-overrides.j2", KOLLA / "repos.yaml")]
-    once(LOGS, (version, IMAGES, PROJECTS, recipe), "Build Kolla's images", _images)
+    once(LOGS, (version, debian, IMAGES, PROJECTS, recipe), "Build Kolla's images", _images)
 
 
 def preload(host: str) -> None:
@@ -83,7 +83,6 @@ def _debian() -> None:
     install.debootstrap(SUITE, tree)
     # Kolla adds Debian's backports of OpenStack with extrepo. The lab's come from PyPI.
     (tree / "usr/local/bin/extrepo").symlink_to("/bin/true")
-    (tree / "etc/apt/sources.list").unlink()
     # pip trusts what the machine trusts, which a package mirror may need.
     trusted = ssl.get_default_verify_paths().cafile or "/etc/ssl/certs/ca-certificates.crt"
     shutil.copy(trusted, tree / "etc/pip-ca.crt")
@@ -146,7 +145,7 @@ def _builder() -> Iterator[None]:
     run(*hosts.podman(
         "run", "--detach", "--replace", "--name=builder", "--privileged", "--network=host",
         f"--volume={STORE}:/var/lib/docker", f"--volume={SOCKET.parent}:{SOCKET.parent}",
-        f"--volume={DEBIAN}:/debian:ro", "--rootfs", f"{install.ROOTFS}:O", "sh", "-c", DOCKERD,
+        f"--volume={DEBIAN}/tar:/tar:ro", "--rootfs", f"{install.ROOTFS}:O", "sh", "-c", DOCKERD,
     ))  # fmt: skip
     try:
         wait_until(lambda: hosts.works("builder", *_docker("info")), "Docker to start")
@@ -163,7 +162,7 @@ def _images() -> None:
     base = f"localhost/lab/debian:{SUITE}"
     with _builder():
         if not hosts.works("builder", *_docker("inspect", base)):
-            hosts.on("builder", *_docker("import", "/debian/tar", base))
+            hosts.on("builder", *_docker("import", "/tar", base))
         wanted = [f"^{name}$" for name in IMAGES.split()]
         command = ["env", f"DOCKER_HOST=unix://{SOCKET}", f"{TOOL}/bin/kolla-build"]
         with (LOGS / "kolla-build.log").open("w") as log:

@@ -16,6 +16,7 @@
     tmpfs: [/tmp]
     cap_drop: [ALL]
     security_opts: [no-new-privileges]
+    ulimits: ["nofile:{{ __kerbside_open_files }}"]
     restart_policy: unless-stopped
     stop_timeout: 20
     healthcheck:
@@ -39,6 +40,8 @@
         name: kerbside-containers.service
         enabled: true
 
+    # With no-new-privileges, Podman under Ubuntu 24.04's AppArmor leaves a container no network.
+    # The supervisor sets that flag itself.
     - name: Start each container
       containers.podman.podman_container:
         name: kerbside_{{ item }}
@@ -53,7 +56,8 @@
         label: "{{ __kerbside_labels }}"
         read_only: true
         cap_drop: [ALL]
-        security_opt: [no-new-privileges]
+        ulimit: ["nofile={{ __kerbside_open_files }}"]
+        http_proxy: false
         restart_policy: on-failure
         stop_timeout: 20
         healthcheck: python3 -m onhost.runtime health {{ item }}

@@ -1,0 +1,144 @@
+"""The life of a cloud that Kolla itself builds. Each test starts where the one before it ended."""
+
+import json
+import re
+import shutil
+
+import pytest
+import yaml
+from harness import cloud, demo, hosts, network, user
+from harness import lab as the_lab
+from harness.paths import ENVIRONMENT, KOLLA_CONFIG, SITE
+from harness.shell import wait_until
+
+from tests.support.lab import Lab, statuses
+from tests.support.session import session
+
+CONFIRMED = "--yes-i-really-really-mean-it"
+KOLLA_AND_OURS = "nova,keystone,loadbalancer,kerbside"
+NEW_PASSWORD = "a%40b@c#d:e/f'g\"h\\i"
+
+
+@pytest.fixture(scope="module")
+def deployed():
+    with session(by_kolla=True) as shared:
+        yield shared
+
+
+@pytest.fixture
+def lab(deployed):
+    with Lab(deployed) as lab:
+        yield lab
+
+
+def starts(lab):
+    """When each container on each host last started."""
+    ask = "docker inspect --format '{{.Name}} {{.State.StartedAt}}' $(docker ps --quiet)"
+    return {
+        (host, name.lstrip("/")): time
+        for host in hosts.OVERCLOUD
+        for name, time in map(str.split, lab.on(host, ask, check=False).splitlines())
+    }
+
+
+def restarted(before, after):
+    return {name for (host, name), time in after.items() if before.get((host, name)) != time}
+
+
+def test_the_first_deploy_of_an_empty_cloud_ends_with_a_console(lab):
+    report = json.loads((demo.OUTPUT / "report.json").read_text())
+    assert {check["status"] for check in report["checks"]} == {"pass"}
+    assert statuses(report, "balancer.proxysql") == {"controller0": "pass"}
+    assert list(statuses(report, "door.main").values()) == ["pass"]
+    assert (demo.OUTPUT / "console.png").read_bytes().startswith(b"\x89PNG")
+    assert "Running MariaDB bootstrap container" in (demo.OUTPUT / "deploy.log").read_text()
+    assert network.internal("vip") in lab.on("controller0", "docker logs keepalived 2>&1")
+
+
+def test_a_second_deploy_passes_kollas_prechecks_and_restarts_nothing(lab):
+    before = starts(lab)
+    with lab.viewer(lab.console_url()):
+        run = lab.kayobe("overcloud", "service", "deploy")
+        assert lab.viewer_channels() >= 4
+    assert "Checking free port for HAProxy" in run.output
+    assert "Kerbside front door: OK" in run.output
+    assert starts(lab) == before
+
+
+def test_a_new_database_password_needs_proxysql_to_have_it_and_then_works(lab):
+    old, before = lab.passwords(), starts(lab)
+    new = old | {"kerbside_database_password": NEW_PASSWORD}
+    (ENVIRONMENT / "kolla/passwords.yml").write_text(yaml.safe_dump(new))
+
+    assert "loadbalancer" in lab.playbook("deploy", ok=False).output
+    assert lab.query_as_kerbside(old["kerbside_database_password"]) == "kerbside"
+    assert lab.fault() == ""
+
+    assert "Kerbside front door: OK" in lab.reconfigure("loadbalancer,kerbside").output
+    assert lab.query_as_kerbside(NEW_PASSWORD) == "kerbside"
+    assert "Access denied" in lab.query_as_kerbside(old["kerbside_database_password"])
+    assert restarted(before, starts(lab)) == {"proxysql", "kerbside_api", "kerbside_proxy"}
+
+
+def test_consoles_come_back_by_themselves_after_the_controller_loses_power(lab):
+    def opens():
+        try:
+            return lab.fault(lab.console_url(guest)) == ""
+        except Exception:  # Each API is away for a time.
+            return False
+
+    guest = lab.guest
+    hosts.power_off("controller0")
+    network.drop_vips()
+    hosts.boot("controller0")
+    wait_until(opens, "a console", 600)
+    lab.await_nodes()
+    lab.assert_healthy()
+
+
+def test_backing_out_leaves_a_cloud_with_vnc_and_nothing_of_ours(lab):
+    lab.forget()
+    lab.playbook("destroy")
+    lab.cli("detach")
+    lab.reconfigure(KOLLA_AND_OURS)
+    for host in hosts.OVERCLOUD:
+        assert "kerbside" not in lab.on(host, "docker ps --all")
+        assert lab.on(host, "grep -rlE 'kerbside|nova-console' /etc/kolla || true") == ""
+    assert "ProxySQL Error: Access denied" in lab.query_as_kerbside(NEW_PASSWORD)
+    assert lab.reach("client", network.public("vip"), 5898) != "open"
+    assert cloud.sql("SELECT COUNT(*) > 0 FROM kerbside.auditevents").strip() == "1"
+    assert user.console_url(lab.admin, lab.guest.id, "vnc", "novnc")
+
+
+def test_adoption_keeps_a_running_guest_and_its_vnc_console(lab):
+    qemu = lab.on("compute0", "pgrep --full '^/usr/bin/qemu-system.*-uuid'")
+    shutil.rmtree(SITE / "environments/kerbside", ignore_errors=True)
+    lab.cli("attach")
+    assert "this cloud runs VNC" in lab.reconfigure(KOLLA_AND_OURS, ok=False).output
+
+    lab.set(kerbside_keep_novnc=True)
+    lab.keep_changes()
+    assert "Kerbside front door: OK" in lab.reconfigure(KOLLA_AND_OURS).output
+    assert lab.on("compute0", "pgrep --full '^/usr/bin/qemu-system.*-uuid'") == qemu
+    assert user.console_url(lab.admin, lab.guest.id, "vnc", "novnc")
+
+    lab.admin.compute.reboot_server(lab.guest, "HARD")
+    wait_until(lambda: lab.guest.fetch(lab.admin.compute).status == "ACTIVE", "the reboot")
+    assert user.picture(lab.console_url())
+
+
+def test_stop_stops_our_containers_with_kollas(lab):
+    lab.forget()
+    lab.kayobe("overcloud", "service", "stop", CONFIRMED)
+    assert starts(lab) == {}
+
+
+def test_destroy_finishes_although_kolla_has_already_destroyed_the_cloud(lab):
+    lab.callback(the_lab.down)  # No cloud is left to keep.
+    lab.kayobe("overcloud", "service", "destroy", CONFIRMED)
+    lab.playbook("destroy", "-e", "kerbside_destroy_data=true")
+    for host in hosts.OVERCLOUD:
+        left = "docker ps --all; ls /etc/kolla /var/lib; firewall-cmd --list-all-zones"
+        assert not re.findall("kerbside|-5900", lab.on(host, left, check=False))
+    assert not list(KOLLA_CONFIG.glob("kerbside/*"))
+    assert not [name for name in lab.passwords() if name.startswith("kerbside")]

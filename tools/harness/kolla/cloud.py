@@ -1,0 +1,74 @@
+"""Makes the hosts and the site what Kayobe's ``host configure`` would leave, with no cloud yet."""
+
+import os
+import shutil
+from pathlib import Path
+
+from harness import hosts, network
+from harness.kolla import images
+from harness.paths import ENVIRONMENT, KOLLA, LAB, SITE, STANDIN, STATE
+from harness.shell import Failed, each, run
+
+MARK = STATE / "kolla"
+PROXYSQL = "usr/local/bin/proxysql"
+
+# Everything else is Ansible's default, so there is no pipelining and no Mitogen.
+ANSIBLE_CFG = """\
+[defaults]
+host_key_checking = false
+[ssh_connection]
+ssh_extra_args = -o UserKnownHostsFile=/dev/null
+"""
+# systemd does this at boot everywhere but in a container.
+SHARE_RUN = """\
+[Service]
+ExecStartPre=/bin/mount --make-shared /run
+"""
+
+
+def is_chosen() -> bool:
+    return MARK.exists()
+
+
+def proxysql() -> Path:
+    """The program that ``LAB_PROXYSQL`` names, or else the stand-in."""
+    program = Path(os.environ.get("LAB_PROXYSQL") or STANDIN / "proxysql.py")
+    if not program.is_file():
+        raise Failed(f"LAB_PROXYSQL names {program}, which is not a file")
+    return program
+
+
+def has_real_proxysql() -> bool:
+    placed = hosts.disk("controller0") / PROXYSQL
+    return is_chosen() and not placed.read_bytes().startswith(b"#!")
+
+
+def prepare(host: str) -> None:
+    """Before the host first boots."""
+    images.preload(host)
+    disk = hosts.disk(host)
+    shutil.copy(proxysql(), disk / PROXYSQL)
+    (disk / "lib/modules").mkdir(exist_ok=True)
+    (disk / "etc/systemd/system/docker.service.d").mkdir()
+    (disk / "etc/systemd/system/docker.service.d/lab.conf").write_text(SHARE_RUN)
+
+
+def up() -> None:
+    MARK.touch()
+    shutil.copytree(KOLLA / "site", ENVIRONMENT, dirs_exist_ok=True)
+    (SITE / "ansible.cfg").write_text(ANSIBLE_CFG)
+    # Kayobe's default is a virtualenv on each host, which the example site turns off.
+    (ENVIRONMENT / "inventory/group_vars/overcloud/interfaces.yml").write_text(
+        "internal_interface: eth0\n"
+    )
+    each(_configure, hosts.OVERCLOUD)
+    # Kolla's set_sysctl would do this. Both belong to the host's own network namespace.
+    binds = [f"net.ipv{version}.ip_nonlocal_bind=1" for version in (4, 6)]
+    run(*network.enter("controller0"), "sysctl", "--write", *binds)
+
+
+def _configure(host: str) -> None:
+    for name in ("kayobe", "kolla-ansible"):
+        venv = LAB / "kayobe/venvs" / name
+        hosts.on(host, "python3", "-m", "venv", "--without-pip", "--system-site-packages", venv)
+    hosts.on(host, "install", "--directory", "--owner=kolla", "--group=kolla", "/etc/kolla")

@@ -1,0 +1,29 @@
+---
+# The images are already on each host, under names that no registry has.
+docker_registry: ""
+openstack_tag: lab
+
+# The hosts share the machine's kernel and clock, and have no KVM.
+set_sysctl: false
+modules: []
+neutron_plugin_agent: none
+nova_compute_virt_type: qemu
+nova_libvirt_cpu_mode: none
+prechecks_enable_host_ntp_checks: false
+
+# They run Debian 12, which is older than Kolla asks for.
+prechecks_enable_host_os_checks: false
+
+# They have two cores between them, and allow lower limits than Kolla's defaults.
+openstack_service_workers: 1
+openstack_service_rpc_workers: 1
+haproxy_max_connections: 4000
+haproxy_defaults_max_connections: 2000
+default_container_dimensions: {}
+nova_libvirt_dimensions: {}
+qemu_max_files: 4096
+qemu_max_processes: 4096
+
+# No package registry has ProxySQL, or the script that checks MariaDB's health.
+proxysql_extra_volumes: [/usr/local/bin/proxysql:/usr/bin/proxysql:ro]
+mariadb_healthcheck_test: [CMD, mariadb-admin, --defaults-file=/etc/mysql/healthcheck.cnf, status]
