@@ -6,7 +6,7 @@ from pathlib import Path
 
 from harness import install, network
 from harness.paths import STANDIN, STATE
-from harness.shell import each, run, succeeds, wait_until
+from harness.shell import run, succeeds, wait_until
 
 CONTROLLERS = ("controller0", "controller1")
 HYPERVISORS = ("compute0", "compute1")

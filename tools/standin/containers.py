@@ -39,7 +39,7 @@ def generated(service: Service) -> dict[Path, Path]:
 
 
 def is_current(name: str) -> bool:
-    """As Kolla does, looks for each generated file in the container. One that has gone is missed."""
+    """As Kolla does, looks for each generated file in the container, and misses a removal."""
     if inspect(name, "{{.State.Running}}") != "true":
         return False
     root = f"/proc/{inspect(name, '{{.State.Pid}}')}/root"
