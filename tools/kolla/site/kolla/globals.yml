@@ -17,6 +17,7 @@ prechecks_enable_host_os_checks: false
 # They have two cores between them, and allow lower limits than Kolla's defaults.
 openstack_service_workers: 1
 openstack_service_rpc_workers: 1
+rabbitmq_enable_healthchecks: false
 haproxy_max_connections: 4000
 haproxy_defaults_max_connections: 2000
 default_container_dimensions: {}
