@@ -1,173 +1,205 @@
 """Instances of our own to open a console on, since opening a tenant's would disconnect its user.
 
-Each run has a project of its own, and everything else is in it or bears its name. The project goes
-last and says who holds it, so whatever a run leaves can be found and is known to be abandoned.
+Runs share a project, which ``tenancy`` keeps. All that one run makes bears the name of its lease,
+so whatever it leaves can be found and is known to be abandoned.
 """
 
 import json
-import os
+import math
 import secrets
 import subprocess
 import sys
-import time
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
 
-from keystoneauth1.identity import v3
 from openstack import exceptions
 from openstack.connection import Connection
 
-from kayobe_kerbside.api import bootdisk, login
-from kayobe_kerbside.api.keystone import DOMAIN
+from kayobe_kerbside.api import bootdisk, holdings, lease, login, quota
+from kayobe_kerbside.api.keystone import DOMAIN, Keystone, is_ours
+from kayobe_kerbside.api.tenancy import GRANTED, NAME, Choices, Tenancy, named, option
+from kayobe_kerbside.problems import Problem, Refused
 
-TAG = "kayobe-kerbside-canary"
-MOST = 10  # Instances at once.
+TAG = "kayobe-kerbside-canary"  # On the project that each run of an earlier release had.
+MOST = 10  # Instances of one run.
 BOOT_SECONDS = 120
-DELETE_SECONDS = 60
-LEASE_SECONDS = 1800  # Longer than MOST canaries can take within the limits above.
+DELETE_SECONDS = holdings.DELETE_SECONDS
+LEASE_SECONDS = lease.SECONDS
+PINNED = {"hw:cpu_policy": "dedicated"}
 
 
 class Canaries:
-    def __init__(self, admin: Any, project: Any) -> None:
+    def __init__(self, admin: Any, project: Any, tenancy: Tenancy | None = None) -> None:
         self.admin = admin
         self.project = project
-        self._grant("admin", admin.session.get_user_id())
-        rescoped = v3.Token(
-            login.keystone_url(admin), admin.session.get_token(), project_id=project.id
-        )
-        self._inside: Any = login.switch(admin, rescoped)
-        self.admin.compute.update_quota_set(
-            project.id, instances=MOST, cores=MOST, ram=-1, force=True
-        )
-        self._image = self._inside.image.create_image(
-            name=project.name, data=bootdisk.image(), disk_format="raw", container_format="bare",
-            visibility="private", allow_duplicates=True, validate_checksum=False,
-        )  # fmt: skip
-        self._aggregates = list(self.admin.compute.aggregates())
+        self.tenancy = tenancy or Tenancy(admin, Choices(project=project.id, may_register=True))
+        self.name = lease.new()
+        self.aggregates = list(admin.compute.aggregates())
+        flavor = self.tenancy.choices.flavor
+        find = partial(admin.compute.find_flavor, get_extra_specs=True)
+        self.sites_flavor = named("flavor", flavor, find) if flavor else None
 
-    @cached_property
+    @property
     def member(self) -> Connection:
-        """A plain member of the project, logged in."""
-        name, password = self.project.name, secrets.token_urlsafe(24) + "aA1!"
-        options = {"ignore_change_password_upon_first_use": True}
-        user = self.admin.identity.create_user(
-            name=name, domain_id=DOMAIN, password=password, options=options
-        )
-        self._grant("member", user.id)
-        member = login.as_user(self.admin, name, password, name)
-        member.session.get_token()
+        """A plain member of the project, logged in, unless ``tenancy.no_member`` says why not."""
+        member: Connection = self.tenancy.member
         return member
 
-    def _grant(self, role: str, user_id: str) -> None:
-        identity = self.admin.identity
-        identity.assign_project_role_to_user(self.project, user_id, next(identity.roles(name=role)))
+    @cached_property
+    def image(self) -> Any:
+        if reference := self.tenancy.choices.image:
+            return named("image", reference, self.admin.image.find_image)
+        try:
+            return self.tenancy.inside.image.create_image(
+                name=self.name, data=bootdisk.image(), disk_format="raw", container_format="bare",
+                visibility="private", allow_duplicates=True, validate_checksum=False,
+            )  # fmt: skip
+        except exceptions.HttpException as error:
+            if error.status_code not in (400, 403, 413, 415):
+                raise
+            what = f"Glance refuses the canary's own image ({error.details})"
+            raise Refused(Problem(what, option("image"), "name an image of the site's")) from None
 
-    def boot(self, host: str) -> Any:
+    @property
+    def size(self) -> dict[str, int]:
+        """What one canary takes, by Placement's names."""
+        if flavor := self.sites_flavor:
+            disk = flavor.disk + (flavor.ephemeral or 0) + math.ceil((flavor.swap or 0) / 1024)
+            return {"VCPU": flavor.vcpus, "MEMORY_MB": flavor.ram, "DISK_GB": disk}
+        image = self.image
+        gigabytes = math.ceil((image.virtual_size or image.size or 0) / 2**30)
+        return {
+            "VCPU": 1,
+            "MEMORY_MB": max(128, image.min_ram or 0),
+            "DISK_GB": max(1, image.min_disk or 0, gigabytes),
+        }
+
+    def boot(self, host: str, pinned: bool = False) -> Any:
         """Naming the host skips the scheduler's filters, but not its aggregates' traits."""
-        compute = self._inside.compute
+        flavor = self.sites_flavor or self._flavor(host, pinned)
+        create = partial(
+            self.tenancy.inside.compute.create_server, name=self.name, image_id=self.image.id,
+            flavor_id=flavor.id, networks="none", availability_zone=f":{host}",
+        )  # fmt: skip
+        try:
+            return create()
+        except exceptions.HttpException as error:
+            if not quota.is_exceeded(error):
+                raise
+        holdings.sweep(self.admin, self.project.id)
+        if self.tenancy.is_ours:
+            size = self.size | {"PCPU": self.size["VCPU"]}
+            amounts = {f"class:{name}": MOST * amount for name, amount in size.items()}
+            quota.lift(self.admin, self.project.id, amounts | {"servers": MOST})
+        return create()
+
+    def _flavor(self, host: str, pinned: bool) -> Any:
+        compute, size = self.admin.compute, self.size
         flavor = compute.create_flavor(
-            name=f"{self.project.name}-{secrets.token_hex(4)}",
-            vcpus=1,
-            ram=128,
-            disk=1,
+            name=f"{self.name}-{secrets.token_hex(4)}",
+            description=holdings.FLAVOR_OF + self.project.id,
+            vcpus=size["VCPU"],
+            ram=size["MEMORY_MB"],
+            disk=size["DISK_GB"],
             is_public=False,
         )
         compute.flavor_add_tenant_access(flavor, self.project.id)
-        if traits := {
+        traits = {
             key: value
-            for aggregate in self._aggregates
+            for aggregate in self.aggregates
             if host in aggregate.hosts
             for key, value in aggregate.metadata.items()
             if key.startswith("trait:")
-        }:
-            compute.create_flavor_extra_specs(flavor, traits)
-        return compute.create_server(
-            name=self.project.name, image_id=self._image.id, flavor_id=flavor.id,
-            networks="none", availability_zone=f":{host}",
-        )  # fmt: skip
+        }
+        if specs := traits | (PINNED if pinned else {}):
+            compute.create_flavor_extra_specs(flavor, specs)
+        return flavor
 
     def settled(self, server: Any) -> Any:
         """The instance once it has stopped building, or as it is when time is up."""
-        compute = self.member.compute  # The member is made while the instance builds.
-        _poll(lambda: server.fetch(compute).status != "BUILD", BOOT_SECONDS)
+        compute = self.member.compute  # The member logs in while the instance builds.
+        holdings.poll(lambda: server.fetch(compute).status != "BUILD", BOOT_SECONDS)
         return server
 
 
 @contextmanager
-def canaries(admin: Connection) -> Iterator[Canaries]:
-    identity: Any = admin.identity
-    for project in identity.projects(domain_id=DOMAIN, tags=TAG):
-        if _is_abandoned(project):
-            with suppress(*login.ERRORS):  # Another run may be sweeping too, or its host be down.
-                remove(admin, project)
-    name = f"kerbside-canary-{secrets.token_hex(6)}"
-    holder = {"machine": _machine(), "pid": os.getpid(), "until": int(time.time()) + LEASE_SECONDS}
-    with _janitor(admin, name):
-        project = identity.create_project(
-            name=name, domain_id=DOMAIN, tags=[TAG], description=json.dumps(holder)
-        )
-        try:
-            yield Canaries(admin, project)
-        finally:
+def canaries(admin: Connection, tenancy: Tenancy | None = None) -> Iterator[Canaries]:
+    """With no ``tenancy``, it uses what validation has left in Keystone, and adds nothing."""
+    for project in _abandoned_projects(admin):
+        with suppress(*login.ERRORS):  # Another run may be sweeping too, or its host be down.
             remove(admin, project)
+    tenancy = tenancy or Tenancy(admin, Choices())
+    run = Canaries(admin, tenancy.project, tenancy)
+    with _janitor(admin, run):
+        try:
+            run.image  # noqa: B018 - So that Glance's refusal isn't taken for Nova's.
+            yield run
+        finally:
+            holdings.sweep(admin, run.project.id, run.name)
+
+
+def destroy(admin: Any, check: bool) -> list[str]:
+    """Removes all that validation keeps. Returns each change, and with ``check`` makes none."""
+    keystone, identity = Keystone(admin, check), admin.identity
+    for project in _abandoned_projects(admin):
+        keystone.change(f"delete the project {project.name}", partial(remove, admin, project))
+
+    user, found = keystone.find("user", NAME), keystone.find("project", NAME)
+    ours = [found] if found and is_ours(found) else []
+    user_id = admin.session.get_user_id()
+    granted = list(identity.projects(tags=GRANTED + user_id))
+    joined = identity.user_projects(user) if user and is_ours(user) else []
+    for project_id in dict.fromkeys(project.id for project in (*ours, *granted, *joined)):
+        for run, held in holdings.find(admin, project_id).items():
+            if held.project_id == project_id:
+                keystone.change(f"delete the canary {run}", partial(holdings.release, admin, held))
+
+    def take_back(project: Any) -> None:
+        identity.unassign_project_role_from_user(project, user_id, keystone.find("role", "admin"))
+        project.remove_tag(identity, GRANTED + user_id)
+
+    for project in granted:
+        what = f"take back the administrator's role on the project {project.name}"
+        keystone.change(what, partial(take_back, project))
+    keystone.remove_if_ours("user", NAME)
+    if ours and not check:
+        admin.compute.revert_quota_set(found.id)
+    keystone.remove_if_ours("project", NAME)
+    return keystone.changes
+
+
+def _abandoned_projects(admin: Any) -> list[Any]:
+    tagged = admin.identity.projects(domain_id=DOMAIN, tags=TAG)
+    return [project for project in tagged if lease.is_abandoned_project(project.description)]
 
 
 def remove(admin: Any, project: Any) -> None:
-    def servers() -> list[Any]:
-        return list(admin.compute.servers(details=False, all_projects=True, project_id=project.id))
-
-    for server in servers():
-        admin.compute.delete_server(server, force=True)  # Or a site's soft delete would keep it.
-    for flavor in admin.compute.flavors(is_public=False, details=False):
-        if flavor.name.startswith(f"{project.name}-"):
-            admin.compute.delete_flavor(flavor)
+    """Deletes a project that one run of an earlier release had, with all that is in it."""
+    flavors = admin.compute.flavors(is_public=False, details=False)
+    held = holdings.Held(
+        project.id,
+        list(admin.compute.servers(details=False, all_projects=True, project_id=project.id)),
+        list(admin.image.images(owner=project.id)),
+        [flavor for flavor in flavors if flavor.name.startswith(f"{project.name}-")],
+    )
+    holdings.release(admin, held)
     admin.compute.revert_quota_set(project.id)
     for user in admin.identity.users(name=project.name, domain_id=DOMAIN):
         admin.identity.delete_user(user)
-    images = list(admin.image.images(owner=project.id))
-    if not _poll(lambda: not servers(), DELETE_SECONDS):
-        raise exceptions.ResourceTimeout(f"The instances of the project {project.name} didn't go")
-    for image in images:
-        admin.image.delete_image(image)
     admin.identity.delete_project(project)
 
 
-def _machine() -> str:
-    """The same only where process ids mean the same."""
-    boot = Path("/proc/sys/kernel/random/boot_id")
-    return (
-        f"{boot.read_text().strip()} {Path('/proc/self/ns/pid').readlink()}"
-        if boot.exists()
-        else ""
-    )
-
-
-def _is_abandoned(project: Any) -> bool:
-    try:
-        holder = json.loads(project.description)
-        if _machine() and holder["machine"] == _machine():
-            os.kill(holder["pid"], 0)
-    except ProcessLookupError:
-        return True
-    except PermissionError:  # It is alive, and another user's.
-        pass
-    except (ValueError, KeyError):
-        return False
-    return bool(holder["until"] < time.time())
-
-
 @contextmanager
-def _janitor(admin: Connection, name: str) -> Iterator[None]:
+def _janitor(admin: Any, run: Canaries) -> Iterator[None]:
     """A process that outlives ours, to clean up if ours is killed."""
     verify = admin.session.verify
     orders = {
-        "name": name,
-        "url": login.keystone_url(admin),
-        "token": admin.session.get_token(),
-        "project_id": admin.session.get_project_id(),
+        "name": run.name,
+        "project_id": run.project.id,
+        "login": json.loads(admin.session.auth.get_auth_state()),
         "interface": admin.config.get_interface(),
         "region": admin.config.get_region_name(),
         "verify": bool(verify),
@@ -180,12 +212,3 @@ def _janitor(admin: Connection, name: str) -> Iterator[None]:
         print(json.dumps(orders), file=janitor.stdin, flush=True)
         yield
         janitor.kill()
-
-
-def _poll(done: Callable[[], bool], seconds: float) -> bool:
-    deadline = time.monotonic() + seconds
-    while not done():
-        if time.monotonic() > deadline:
-            return False
-        time.sleep(0.2)
-    return True

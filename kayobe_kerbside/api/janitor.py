@@ -2,20 +2,20 @@
 
 import json
 import sys
-from typing import Any
 
 if __name__ == "__main__":
     orders = json.loads(sys.stdin.read())  # The pipe closes however the run ends.
 
     # Imported only now, since nearly every janitor is killed before it gets here.
-    from keystoneauth1.identity import v3
+    from keystoneauth1 import access
+    from keystoneauth1.identity.access import AccessInfoPlugin
 
-    from kayobe_kerbside.api import canary, login
+    from kayobe_kerbside.api import holdings, login
 
     with login.trusting(orders["authorities"]) as bundle:
-        auth = v3.Token(orders["url"], orders["token"], project_id=orders["project_id"])
-        admin: Any = login.connect(
+        # The run's own token, as it is: Keystone may refuse to exchange it for another.
+        auth = AccessInfoPlugin(access.create(**orders["login"]))
+        admin = login.connect(
             auth, orders["verify"] and bundle, orders["interface"], orders["region"]
         )
-        for project in admin.identity.projects(name=orders["name"]):
-            canary.remove(admin, project)
+        holdings.sweep(admin, orders["project_id"], orders["name"])

@@ -103,5 +103,5 @@ CATALOG = {
         "The guest's first message arrives, which proves the whole path.",
         ("door.login", "firewall.open"),
     ),
-    "canary.cleanup": Entry("The canary and its project are gone again."),
+    "canary.cleanup": Entry("The canary, its image and its flavor are gone again."),
 }

@@ -2,21 +2,31 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from functools import partial
+from itertools import islice
 from typing import Any
 
+from openstack import exceptions
 from openstack.connection import Connection
 
-from kayobe_kerbside.api import canary, login
-from kayobe_kerbside.checks import door
+from kayobe_kerbside.api import canary, login, quota
+from kayobe_kerbside.api.tenancy import Choices, Tenancy, option
+from kayobe_kerbside.checks import door, room
 from kayobe_kerbside.checks.accounts import guarded
-from kayobe_kerbside.checks.report import Report, Verdict, failed, passed, skipped
+from kayobe_kerbside.checks.report import Report, Verdict, failed, passed, skipped, warned
 from kayobe_kerbside.onhost.knock import Step
+from kayobe_kerbside.problems import NotYet, Refused
 
 Knock = Callable[[str], list[Step]]
-TRIES = 3  # Hypervisors to try before saying that there is no room.
-NO_ROOM = skipped(
-    "No hypervisor that is up has room for the canary",
-    "Free 1 vCPU, 128 MB and 1 GB on one, and validate again",
+TRIES = 3  # Hypervisors with room to try, once the first has refused.
+NO_ROOM = room.NO_ROOM
+NO_HOST = skipped(
+    "None of the hypervisors is up and enabled in Nova",
+    "See openstack compute service list, enable one, and validate again",
+)
+TURNED_OFF = skipped(
+    "kerbside_canary is off, so it is not proved that an instance starts with SPICE, that a member"
+    " gets its console, or that the front door, its certificate and the proxy lead to it",
+    "Open the console of an instance of your own, or turn kerbside_canary on",
 )
 
 
@@ -33,20 +43,35 @@ def prove(
     wanted: Sequence[Mapping[str, str]],
     knock: Knock,
     origin: str = "",
+    choices: Choices | None = None,
 ) -> None:
     """Opens a console for each entry of ``wanted``, which maps hosts to Nova's names for them."""
-    for start in range(0, len(wanted), canary.MOST // TRIES):
-        batch, booted = wanted[start : start + canary.MOST // TRIES], False
+    if not any(wanted):
+        not_run(report, NO_HOST)
+        return
+    choices, tenancy = choices or Choices(), None
+    at_once = canary.MOST // (1 + TRIES)
+    for start in range(0, len(wanted), at_once):
+        batch, booted = wanted[start : start + at_once], False
         try:
-            with canary.canaries(admin) as canaries:
+            tenancy = tenancy or Tenancy(admin, choices)
+            with canary.canaries(admin, tenancy) as canaries:
                 booted = True
                 for hosts in batch:
                     _open_one(report, canaries, hosts, knock, origin)
+        except Refused as refusal:
+            # To a command a wrong name is wrong input. A first deploy has no image to name yet.
+            if isinstance(refusal, NotYet) and not choices.may_register:
+                raise
+            first = refusal.problems[0]
+            what = f"The canary can't run, since {first.what}"
+            not_run(report, skipped(what, f"See {first.where}: {first.fix}"))
+            return
         except login.ERRORS as error:
             if not booted:
                 fix = (
-                    "Bring Keystone, Nova and Glance back. An administrator must be able to"
-                    " create projects, images and flavors"
+                    "Bring Keystone, Nova and Glance back. If the cloud forbids what the canary"
+                    f" needs, set {option('project')}, or turn kerbside_canary off"
                 )
                 not_run(report, failed(f"The canary couldn't be set up: {error}", fix))
                 return
@@ -65,28 +90,77 @@ def not_run(report: Report, verdict: Verdict, host: str = "") -> None:
 def _open_one(
     report: Report, canaries: canary.Canaries, hosts: Mapping[str, str], knock: Knock, origin: str
 ) -> None:
-    for host, nova_name in list(hosts.items())[:TRIES]:
-        try:
-            building = canaries.boot(nova_name)
+    search, host = room.Search(canaries, hosts), ""
+    try:
+        for host, pinned in islice(search, 1 + TRIES):
+            building = canaries.boot(hosts[host], pinned)
             report.catch_up()
             server = canaries.settled(building)
-        except login.ERRORS as error:
-            not_run(report, failed(f"Nova refused the canary: {error}", "Read nova-api.log"), host)
+            fault = (server.fault or {}).get("message", "")
+            if server.status == "ACTIVE":
+                break
+            if verdict := judge_fault(server.status, fault, canaries.project.id):
+                not_run(report, verdict, host)
+                return
+            search.refused(host, fault)
+        else:
+            not_run(report, search.verdict())
             return
-        fault = (server.fault or {}).get("message", "")
-        if server.status == "ACTIVE":
-            report.run("canary.boot", partial(passed, "The canary is running"), host)
-            url = ask(report, canaries.member, server.id, host)
-            door.check(report, knock(url) if url else [], origin, host)
-            return
-        if "No valid host" not in fault:
-            what = f"The canary is in the state {server.status}. {fault}"
-            not_run(report, failed(what, "Read nova-compute.log on this host"), host)
-            return
-    not_run(report, NO_ROOM)
+    except login.ERRORS as error:
+        not_run(report, _not_accepted(error, canaries), host)
+        return
+    report.run("canary.boot", partial(passed, "The canary is running"), host)
+    url = ask(report, canaries.member, server.id, host, _caveat(canaries.tenancy))
+    door.check(report, knock(url) if url else [], origin, host)
 
 
-def ask(report: Report, user: Any, server: str, host: str = "") -> str:
+def judge_fault(status: str, fault: str, project_id: str) -> Verdict | None:
+    """For a canary that didn't start. None where another host may take it."""
+    if "No hosts available for tenant" in fault:
+        return skipped(
+            "Nova schedules only projects that have an aggregate, and the canary's has none",
+            f"Name a project that has one in {option('project')}, or give an aggregate the"
+            f" property filter_tenant_id_kerbside={project_id}",
+        )
+    if "Signature verification" in fault or "certificate validation" in fault:
+        return skipped(
+            f"The hypervisor boots only images with a signature that it trusts. {fault}",
+            f"Name a signed image in {option('image')}",
+        )
+    if "No valid host" in fault or "Insufficient compute resources" in fault:
+        return None
+    what = f"The canary is in the state {status}. {fault}"
+    return failed(what, "Read nova-compute.log on this host")
+
+
+def _not_accepted(error: Exception, canaries: canary.Canaries) -> Verdict:
+    if isinstance(error, exceptions.HttpException) and quota.is_exceeded(error):
+        return skipped(
+            f"The project {canaries.project.name} has no quota for the canary: {error.details}",
+            f"Raise its quota or its limits, or name another project in {option('project')}",
+        )
+    choices = canaries.tenancy.choices
+    if isinstance(error, exceptions.BadRequestException) and (choices.image or choices.flavor):
+        return skipped(
+            f"Nova refuses the canary's image or flavor: {error.details}",
+            f"Correct {option('image')} or {option('flavor')}",
+        )
+    return failed(f"Nova refused the canary: {error}", "Read nova-api.log")
+
+
+def _caveat(tenancy: Tenancy) -> Verdict | None:
+    if not tenancy.no_member:
+        return None
+    what = "to an administrator. That a plain member gets one is not proved"
+    if not tenancy.choices.may_register:
+        return passed(what)
+    fix = "Run kayobe-kerbside check --server ID as a member, which proves it"
+    return warned(f"{what}, since {tenancy.no_member}", fix)
+
+
+def ask(
+    report: Report, user: Any, server: str, host: str = "", caveat: Verdict | None = None
+) -> str:
     """The console's URL, which holds a token. Asking for it disturbs nobody."""
     urls = []
 
@@ -98,7 +172,8 @@ def ask(report: Report, user: Any, server: str, host: str = "") -> str:
         if not reply.ok:
             return _refusal(reply.status_code, reply.text)
         urls.append(reply.json()["remote_console"]["url"])
-        return passed(f"Nova gives a console at {urls[0].partition('?')[0]}")
+        what = f"Nova gives a console at {urls[0].partition('?')[0]}"
+        return caveat._replace(summary=f"{what} {caveat.summary}") if caveat else passed(what)
 
     report.run("canary.console", guarded(judge, "Bring Nova's API back"), host)
     return "".join(urls)

@@ -11,6 +11,7 @@ from openstack import exceptions
 from openstack.connection import Connection
 
 from kayobe_kerbside.api import login
+from kayobe_kerbside.api.tenancy import Choices
 from kayobe_kerbside.checks import accounts, console, door
 from kayobe_kerbside.checks.report import Report, failed, skipped, warned
 from kayobe_kerbside.onhost import knock, vv
@@ -58,7 +59,9 @@ class Visitor:
             url = console.ask(self._report, cloud, server.id)
             self._judge_without_login(self._knock(url, log_in=False) if url else [])
 
-    def check_canary(self, cloud: Connection, host: str | None) -> None:
+    def check_canary(
+        self, cloud: Connection, host: str | None, choices: Choices | None = None
+    ) -> None:
         if not self._apis_answer(cloud):
             return
         try:
@@ -70,7 +73,7 @@ class Visitor:
             self._nova_failed(error)
         else:
             knock_in = partial(self._knock, log_in=True)
-            console.prove(self._report, cloud, [_hypervisors(up, host)], knock_in)
+            console.prove(self._report, cloud, [_hypervisors(up, host)], knock_in, choices=choices)
 
     def _apis_answer(self, cloud: Connection) -> bool:
         fix = "Correct the login in clouds.yaml or OS_*, or bring Keystone back"

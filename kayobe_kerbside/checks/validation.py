@@ -5,6 +5,7 @@ from functools import partial
 from openstack.connection import Connection
 
 from kayobe_kerbside.api import login
+from kayobe_kerbside.api.tenancy import Choices
 from kayobe_kerbside.checks import accounts, balancers, console, firewall, hypervisors, nodes, pools
 from kayobe_kerbside.checks.report import Report, failed, skipped, warned
 from kayobe_kerbside.checks.seen import Cloud, nova_names, reached
@@ -39,6 +40,10 @@ def check_apis(report: Report, plan: Plan, cloud: Cloud, admin: Connection, pass
 def check_console(
     report: Report, plan: Plan, cloud: Cloud, admin: Connection, knock: console.Knock
 ) -> None:
+    settings = plan.settings
+    if not settings.canary:
+        console.not_run(report, console.TURNED_OFF)
+        return
     hosts = reached(cloud, plan.parts.hypervisors)
     sound = [host for host in hosts if not report.cause("canary.boot", host)]
     if not sound:
@@ -53,8 +58,11 @@ def check_console(
         )
         return
     names = nova_names(cloud, sound, up)
-    if plan.settings.validate_every_hypervisor:
+    if settings.validate_every_hypervisor:
         wanted = [{host: name} for host, name in names.items()] or [{}]
     else:
         wanted = [names, *pools.canary_groups(plan, names)]
-    console.prove(report, admin, wanted, knock, plan.settings.validate_from)
+    choices = Choices(
+        settings.canary_image, settings.canary_flavor, settings.canary_project, may_register=True
+    )
+    console.prove(report, admin, wanted, knock, settings.validate_from, choices)

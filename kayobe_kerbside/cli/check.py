@@ -26,6 +26,8 @@ def register(subparsers: "argparse._SubParsersAction[argparse.ArgumentParser]") 
     )
     subject.add_argument("--server", metavar="ID", help="check this instance's console")
     subject.add_argument("--host", help="the hypervisor to boot the canary on")
+    for kind in ("image", "flavor", "project"):
+        parser.add_argument(f"--{kind}", help=f"the name or ID of the site's {kind} for the canary")
     options.cloud(parser)
     parser.add_argument(
         "--os-cacert",
@@ -40,11 +42,15 @@ def register(subparsers: "argparse._SubParsersAction[argparse.ArgumentParser]") 
 
 
 def _run(args: argparse.Namespace) -> int:
-    from kayobe_kerbside.api import login
+    from kayobe_kerbside.api import login, tenancy
     from kayobe_kerbside.checks import userside
 
-    if "" in (args.console, args.server, args.host):  # As an unset shell variable gives.
+    own = (args.image, args.flavor, args.project)
+    if "" in (args.console, args.server, args.host, *own):  # As an unset shell variable gives.
         raise Refused(Problem("an argument is empty", "check", "give it a value, or leave it out"))
+    if any(own) and (args.console or args.server):
+        what = "--image, --flavor and --project are for a canary, and this form boots none"
+        raise Refused(Problem(what, "check", "leave them out"))
     report = Report(_show_progress)
     if args.console:
         visitor = userside.Visitor(report, args.os_cacert, verify=not args.insecure)
@@ -55,7 +61,8 @@ def _run(args: argparse.Namespace) -> int:
         if args.server:
             visitor.check_server(cloud, args.server)
         else:
-            visitor.check_canary(cloud, args.host)
+            choices = tenancy.Choices(args.image or "", args.flavor or "", args.project or "")
+            visitor.check_canary(cloud, args.host, choices)
     proof = "door.link" if args.console or args.server else "door.main"
     print(report.as_json().rstrip() if args.json else report.as_text(visitor.url, proof))
     return 0 if report.ok else 1

@@ -70,6 +70,10 @@ class Settings:
     report_path: Annotated[str, values.matching(".*[^/]", "the path of a file")]
     destroy_data: Flag
     destroy_force: Flag
+    canary: Flag = True
+    canary_image: Text = ""
+    canary_flavor: Text = ""
+    canary_project: Text = ""
 
 
 def defaults(site: Site) -> dict[str, Any]:

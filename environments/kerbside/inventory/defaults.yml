@@ -113,6 +113,19 @@ all:
     # true boots a canary on every hypervisor, instead of on one.
     kerbside_validate_every_hypervisor: false
 
+    # false: validation boots no canary and opens no console, and its verdict is NOT PROVEN.
+    kerbside_canary: true
+
+    # The name or ID of the canary's image, such as a signed one. Empty uploads one for each run.
+    kerbside_canary_image: ""
+
+    # The name or ID of the canary's flavor. Empty makes one that fits the image and the host.
+    kerbside_canary_flavor: ""
+
+    # The name or ID of the canary's project, of which the user kerbside-canary becomes a member.
+    # Empty means a project of our own, kerbside-canary.
+    kerbside_canary_project: ""
+
     # Where validation writes its JSON report.
     kerbside_report_path: "{{ kolla_config_path }}/kerbside-report.json"
 
