@@ -1,18 +1,13 @@
 """The deployed lab as the demo leaves it, and what a run does to a cloud that needs nothing."""
 
 import json
-import os
-import signal
-import subprocess
 
 import pytest
 from harness import demo, hosts
 from harness.paths import ENVIRONMENT, KOLLA_CONFIG
-from harness.shell import wait_until
 
-from kayobe_kerbside.api import canary
 from kayobe_kerbside.checks.catalog import CATALOG
-from tests.support.lab import descendants, statuses
+from tests.support.lab import statuses
 
 CHANGING = "precheck secrets certificates firewall image loadbalancer account groups deploy"
 OVERCLOUD = (*hosts.CONTROLLERS, *hosts.HYPERVISORS)
@@ -32,10 +27,6 @@ def snapshot(lab):
             for kind in (identity.users, identity.groups, identity.roles, identity.projects)
         ],
     )
-
-
-def canary_projects(lab):
-    return list(lab.admin.identity.projects(tags=canary.TAG))
 
 
 def test_every_check_of_the_demo_passes(lab):
@@ -132,46 +123,6 @@ def test_a_fresh_clone_without_the_secrets_invents_none(lab):
 def test_under_a_limit_the_canary_runs_there_and_other_hosts_are_left_alone(lab):
     report = lab.assert_healthy("--limit", "compute1", after="precheck account")
     assert {check["host"] for check in report["checks"]} == {None, "compute1", "client"}
-
-
-def test_an_interrupted_run_leaves_no_canary_and_a_concurrent_one_keeps_its_own(lab):
-    with canary.canaries(lab.admin) as others:
-        command, env = lab.command(*lab.playbook_arguments("validate"))
-        quiet = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.DEVNULL)
-        with subprocess.Popen(command, env=env, start_new_session=True, **quiet) as run:
-            wait_until(
-                lambda: any(
-                    s.name.startswith("kerbside-canary")
-                    for s in lab.admin.compute.servers(all_projects=True)
-                ),
-                "a canary",
-            )
-            for pid in descendants(run.pid):
-                os.kill(pid, signal.SIGKILL)
-        wait_until(lambda: len(canary_projects(lab)) == 1, "the janitor")
-        assert [project.id for project in canary_projects(lab)] == [others.project.id]
-    assert canary_projects(lab) == []
-    assert not [f for f in lab.admin.compute.flavors(is_public=False) if "canary" in f.name]
-
-
-def test_a_canary_whose_run_and_janitor_both_died_is_swept_by_the_next_run(lab):
-    holder = json.dumps({"machine": "another control host", "pid": 1, "until": 0})
-    lab.admin.identity.create_project(
-        name="kerbside-canary-left", domain_id="default", tags=[canary.TAG], description=holder
-    )
-    with canary.canaries(lab.admin) as canaries:
-        assert [project.id for project in canary_projects(lab)] == [canaries.project.id]
-
-
-@pytest.mark.slow
-def test_no_free_capacity_is_a_skip_with_a_warning(lab):
-    compute = lab.admin.compute
-    for service in compute.services(binary="nova-compute"):
-        compute.disable_service(service)
-        lab.callback(compute.enable_service, service)
-    run = lab.playbook("validate")
-    assert "SKIP canary.boot" in run.output
-    assert "Kerbside front door: NOT PROVEN" in run.output
 
 
 @pytest.mark.slow

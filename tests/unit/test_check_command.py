@@ -208,6 +208,11 @@ def test_what_the_cloud_doesnt_have_or_allow_exits_2(check, apis):
         assert (status, "did you mean cmp1?" in err) == (2, True)
 
 
+def test_a_canarys_flags_are_refused_where_there_is_no_canary(check):
+    status, _, err = check("--server", "mine", "--image", "signed")
+    assert (status, "this form boots none" in err) == (2, True)
+
+
 def test_it_needs_neither_ansible_nor_kayobe():
     script = (
         "import sys; sys.modules.update(ansible=None, kayobe=None);"
