@@ -1,8 +1,9 @@
 """The parts of Kolla's cloud that Kerbside leans on: Keystone, MariaDB and QEMU."""
 
 import re
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, replace
+from typing import Any
 
 from kayobe_kerbside.onhost.wire import in_url
 from kayobe_kerbside.plan import nova, values
@@ -49,6 +50,11 @@ class Cloud:
     def keystone_url(self) -> str:
         return self.keystone_public if self.interface == "public" else self.keystone_internal
 
+    @property
+    def libvirt_image_is_whole(self) -> bool:
+        """With no tag an engine would take "latest", which is not what Kolla will run."""
+        return ":" in self.libvirt_image.rpartition("/")[2]
+
 
 @dataclass(frozen=True)
 class Database:
@@ -86,6 +92,14 @@ def plan(site: Site, kolla: Kolla) -> Cloud:
         libvirt_image=_libvirt_image(kolla),
         image_distro=kolla.maybe("kolla_base_distro", values.text) or "",
     )
+
+
+def with_image_of(cloud: Cloud, site: Site, variables: Mapping[str, Any]) -> Cloud:
+    """As it is for a run that gives Kolla these extra variables, which may choose the image."""
+    kolla = Kolla(site, [])
+    kolla.overrule(variables)
+    distro = kolla.maybe("kolla_base_distro", values.text) or ""
+    return replace(cloud, libvirt_image=_libvirt_image(kolla), image_distro=distro)
 
 
 def _libvirt_image(kolla: Kolla) -> str:

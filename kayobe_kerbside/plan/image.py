@@ -11,6 +11,7 @@ from kayobe_kerbside.plan.settings import Settings
 from kayobe_kerbside.plan.site import Site
 from kayobe_kerbside.problems import Problem
 
+REPOSITORY = "kayobe-kerbside"
 BUILD_ARGS = "kerbside_image_build_args"
 CONTEXT = "ansible/roles/kerbside_image/files"
 # Kerbside imports these only for a source of that type. oVirt's is compiled when it is installed.
@@ -31,9 +32,9 @@ def plan(site: Site, settings: Settings, kolla: Kolla, source_types: set[str]) -
     build_args = {"BASE_IMAGE": settings.base_image, "SOURCE_CLIENTS": clients}
     tag = _tag(site.mixin / CONTEXT, build_args)
     if not (registry := settings.image_registry.rstrip("/")):
-        return Image(f"localhost/kayobe-kerbside:{tag}", "nodes", build_args)
+        return Image(f"localhost/{REPOSITORY}:{tag}", "nodes", build_args)
     namespace = kolla.text("docker_namespace")
-    return Image(f"{registry}/{namespace}/kayobe-kerbside:{tag}", "registry", build_args)
+    return Image(f"{registry}/{namespace}/{REPOSITORY}:{tag}", "registry", build_args)
 
 
 def problems(site: Site) -> Iterator[Problem]:

@@ -1,6 +1,6 @@
 """What Kolla will really deploy: its defaults, under what Kayobe passes on, under the site's."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from functools import cache
 from pathlib import Path
 from typing import Any, TypeVar
@@ -91,6 +91,7 @@ SINCE = {
 FROM_KAYOBE = {
     "docker_namespace": "kolla_docker_namespace",
     "docker_registry": "kolla_docker_registry",
+    "docker_registry_username": "kolla_docker_registry_username",
     "libvirt_tls": "compute_libvirt_enable_tls",
     "openstack_release": "kolla_openstack_release",
 } | {
@@ -151,6 +152,9 @@ class Kolla:
     def _noted(self, path: Path, variables: Any) -> dict[str, Found]:
         pairs = variables.items() if isinstance(variables, dict) else ()
         return {name: (value, self._site.where(path)) for name, value in pairs}
+
+    def overrule(self, variables: Mapping[str, Any]) -> None:
+        self._globals |= {name: (value, "--kolla-extra-vars") for name, value in variables.items()}
 
     def set_by_site(self) -> Iterator[str]:
         yield from self._inventory | self._globals
