@@ -16,7 +16,9 @@ WITH_SPICE = ("debian", "ubuntu")
 DISTROS = (*WITH_SPICE, "rocky", "centos")
 HARM = "so every new instance would fail to start"
 IMAGE_WAYS_OUT = (
-    "use Debian or Ubuntu images (kolla_base_distro); or, from 2026.2 and for a proof of concept,"
+    "use Debian images, or Ubuntu images built by Kolla 20.4.0, 21.1.0 or later (kolla_base_distro;"
+    " kayobe overcloud container image pull renews them); or, from 2026.2 and for a proof of"
+    " concept,"
     " build Kolla's opt-in nova-libvirt-spice image and name it in nova_libvirt_image; or set"
     " kerbside_keep_novnc: true and put only hypervisors that have SPICE in kerbside-hypervisors."
     " If the image is the site's own and has SPICE, pull it first or set"
@@ -70,21 +72,31 @@ def _runs_vnc(survey: Survey) -> bool:
 
 
 def _qemu(plan: Plan, answer: bool | None, host_distro: str) -> Iterator[Finding]:
-    """A QEMU that was asked has the last word. Otherwise the image's name and distribution do."""
+    """A QEMU that was asked has the last word. Otherwise the image's name can still refuse it."""
     cloud = plan.cloud
     if answer or (answer is None and plan.settings.qemu_has_spice):
         return
     if not cloud.libvirt_in_container:
         yield f"the host's QEMU is missing or has no SPICE, {HARM}", HOST_WAYS_OUT
         return
-    image = cloud.libvirt_image or "nova-libvirt"
-    without_digest = image.partition("@")[0]
-    repository, _, tag = without_digest.rpartition("/")[2].partition(":")
-    distro = next((name for name in DISTROS if name in tag), cloud.image_distro or host_distro)
-    promises_spice = distro in WITH_SPICE or repository.endswith("nova-libvirt-spice")
-    if answer is False or not promises_spice:
+    if answer is False or not promises_spice(plan, host_distro):
+        image, distro = cloud.libvirt_image or "nova-libvirt", _named(plan, host_distro)[1]
         what = f"the QEMU in the {distro.capitalize()} image {image} has no SPICE, {HARM}"
         yield what, IMAGE_WAYS_OUT
+
+
+def promises_spice(plan: Plan, host_distro: str) -> bool:
+    """A promise is no proof: Ubuntu's images had no SPICE before Kolla 20.4.0 and 21.1.0."""
+    repository, distro = _named(plan, host_distro)
+    return distro in WITH_SPICE or repository.endswith("nova-libvirt-spice")
+
+
+def _named(plan: Plan, host_distro: str) -> tuple[str, str]:
+    """The image's repository and its distribution."""
+    without_digest = plan.cloud.libvirt_image.partition("@")[0]
+    repository, _, tag = without_digest.rpartition("/")[2].partition(":")
+    otherwise = plan.cloud.image_distro or host_distro
+    return repository, next((name for name in DISTROS if name in tag), otherwise)
 
 
 def _shut_in(plan: Plan, survey: Survey) -> Iterator[Finding]:

@@ -17,6 +17,7 @@ class Seen(TypedDict, total=False):
     staging: dict[str, Any]
     firewall: dict[str, Any]
     proxysql_due: list[str]  # ProxySQL's files that are not as wanted.
+    pull_fault: str  # Why the nova-libvirt image couldn't be pulled.
     beacon: int
     reach: dict[str, str]  # "host port" -> open, refused, dropped or unreachable.
 

@@ -6,8 +6,9 @@ import re
 from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
+from typing import TypedDict
 
-from .engine import run
+from .engine import pull, run
 
 # A QEMU without SPICE, or without its module, refuses the option instead of explaining it.
 _ASK = """
@@ -16,6 +17,11 @@ for qemu in /usr/libexec/qemu-kvm "/usr/bin/qemu-system-$(uname -m)"; do
 done
 echo asked
 """
+
+
+class Pulled(TypedDict):
+    fault: str
+    qemu: bool | None
 
 
 def has_spice(*where: str) -> bool | None:
@@ -32,6 +38,11 @@ def in_image(engine: str, image: str) -> bool | None:
     return has_spice(
         engine, "run", "--rm", "--pull=never", "--network=none", "--entrypoint=sh", image
     )
+
+
+def in_pulled_image(engine: str, image: str, login: dict[str, str]) -> Pulled:
+    fault = pull(engine, image, login)
+    return Pulled(fault=fault, qemu=None if fault else in_image(engine, image))
 
 
 def in_container(engine: str, name: str) -> bool | None:

@@ -52,6 +52,8 @@ class Survey(TypedDict):
     owed: list[str]  # and runs on other versions of these files.
     has_image: bool
     qemu: bool | None
+    lacks_libvirt_image: bool  # Only where that image was to be asked.
+    engine_fault: str
 
 
 def survey(
@@ -76,6 +78,8 @@ def survey(
             running=None if taken is None else parse(taken),
         )
 
+    asks_image = ask_qemu == "image" and bool(libvirt_image)
+    libvirt_id = engine.image_id(container_engine, libvirt_image) if asks_image else ""
     staged, running = files.tree(Path(folder, "kerbside")), files.tree(node.RUNNING)
     return Survey(
         hostname=socket.gethostname(),
@@ -112,19 +116,22 @@ def survey(
             name for name in sorted({*staged, *running}) if staged.get(name) != running.get(name)
         ],
         has_image=bool(image and engine.image_id(container_engine, image)),
-        qemu=_ask_qemu(ask_qemu, container_engine, libvirt_image),
+        qemu=_ask_qemu(ask_qemu, container_engine, libvirt_id, found.get("nova_libvirt")),
+        lacks_libvirt_image=asks_image and not libvirt_id,
+        engine_fault="" if found else engine.fault(container_engine),
         time=time.time(),
     )
 
 
-def _ask_qemu(where: str, container_engine: str, image: str) -> bool | None:
+def _ask_qemu(
+    where: str, container_engine: str, image_id: str, libvirt: engine.Container | None
+) -> bool | None:
     if where == "host":
         return qemu.on_host()
-    if where == "container":
+    # A container that runs the very image answers sooner than a new one would.
+    if where == "container" or (libvirt and libvirt["running"] and libvirt["image_id"] == image_id):
         return qemu.in_container(container_engine, "nova_libvirt")
-    if where == "image" and image and engine.image_id(container_engine, image):
-        return qemu.in_image(container_engine, image)
-    return None
+    return qemu.in_image(container_engine, image_id) if image_id else None
 
 
 def _pick(text: str, options: list[str]) -> dict[str, str]:
