@@ -8,16 +8,25 @@
   gather_facts: false
   any_errors_fatal: true
   tags: kerbside
-  roles:
-    - kerbside_plan
-  tasks:
+  vars:
+    # The tag of a site's own image may have moved, which Kayobe's command to pull follows.
+    __kerbside_renew: >-
+      {{ __kerbside_asked_to_pull | default(false)
+         and __kerbside.plan.image.source == 'site'
+         and not __kerbside.plan.image.name.startswith('localhost/') }}
+  # The look left a plan, so a run with nothing to bring ends here, at the cost of no task.
+  pre_tasks:
     - name: Leave out the hosts that need no image
       ansible.builtin.meta: end_host
       when: >-
-        __kerbside.plan.settings.mode != 'managed'
+        __kerbside_seen.seen.survey is undefined
+        or __kerbside.plan.settings.mode != 'managed'
         or inventory_hostname not in __kerbside.plan.parts.nodes
-        or __kerbside_seen.seen.survey.has_image | default(true)
-
+        or (__kerbside_seen.seen.survey.has_image and not __kerbside_renew | bool)
+        or (__kerbside_hook | default('') == 'build' and __kerbside.plan.image.source != 'nodes')
+  roles:
+    - kerbside_plan
+  tasks:
     - name: Pull or build the image
       ansible.builtin.include_role:
         name: kerbside_image

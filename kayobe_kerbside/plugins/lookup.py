@@ -5,6 +5,7 @@ from typing import Any
 from ansible.errors import AnsibleError
 from ansible.plugins.lookup import LookupBase
 
+from kayobe_kerbside import commandline, gate
 from kayobe_kerbside.plan.make import checked, make
 from kayobe_kerbside.plugins.site import AnsibleSite
 from kayobe_kerbside.problems import Refused
@@ -13,6 +14,8 @@ from kayobe_kerbside.problems import Refused
 class LookupModule(LookupBase):  # type: ignore[misc]
     def run(self, terms: list[str], variables: Any = None, **_: Any) -> list[dict[str, Any]]:
         try:
+            if problems := list(gate.evasions(commandline.current_command())):
+                raise Refused(*problems)
             return [checked(make(AnsibleSite(self._loader, self._templar, variables))).as_data()]
         except Refused as refusal:
             raise AnsibleError(f"The kerbside mixin refuses these settings:\n{refusal}") from None

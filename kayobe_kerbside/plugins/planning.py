@@ -1,23 +1,111 @@
 """The step that every playbook starts with."""
 
-from ansible.inventory.manager import split_host_pattern
+from collections.abc import Mapping
+from dataclasses import asdict, replace
+from functools import cached_property
+from pathlib import Path
+from typing import Any
 
-from kayobe_kerbside import commandline
+from ansible.parsing.splitter import parse_kv
+
+from kayobe_kerbside import commandline, gate, limits
+from kayobe_kerbside.plan import cloud, image
 from kayobe_kerbside.plan.make import checked, make
+from kayobe_kerbside.plan.model import Plan
 from kayobe_kerbside.plugins.step import PLAN, Result, Step
+from kayobe_kerbside.problems import Refused
 
 
 class MakePlan(Step):
-    def step(self, despite_errors: bool = False, if_confirmed: bool = False) -> Result:
-        """``scope`` is the hosts that the operator meant. One run's hooks share the plan."""
+    def step(
+        self,
+        despite_errors: bool = False,
+        if_confirmed: bool = False,
+        hook: str = "",
+        purpose: str = "",
+    ) -> Result:
+        """``scope`` is the hosts that the operator meant. One run's hooks share the plan.
+
+        ``hook`` is "build", or one that comes before Kolla: "kolla" or a key of ``gate.ACTIONS``.
+        """
         request = commandline.current()
+        if hook == "build":
+            wanted = request.selects(self._task.tags) and self._command.builds(image.REPOSITORY)
+            return self._result(despite_errors, push=self._command.push) if wanted else self._none()
+        if hook:
+            return self._before_kolla(hook, purpose, despite_errors, request)
         # In Kayobe's interactive shell the command can't be seen, so nor can its confirmation.
         if not request.selects(self._task.tags) or (if_confirmed and not request.is_hook):
-            return {"scope": []}
+            return self._none()
+        return self._result(despite_errors, doubt=bool(purpose))
+
+    def _before_kolla(
+        self, hook: str, purpose: str, despite_errors: bool, request: commandline.Request
+    ) -> Result:
+        tags, skipped = (frozenset(self.variables[f"ansible_{of}_tags"]) for of in ("run", "skip"))
+        ours = {"kerbside", *gate.EVERYTHING}
+        selected = bool(ours & tags) and not ours & skipped and request.selects(["kerbside"])
+        delivery = gate.decide(hook, self._command, tags, skipped, selected)
+        prepares = delivery.may_prepare and (delivery.nova or delivery.kerbside)
+        if not (delivery.checked if purpose == "precheck" else prepares):
+            return self._none()
+        folder = self._command.config_folder or self._kolla_variables.get("node_config_directory")
+        if gate.only_for_reading(delivery, str(folder or ""), self._plan):
+            return self._none()
+        hidden = self._hidden() if purpose == "precheck" and delivery.config else set()
+        if problems := list(gate.hidden_hosts(self._plan, delivery, self._command, hidden)):
+            raise Refused(*problems, *self._plan.errors)
+        return self._result(despite_errors, doubt=True, delivery=asdict(delivery))
+
+    def _none(self) -> Result:
+        kept = {"plan": self.plan.as_data()} if "plan" in self.variables.get(PLAN, {}) else {}
+        return {"scope": [], **kept}
+
+    def _result(self, despite_errors: bool, doubt: bool = False, **more: Any) -> Result:
         scope = list(self.variables["ansible_play_hosts"])
-        if request.limit:
-            inventory = self.variables["hostvars"]._inventory
-            named = {host.name for host in inventory.get_hosts(split_host_pattern(request.limit))}
+        if limit := self._command.kolla_limit:
+            named = self._meant(limit, doubt)
             scope = [host for host in scope if host in named]
-        plan = self.plan if "plan" in self.variables.get(PLAN, {}) else make(self.site)
-        return {"scope": scope, "plan": (plan if despite_errors else checked(plan)).as_data()}
+        plan = self._plan if despite_errors else checked(self._plan)
+        return {"scope": scope, "plan": plan.as_data(), **more}
+
+    def _meant(self, limit: str, doubt: bool) -> set[str]:
+        return limits.meant(limit, limits.kollas_groups(self.site), self.site.groups, doubt)
+
+    def _hidden(self) -> set[str]:
+        """The hosts that Kolla may configure, and that Ansible's limit keeps from the hooks."""
+        command, ours = self._command, self.variables.get("ansible_limit")
+        if not ours or command.words[:1] == ("playbook",):
+            return set()
+        kollas = command.kolla_limit or (str(ours) if command.shares_options else "all")
+        inventory = self.variables["hostvars"]._inventory
+        shown = {host.name for host in inventory.get_hosts("all", ignore_restrictions=True)}
+        return self._meant(kollas, doubt=True) - shown
+
+    @cached_property
+    def _command(self) -> commandline.Command:
+        return commandline.current_command()
+
+    @cached_property
+    def _plan(self) -> Plan:
+        if "plan" in self.variables.get(PLAN, {}):
+            return self.plan
+        plan = make(self.site)
+        if extra := self._kolla_variables:
+            return replace(plan, cloud=cloud.with_image_of(plan.cloud, self.site, extra))
+        return plan
+
+    @cached_property
+    def _kolla_variables(self) -> dict[str, Any]:
+        """Those of --kolla-extra-vars, in the three forms that Ansible takes."""
+        found: dict[str, Any] = {}
+        for text in self._command.kolla_variables:
+            text = text.strip("'")  # Kayobe gives it to a shell, so it may be quoted twice.
+            if text.startswith("@"):
+                text = self.site.read(Path(text[1:]).absolute())
+            elif not text.startswith("{"):
+                found |= parse_kv(text)
+                continue
+            loaded = self._loader.load(text, show_content=False)
+            found |= loaded if isinstance(loaded, Mapping) else {}
+        return found

@@ -1,8 +1,11 @@
 """The step that lists everything that stands in the way."""
 
-from kayobe_kerbside import mixin, nodefiles, upkeep
-from kayobe_kerbside.checks import precheck
+from pathlib import Path
+
+from kayobe_kerbside import aftermath, mixin, nodefiles, upkeep
+from kayobe_kerbside.checks import foresight, precheck
 from kayobe_kerbside.checks.seen import deployed_on
+from kayobe_kerbside.plugins import record
 from kayobe_kerbside.plugins.step import Result, Step
 from kayobe_kerbside.problems import Refused, collecting
 from kayobe_kerbside.store import SECRETS
@@ -11,13 +14,20 @@ from kayobe_kerbside.store import SECRETS
 class Precheck(Step):
     def step(self) -> Result:
         plan, store = self.plan, self.store
+        # A run that its settings stop has pulled nothing, and has enough to answer for.
+        ahead = plan, self.cloud, self.delivery, not (self.check or plan.errors or plan.conflicts)
         problems = [
             *mixin.mismatches(self.site.mixin),
             *plan.errors,
             *plan.conflicts,
             *precheck.problems(plan, self.cloud),
+            *foresight.problems(*ahead),
         ]
-        self.warn(plan.warnings)
+        self.warn([*plan.warnings, *foresight.warnings(*ahead)])
+        if self.delivery.kerbside or not self.delivery.config:
+            report, kayobes = Path(plan.settings.report_path).expanduser(), self.output.parent
+            problems += foresight.unwritable(report, "kerbside_report_path", kayobes)
+            problems += foresight.unwritable(self.output / "deployed", "KOLLA_CONFIG_PATH", kayobes)
         deployed, may_write = deployed_on(plan, self.cloud), plan.settings.generate_secrets
         with collecting(problems):
             upkeep.secrets(plan, store, deployed, may_write)
@@ -37,4 +47,6 @@ class Precheck(Step):
             problems += dormant_keys(self)
         if problems:
             raise Refused(*problems)
+        if self.delivery.kerbside and not self.check:
+            record.write(self.site, aftermath.before(plan, self.cloud, self.delivery.nova))
         return {}

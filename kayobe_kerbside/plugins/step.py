@@ -11,15 +11,20 @@ from ansible.errors import AnsibleActionFail
 from ansible.plugins.action import ActionBase
 from ansible.utils.display import Display
 
+from kayobe_kerbside import aftermath
 from kayobe_kerbside.checks.seen import Cloud
+from kayobe_kerbside.gate import Delivery
 from kayobe_kerbside.onhost import jobs
 from kayobe_kerbside.plan.model import Plan
+from kayobe_kerbside.plugins import record
 from kayobe_kerbside.plugins.site import AnsibleSite
 from kayobe_kerbside.problems import NotYet, Problem, Refused
 from kayobe_kerbside.store import Store
 
 # Where the roles register the plan, and what was seen on each host.
 PLAN, SEEN = "__kerbside", "__kerbside_seen"
+# Each hook that comes after Kolla sets this to its name.
+AFTER_KOLLA = "__kerbside_after_kolla"
 
 Result = dict[str, Any]
 Call = tuple[Callable[..., Any], dict[str, Any]]
@@ -38,6 +43,27 @@ class Step(ActionBase):  # type: ignore[misc]
     def run(self, tmp: None = None, task_vars: Any = None) -> Result:
         super().run(tmp, task_vars)
         self.variables = task_vars
+        result: Result = {"failed": True}  # An exception is a failure too.
+        try:
+            result = self._attempt()
+            return result
+        finally:
+            if result.get("failed") and AFTER_KOLLA in task_vars and not self.check:
+                Display().display(self._aftermath(), color="red")
+            self._remove_tmp_path(self._connection._shell.tmpdir)
+
+    def _aftermath(self) -> str:
+        plan = self.plan if "plan" in self.variables.get(PLAN, {}) else None
+        groups = self.site.groups
+        roll = [*groups.get("kerbside_restarting", []), *groups.get("kerbside_retiring", [])]
+        if self.host in roll:
+            roll = roll[: roll.index(self.host) + 1]
+        elif roll:  # The firewall's turn, which comes after every node's.
+            roll.append(self.host)
+        hook = str(self.variables[AFTER_KOLLA])
+        return aftermath.describe(hook, plan, record.read(self.site), roll)
+
+    def _attempt(self) -> Result:
         try:
             return {"changed": False, **self.step(**self._task.args)}
         except Refused as refusal:
@@ -52,8 +78,6 @@ class Step(ActionBase):  # type: ignore[misc]
                 "failed": True,
                 "msg": f"Kerbside: {count} problem{'s' * (count > 1)}, listed above",
             }
-        finally:
-            self._remove_tmp_path(self._connection._shell.tmpdir)
 
     @property
     def check(self) -> bool:
@@ -74,6 +98,11 @@ class Step(ActionBase):  # type: ignore[misc]
     @cached_property
     def plan(self) -> Plan:
         return Plan.from_data(self.variables[PLAN]["plan"])
+
+    @cached_property
+    def delivery(self) -> Delivery:
+        """What Kolla is about to do. Nothing, unless this is one of the hooks before it."""
+        return Delivery(**self.variables[PLAN].get("delivery", {}))
 
     @cached_property
     def cloud(self) -> Cloud:

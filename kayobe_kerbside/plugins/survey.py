@@ -7,11 +7,14 @@ from typing import Any
 from ansible.errors import AnsibleConnectionFailure
 
 from kayobe_kerbside import balancerfiles
-from kayobe_kerbside.onhost import beacon, files, firewalld, node, survey
+from kayobe_kerbside.onhost import beacon, files, firewalld, node, qemu, survey
 from kayobe_kerbside.onhost.scrub import one_line
-from kayobe_kerbside.plan import nova, scheduler
+from kayobe_kerbside.plan import nova, scheduler, values
+from kayobe_kerbside.plan.kolla import Kolla
 from kayobe_kerbside.plugins.step import Call, Result, Step
 from kayobe_kerbside.problems import Refused
+
+REGISTRY_PASSWORD = "docker_registry_password"
 
 
 class Surveyor(Step):
@@ -36,7 +39,7 @@ class Surveyor(Step):
             "options": [*nova.WATCHED, *scheduler.OPTIONS, "DEFAULT.host"],
             "image": plan.image.name if self.host in plan.our_nodes else "",
             "ask_qemu": ask_qemu,
-            "libvirt_image": plan.cloud.libvirt_image,
+            "libvirt_image": plan.cloud.libvirt_image if plan.cloud.libvirt_image_is_whole else "",
         }
 
 
@@ -52,7 +55,47 @@ class Survey(Surveyor):
             with suppress(Refused):  # A new site has no password yet.
                 wanted = balancerfiles.wanted_for_proxysql(self.plan, self.store)
                 calls["proxysql_due"] = files.write, {"files": wanted, "check": True}
-        return {"seen": self.look(calls, purpose)}
+        seen = self.look(calls, purpose)
+        found = seen.get("survey", {})
+        if found.get("lacks_libvirt_image") and not found["engine_fault"] and self._may_pull():
+            return self._pull(seen)
+        return {"seen": seen}
+
+    def _may_pull(self) -> bool:
+        """Kolla too pulls only an image that is missing, so one that is there is the one to ask."""
+        refused_anyway = self.plan.errors or self.plan.conflicts
+        due = self.delivery.nova and self.delivery.may_prepare
+        return due and not (self.check or refused_anyway)
+
+    def _pull(self, seen: dict[str, Any]) -> Result:
+        image, engine = self.plan.cloud.libvirt_image, self.plan.hosts[self.host].engine
+        self.say(f"{self.host} pulls {image}, so that its QEMU can be asked for SPICE")
+        try:
+            pulled = self.on_host(
+                qemu.in_pulled_image, engine=engine, image=image, login=self._login(image)
+            )
+        except AnsibleConnectionFailure:
+            pulled = {"fault": "the connection to the host was lost", "qemu": None}
+        seen["survey"] |= {"qemu": pulled["qemu"], "lacks_libvirt_image": bool(pulled["fault"])}
+        return {"changed": not pulled["fault"], "seen": seen | {"pull_fault": pulled["fault"]}}
+
+    def _login(self, image: str) -> dict[str, str]:
+        """Kolla's own, and only for the registry that it belongs to."""
+        kolla = Kolla(self.site, [])
+        registry, user, in_globals = (
+            kolla.maybe(name, values.text) or ""
+            for name in ("docker_registry", "docker_registry_username", REGISTRY_PASSWORD)
+        )
+        registry = registry.partition("/")[0]
+        if not (user and image.startswith(f"{registry}/")):
+            return {}
+        # Kayobe copies its own setting to passwords.yml only after this hook.
+        password = (
+            self.site.get(f"kolla_{REGISTRY_PASSWORD}")
+            or self.store.passwords(REGISTRY_PASSWORD).get(REGISTRY_PASSWORD)
+            or in_globals
+        )
+        return {"registry": registry, "user": user, "password": str(password)}
 
     def _validation_calls(self) -> dict[str, Call]:
         plan, host = self.plan, self.plan.hosts[self.host]

@@ -218,11 +218,8 @@ def test_skip_hooks_kerbside_leaves_the_sites_own(adopted):
     assert names(hooks(adopted.site, "deploy", "post", skip="kerbside")) == ["unnumbered"]
 
 
-@pytest.mark.parametrize(
-    ("tags", "ours"),
-    [("glance,horizon", set()), ("keystone", {"kerbside-precheck"})],
-)
-def test_kollas_tags_select_only_what_they_need(adopted, tags, ours):
+def test_kollas_tags_select_only_the_hooks_that_decide_for_themselves(adopted):
+    tags, ours = "glance", {"kerbside-precheck", "kerbside-firewall"}
     every = sorted((adopted.site.config / MIXIN).glob("hooks/overcloud-service-deploy/*/*.yml"))
     listing = adopted.site.kayobe("playbook", "run", "--list-tasks", "--tags", tags, *every)
     parts = re.split(r"^playbook: .*/\d+-([\w-]+)\.yml$", listing, flags=re.MULTILINE)

@@ -1,3 +1,5 @@
 ---
 - name: Run kerbside-image.yml
   ansible.builtin.import_playbook: ../../../ansible/kerbside-image.yml
+  vars:
+    __kerbside_hook: build

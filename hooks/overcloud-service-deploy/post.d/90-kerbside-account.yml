@@ -1,3 +1,5 @@
 ---
 - name: Run kerbside-account.yml
   ansible.builtin.import_playbook: ../../../ansible/kerbside-account.yml
+  vars:
+    __kerbside_after_kolla: account

@@ -1,3 +1,5 @@
 ---
 - name: Run kerbside-groups.yml
   ansible.builtin.import_playbook: ../../../ansible/kerbside-groups.yml
+  vars:
+    __kerbside_after_kolla: groups

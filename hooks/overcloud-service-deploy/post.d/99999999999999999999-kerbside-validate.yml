@@ -3,3 +3,5 @@
 # keeps none of the site's hooks from running.
 - name: Run kerbside-validate.yml
   ansible.builtin.import_playbook: ../../../ansible/kerbside-validate.yml
+  vars:
+    __kerbside_after_kolla: validate

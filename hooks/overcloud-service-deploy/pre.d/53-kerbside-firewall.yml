@@ -1,5 +1,5 @@
 ---
-# The ports are closed before Nova can open a console on them.
-- name: Run kerbside-firewall.yml
-  ansible.builtin.import_playbook: ../../../ansible/kerbside-firewall.yml
-  tags: [nova, nova-cell, nova-cell-deploy, nova-cell-upgrade]
+- name: Run kerbside-gate-firewall.yml
+  ansible.builtin.import_playbook: ../../../ansible/kerbside-gate-firewall.yml
+  vars:
+    __kerbside_hook: deploy

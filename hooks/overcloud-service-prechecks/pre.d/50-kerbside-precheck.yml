@@ -1,1 +1,5 @@
-../../overcloud-service-deploy/pre.d/50-kerbside-precheck.yml
+---
+- name: Run kerbside-gate.yml
+  ansible.builtin.import_playbook: ../../../ansible/kerbside-gate.yml
+  vars:
+    __kerbside_hook: prechecks

@@ -14,6 +14,8 @@
       kayobe_container_image:
         name: "{{ __kerbside_image }}"
         source: pull
+        force_source: "{{ true if __kerbside_renew | default(false) and container_engine == 'docker' else omit }}"
+        force: "{{ true if __kerbside_renew | default(false) and container_engine == 'podman' else omit }}"
   rescue:
     - name: Say what to do about an image that can't be pulled
       ansible.builtin.fail:

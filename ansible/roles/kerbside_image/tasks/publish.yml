@@ -4,7 +4,7 @@
 
 - name: Push the image
   become: true
-  when: not ansible_check_mode
+  when: not ansible_check_mode and __kerbside.push | default(true)
   block:
     - name: Log in to the registry
       ansible.builtin.import_tasks: login.yml
@@ -23,3 +23,8 @@
         push_args:
           dest: "{{ __kerbside_image }}"
       when: container_engine == 'podman'
+
+- name: Say that the image stays where it was built
+  ansible.builtin.debug:
+    msg: "{{ __kerbside_image }} is not pushed. Give the command --push, or run kerbside-image.yml."
+  when: not __kerbside.push | default(true)

@@ -3,6 +3,8 @@
   kerbside_plan:
     despite_errors: "{{ __kerbside_despite_errors | default(false) }}"
     if_confirmed: "{{ __kerbside_if_confirmed | default(false) }}"
+    hook: "{{ __kerbside_hook | default('') }}"
+    purpose: "{{ __kerbside_purpose | default('') }}"
   run_once: true
   register: __kerbside
 

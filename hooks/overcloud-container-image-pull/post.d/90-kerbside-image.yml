@@ -1,0 +1,5 @@
+---
+- name: Run kerbside-pull.yml
+  ansible.builtin.import_playbook: ../../../ansible/kerbside-pull.yml
+  vars:
+    __kerbside_asked_to_pull: true

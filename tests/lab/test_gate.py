@@ -1,0 +1,80 @@
+"""What comes before Kolla's run, and what is said when a hook fails after it."""
+
+import pytest
+from harness.paths import SITE
+
+pytestmark = pytest.mark.slow
+HOOKS = SITE / "environments/kerbside/hooks"
+OLD_IMAGE = "client:5000/gate/nova-libvirt:2026.2-ubuntu-noble"
+BUILD = ("overcloud", "container", "image", "build", "--tags", "kerbside")
+
+
+@pytest.fixture
+def registry(lab):
+    serve = "docker-registry serve /opt/standin/conf/registry.yml"
+    lab.on("client", f"systemd-run --collect --unit=registry {serve}")
+    lab.callback(lab.on, "client", "rm -rf /var/lib/docker-registry/docker/*/*/repositories/gate")
+    lab.callback(lab.on, "client", "systemctl stop registry")
+
+    def repositories():
+        patiently = "--retry 10 --retry-connrefused --retry-delay 1"
+        return lab.on("controller0", f"curl -fsS {patiently} http://client:5000/v2/_catalog")
+
+    repositories()
+    return repositories
+
+
+def images(lab, host):
+    return lab.on(host, "docker images --format '{{.Repository}}:{{.Tag}}'")
+
+
+def forget(lab, host):
+    ours = "docker images --format '{{.Repository}}:{{.Tag}}' | grep /gate/"
+    lab.on(host, f"{ours} | xargs --no-run-if-empty docker rmi")
+
+
+@pytest.mark.usefixtures("registry")
+def test_a_deploy_pulls_the_image_and_refuses_it_where_a_check_pulls_nothing(lab):
+    lab.callback(forget, lab, "compute1")
+    lab.on("compute1", f"docker import /opt/images/python.tar {OLD_IMAGE}; docker push {OLD_IMAGE}")
+    forget(lab, "compute1")
+    lab.set(kolla_extra_globals={"nova_libvirt_image_full": OLD_IMAGE})
+    limit = ("--limit", "compute1")
+    for hook, *options in ("prechecks",), ("deploy", "--check"):
+        precheck = HOOKS / f"overcloud-service-{hook}/pre.d/50-kerbside-precheck.yml"
+        run = lab.kayobe("playbook", "run", precheck, *limit, *options)
+        assert f"compute1: it is unproved that the QEMU in {OLD_IMAGE}" in run.output
+    assert OLD_IMAGE not in images(lab, "compute1")
+
+    run = lab.reconfigure("nova-cell", "--skip-tags", "grafana,kerbside", *limit, ok=False)
+    assert f"compute1: the QEMU in the Ubuntu image {OLD_IMAGE} has no SPICE" in run.output
+    assert OLD_IMAGE in images(lab, "compute1")
+
+
+def test_the_image_is_pushed_only_when_asked_and_pulled_with_kollas(lab, registry):
+    for host in "controller0", "controller1":
+        lab.callback(forget, lab, host)
+    lab.set(kerbside_image_registry="client:5000/gate")
+    lab.kayobe(*BUILD, "--push", "^nova")
+    assert "/gate/" not in images(lab, "controller0")
+    lab.kayobe(*BUILD)
+    assert "/gate/" in images(lab, "controller0")
+    assert "gate/openstack.kolla/kayobe-kerbside" not in registry()
+    lab.kayobe(*BUILD, "--push", "kerbside")
+    assert "gate/openstack.kolla/kayobe-kerbside" in registry()
+    assert "/gate/" not in images(lab, "controller1")
+    lab.kayobe("playbook", "run", *HOOKS.glob("overcloud-container-image-pull/post.d/*"))
+    assert "/gate/" in images(lab, "controller1")
+
+
+def test_a_hook_that_fails_after_kolla_says_where_the_cloud_stands(lab):
+    """The site's own hook puts a file where ours, which comes next, needs a folder."""
+    block = "mv /etc/kolla/kerbside /etc/kolla/kerbside.kept && touch /etc/kolla/kerbside"
+    play = "[{hosts: controller1, gather_facts: false, become: true, tags: kerbside, tasks: [%s]}]"
+    lab.write("hooks/overcloud-service-reconfigure/post.d/10-block.yml", play % f"raw: '{block}'")
+    mend = "cd /etc/kolla; if [ -d kerbside.kept ]; then rm kerbside; mv kerbside.kept kerbside; fi"
+    lab.callback(lab.on, "controller1", mend)
+    run = lab.reconfigure("kerbside", ok=False)
+    assert "Kerbside was left running on controller0, controller1, so" in run.output
+    assert "kerbside-deploy.yml $KAYOBE_CONFIG_PATH" in run.output
+    assert lab.fault() == ""
