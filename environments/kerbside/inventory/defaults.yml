@@ -30,8 +30,8 @@ all:
     # that runs VNC, the precheck asks for a choice.
     kerbside_keep_novnc:
 
-    # true vouches that the hypervisors' QEMU has SPICE, where the precheck can neither run it nor
-    # tell from the image's name: a site's own build for Rocky that isn't pulled yet.
+    # true vouches that the hypervisors' QEMU has SPICE, where the precheck can't pull or run the
+    # image.
     kerbside_qemu_has_spice: false
 
     # The service account in Keystone.
