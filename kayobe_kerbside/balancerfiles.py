@@ -9,6 +9,10 @@ from kayobe_kerbside.store import DATABASE_PASSWORD, Store
 
 # Kolla keeps one block like this for each of its services in the same map.
 _BLOCK = re.compile(r"# BEGIN kerbside-mixin\n.*?# END kerbside-mixin\n", re.DOTALL)
+_NO_USERS = """\
+# A user was taken out of this file. Delete it once Kolla has restarted ProxySQL.
+mysql_users: []
+"""
 
 
 def proxysql(plan: Plan, password: str | None) -> dict[str, str | None]:
@@ -33,6 +37,12 @@ def proxysql(plan: Plan, password: str | None) -> dict[str, str | None]:
         users: yaml.safe_dump({"mysql_users": [user]}, sort_keys=False),
         rules: yaml.safe_dump({"mysql_query_rules": [rule]}, sort_keys=False),
     }
+
+
+def leaving_proxysql(plan: Plan, has_our_user: bool) -> dict[str, str | None]:
+    """Kolla restarts ProxySQL for a file that has changed, and never for one that has gone."""
+    users, rules = proxysql(plan, None)
+    return {users: _NO_USERS if has_our_user else None, rules: None}
 
 
 def wanted_for_proxysql(plan: Plan, store: Store) -> dict[str, str | None]:

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from kayobe_kerbside.checks import precheck
 from kayobe_kerbside.checks.nodes import WORST_SKEW
-from kayobe_kerbside.checks.seen import Cloud, Seen, deployed_on, playbook, reached
+from kayobe_kerbside.checks.seen import Cloud, Seen, deployed_on, has_our_login, playbook, reached
 from kayobe_kerbside.gate import Delivery
 from kayobe_kerbside.plan import nova
 from kayobe_kerbside.plan.model import Plan
@@ -111,7 +111,7 @@ def _proxysql(plan: Plan, cloud: Cloud) -> Iterator[Problem]:
     def is_behind(seen: Seen) -> bool:
         survey = seen["survey"]
         runs = "proxysql" in survey["containers"] and survey["containers"]["proxysql"]["running"]
-        return runs and (survey["proxysql"]["running"] is None or bool(seen.get("proxysql_due")))
+        return runs and (not has_our_login(survey) or bool(seen.get("proxysql_due")))
 
     if behind := [host for host in reached(cloud, plan.parts.balancers) if is_behind(cloud[host])]:
         what = (

@@ -4,7 +4,7 @@ from collections import Counter
 from functools import partial
 
 from kayobe_kerbside.checks.report import Report, Verdict, failed, passed, warned
-from kayobe_kerbside.checks.seen import Cloud, Seen, playbook, reached, reconfigure
+from kayobe_kerbside.checks.seen import Cloud, Seen, has_our_login, playbook, reached, reconfigure
 from kayobe_kerbside.onhost.node import CONTAINERS
 from kayobe_kerbside.plan.model import Plan
 
@@ -144,9 +144,9 @@ def _clock(cloud: Cloud, nodes: list[str], worst: str) -> Verdict:
 
 
 def _proxysql(plan: Plan, seen: Seen) -> Verdict:
-    if seen["survey"]["proxysql"]["running"] is None:
+    if not has_our_login(seen["survey"]):
         return failed(
-            "ProxySQL is not running with Kerbside's user",
+            "ProxySQL is not running with Kerbside's present user and password",
             f"Run {reconfigure(plan, 'loadbalancer,kerbside')}",
         )
     return passed("ProxySQL has Kerbside's user")

@@ -35,6 +35,12 @@ def own_name(survey: Survey) -> str:
     return running.get("DEFAULT.host") or survey["hostname"]
 
 
+def has_our_login(survey: Survey) -> bool:
+    """Whether the running ProxySQL took the user and password that are now on its host."""
+    layers = survey["proxysql"]
+    return layers["running"] is not None and layers["running"] == layers["generated"]
+
+
 def nova_names(cloud: Cloud, hosts: list[str], known: set[str]) -> dict[str, str]:
     """Inventory host -> its name among those that Nova knows, which may be longer or shorter."""
     by_short_name = {name.partition(".")[0]: name for name in known}

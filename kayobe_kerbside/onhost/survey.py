@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import configparser
+import hmac
+import os
 import re
 import socket
 import time
@@ -19,6 +21,7 @@ NOVA = {
 }
 HAPROXY_FILE = "services.d/kerbside.cfg"
 PATCHED_FILE = "services.d/kerbside_proxy.cfg"
+_SALT = os.urandom(16)
 
 Options = Optional[dict[str, str]]
 
@@ -106,7 +109,7 @@ def survey(
             "proxysql",
             "proxysql/users/kerbside.yaml",
             "/etc/proxysql/users/kerbside.yaml",
-            lambda _: {},
+            _login,
         ),
         listeners=_listeners(),
         spice_ports=qemu.spice_ports(),
@@ -146,6 +149,12 @@ def _pick(text: str, options: list[str]) -> dict[str, str]:
 
 def _stamp(text: str) -> dict[str, str]:
     return {"stamp": "".join(re.findall(r"^# Stamp: (\w+)", text, re.MULTILINE))}
+
+
+def _login(text: str) -> Options:
+    """Equal for equal files within one survey, and no clue to the password outside it."""
+    digest = hmac.new(_SALT, text.encode(), "sha256").hexdigest()[:12]
+    return {"login": digest} if "username:" in text else None
 
 
 def _listeners() -> list[Listener]:

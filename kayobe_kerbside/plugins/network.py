@@ -56,7 +56,9 @@ class Balancer(Step):
         if state == "present":
             contents = balancerfiles.wanted_for_proxysql(plan, self.store)
         else:
-            contents = {**balancerfiles.proxysql(plan, None), f"{haproxy}/{HAPROXY_FILE}": None}
+            has_our_user = self.cloud[self.host]["survey"]["proxysql"]["running"] is not None
+            contents = balancerfiles.leaving_proxysql(plan, has_our_user)
+            contents[f"{haproxy}/{HAPROXY_FILE}"] = None
         if plan.door.single_frontend:
             path = f"{haproxy}/external-frontend-map"
             current = self.on_host(files.read, patterns=[path]).get(path, "")

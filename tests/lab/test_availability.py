@@ -9,7 +9,7 @@ from contextlib import contextmanager, suppress
 
 import pytest
 import yaml
-from harness import bare, hosts, network, user
+from harness import bare, hosts, user
 from harness.shell import wait_until
 
 from kayobe_kerbside.onhost import knock
@@ -74,16 +74,11 @@ def test_passwords_reach_keystone_mariadb_and_kerbside_unchanged(lab):
     }
     lab.write("kolla/passwords.yml", yaml.safe_dump(lab.passwords() | new))
     lab.keep_changes()
-    lab.assert_healthy(after="precheck secrets account deploy")
+    assert "ProxySQL doesn't have this login" in lab.playbook("deploy", ok=False).output
+    assert "ProxySQL doesn't have Kerbside's" in lab.reconfigure("kerbside", ok=False).output
+    assert "Kerbside front door: OK" in lab.reconfigure("loadbalancer,kerbside").output
     assert user.connect("kerbside", NASTY, "service").authorize()
-    login = (
-        "mariadb",
-        "--host",
-        network.internal("vip"),
-        "--user=kerbside",
-        f"--password={NASTY[::-1]}",
-    )
-    assert hosts.works("controller1", *login, "--execute=SELECT 1", "kerbside")
+    assert lab.query_as_kerbside(NASTY[::-1]) == "kerbside"
     identity = lab.admin.identity
     identity.add_user_to_group(lab.user("erin"), identity.find_group("kerbside"))
     assert lab.web_login("erin").status_code == 200

@@ -5,8 +5,6 @@ import json
 import pytest
 import requests
 
-from kayobe_kerbside.api import canary
-
 pytestmark = pytest.mark.slow
 
 NOVA_CONF = "/etc/kolla/nova-compute/nova.conf"
@@ -20,7 +18,8 @@ def checks(run):
 def test_check_logs_in_to_a_canary_and_removes_it(lab):
     found = checks(lab.cli("check", "--host", "compute1", "--json"))
     assert (found["door.main"]["status"], found["door.main"]["host"]) == ("pass", "compute1")
-    assert not list(lab.admin.identity.projects(tags=canary.TAG))
+    servers = lab.admin.compute.servers(all_projects=True)
+    assert not [server for server in servers if server.name.startswith("kerbside-canary")]
 
 
 def test_check_of_an_instance_stops_before_the_login(lab):

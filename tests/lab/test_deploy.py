@@ -3,14 +3,13 @@
 import json
 
 import pytest
-from harness import demo, hosts
+from harness import cloud, demo, hosts
 from harness.paths import ENVIRONMENT, KOLLA_CONFIG
 
 from kayobe_kerbside.checks.catalog import CATALOG
 from tests.support.lab import statuses
 
 CHANGING = "precheck secrets certificates firewall image loadbalancer account groups deploy"
-OVERCLOUD = (*hosts.CONTROLLERS, *hosts.HYPERVISORS)
 
 
 def snapshot(lab):
@@ -20,7 +19,7 @@ def snapshot(lab):
     )
     identity = lab.admin.identity
     return (
-        [lab.on(host, look, check=False) for host in OVERCLOUD],
+        [lab.on(host, look, check=False) for host in hosts.OVERCLOUD],
         {path: path.read_bytes() for path in ENVIRONMENT.rglob("*") if path.is_file()},
         [
             sorted(thing.name for thing in kind())
@@ -52,6 +51,21 @@ def test_a_second_run_changes_nothing_and_shows_no_secret(lab):
         assert secret not in run.output
     listing = "find /etc/kolla/kerbside /var/lib/kerbside/config -type f -perm /077"
     assert lab.on("controller0", listing) == ""
+
+
+def test_a_lost_database_and_node_are_made_again_with_no_pipelining(lab, monkeypatch):
+    """ProxySQL goes on admitting our login, as it does on a first deploy."""
+    monkeypatch.setenv("ANSIBLE_PIPELINING", "false")
+    password = lab.passwords()["kerbside_database_password"]
+    for node in hosts.CONTROLLERS:
+        lab.on(node, "docker rm --force kerbside_api kerbside_proxy")
+    cloud.sql("DROP DATABASE kerbside; DROP USER kerbside")
+    assert "ERROR 1045 (28000) at line 1" in lab.query_as_kerbside(password)
+    lab.assert_healthy(after=CHANGING)
+    assert lab.query_as_kerbside(password) == "kerbside"
+    limits = lab.on("controller1", "docker exec kerbside_proxy sh -c 'ulimit -Sn; ulimit -Hn'")
+    assert limits.split() == ["16384", "16384"]
+    assert lab.on("controller1", "grep -rl PRIVATE /home/stack/.ansible || true") == ""
 
 
 @pytest.mark.parametrize("playbooks", ["loadbalancer", "precheck loadbalancer"])
@@ -98,14 +112,6 @@ def test_the_precheck_lists_every_problem_and_stops_the_deploy(lab):
         assert said in run.output
     assert "Ensure Kolla Ansible is configured" not in run.output
     assert snapshot(lab) == before
-
-
-def test_the_image_about_to_be_deployed_is_asked_for_spice(lab):
-    image = lab.plan()["cloud"]["libvirt_image"]
-    lab.on("compute1", f"docker import /opt/images/python.tar {image}")
-    lab.callback(lab.on, "compute1", f"docker rmi {image}")
-    run = lab.playbook("precheck", ok=False)
-    assert f"compute1: the QEMU in the Ubuntu image {image} has no SPICE" in run.output
 
 
 def test_a_fresh_clone_without_the_secrets_invents_none(lab):

@@ -11,6 +11,7 @@ from tests.support.lab import statuses
 pytestmark = pytest.mark.slow
 AS_GENERATED = ("--skip-tags", "kayobe-generate-config")
 REGISTRY = "docker-registry serve /opt/standin/conf/registry.yml"
+DEAD_PROXY = 'env = ["http_proxy=http://127.0.0.1:9"]\n[engine]'
 KOLLA_AND_OURS = "nova,keystone,loadbalancer,kerbside"
 
 
@@ -19,6 +20,7 @@ def test_podman_runs_a_node_from_a_registry_and_starts_it_after_a_reboot(lab):
     lab.callback(lab.on, "client", "systemctl stop registry")
     lab.on("controller1", "docker rm --force kerbside_api kerbside_proxy")
     with lab.scope() as podman:
+        podman.edit("controller1", "/etc/containers/containers.conf", "[engine]", DEAD_PROXY)
         podman.write("inventory/host_vars/controller1.yml", "container_engine: podman\n")
         podman.set(kerbside_image_registry="client:5000")
         assert "run kerbside-image.yml" in " ".join(lab.playbook("pull", ok=False).output.split())

@@ -139,6 +139,8 @@ def bare_survey(host):
         haproxy=_layers(None),
         patched_haproxy=_layers(None),
         proxysql=_layers(None),
+        lacks_libvirt_image=False,
+        engine_fault="",
         listeners=[],
         spice_ports=[],
         guests={},

@@ -184,6 +184,12 @@ def test_proxysql_gets_the_password_and_routes_to_kollas_shard(sharded, password
     assert (rule["schemaname"], rule["destination_hostgroup"]) == ("kerbside", 10)
 
 
+def test_a_running_proxysql_is_left_a_changed_file_so_that_kolla_restarts_it(sharded):
+    users, rules = balancerfiles.leaving_proxysql(sharded, has_our_user=True).values()
+    assert (yaml.safe_load(users), rules) == ({"mysql_users": []}, None)
+    assert set(balancerfiles.leaving_proxysql(sharded, has_our_user=False).values()) == {None}
+
+
 def test_with_no_password_both_of_proxysqls_files_go(sharded):
     assert balancerfiles.proxysql(sharded, None) == dict.fromkeys(
         balancerfiles.proxysql(sharded, "p")

@@ -6,6 +6,7 @@ from harness import hosts, install, network
 from harness.hosts import on
 from harness.kolla import cloud as kolla
 from harness.paths import CACHE, STANDIN
+from harness.releases import RELEASES
 from harness.shell import each, once, step
 
 # These open nothing but the lab, which nothing outside its namespaces can reach.
@@ -13,6 +14,14 @@ PASSWORD = "lab-password"
 BASE_IMAGE = "localhost/lab/python:3"
 SNAPSHOT = CACHE / "databases"
 DATABASES = ("keystone", "nova_api", "nova_cell0", "nova", "placement", "glance", "neutron")
+
+# The precheck runs the QEMU in Kolla's image. The hypervisors get their own under that name.
+LIBVIRT_IMAGE = "quay.io/openstack.kolla/nova-libvirt:{}-ubuntu-noble"
+QEMU_ALONE = r"""
+programs="/bin/sh /usr/bin/uname /usr/bin/qemu-system-$(uname -m) /usr/lib/*/qemu/ui-*"
+image=$(tar -ch $programs $(ldd $programs | grep -Po '\s\K/\S+' | sort -u) | docker import -)
+for name; do docker tag "$image" "$name"; done
+"""
 
 
 def standin(host: str, *arguments: str) -> str:
@@ -36,7 +45,7 @@ def supply(host: str) -> None:
 
 def up() -> None:
     network.hold_vips()
-    with step("Load the stand-ins' image"):
+    with step("Load the stand-ins' images"):
         each(_load_images, hosts.OVERCLOUD)
     with step("Start MariaDB, RabbitMQ and HAProxy"):
         standin("controller0", "up", "mariadb", "rabbitmq", "haproxy")
@@ -47,6 +56,9 @@ def up() -> None:
 
 def _load_images(host: str) -> None:
     on(host, "docker", "import", "/opt/images/standin.tar", "localhost/lab/standin")
+    if host in hosts.HYPERVISORS:
+        names = [LIBVIRT_IMAGE.format(release) for release in RELEASES]
+        on(host, "sh", "-ec", QEMU_ALONE, "sh", *names)
 
 
 def _fill_databases() -> None:

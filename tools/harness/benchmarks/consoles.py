@@ -123,7 +123,7 @@ def crowd() -> Iterator[Result]:
 
 @contextmanager
 def _guests(count: int) -> Iterator[list[tuple[Connection, str]]]:
-    """Each with its owner. It takes several projects, since one has room for only so many."""
+    """Each with its owner. It takes several runs, since one has room for only so many."""
     with ExitStack() as projects:
         guests: list[tuple[Connection, str]] = []
         while room := min(count - len(guests), canary.MOST):
