@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
 from kayobe_kerbside.cli import options
-from kayobe_kerbside.problems import Problem, Refused
+from kayobe_kerbside.problems import Problem, Refused, some
 
 if TYPE_CHECKING:
     from kayobe_kerbside.pools.listing import Row
@@ -37,7 +37,7 @@ def _run(args: argparse.Namespace) -> int:
         print(f"Warning: validation has recorded no hypervisor in {record}", file=sys.stderr)
     cloud = login.from_environment(args.os_cloud)
     try:
-        rows = listing.rows(cloud, sightings, args.project, args.host)
+        seen = listing.look(cloud, sightings, args.project, args.host)
     except login.ERRORS as error:
         what = one_line(str(error)).rstrip(".")
         if {getattr(error, name, None) for name in ("status_code", "http_status")} & {401, 403}:
@@ -46,17 +46,25 @@ def _run(args: argparse.Namespace) -> int:
         print(f"The cloud doesn't answer: {what}.", file=sys.stderr)
         return 1
 
+    rows, unseen = seen.rows, seen.unseen_hosts
+    if unseen:
+        print(
+            f"Warning: the cell of {some(unseen)} doesn't answer, so its instances are unknown or"
+            " missing from this list. Bring that cell's database back, and run this again.",
+            file=sys.stderr,
+        )
     counts = Counter(state for row in rows for state in row.states)
     fixes = {state: fix for state, fix in listing.FIXES.items() if state in counts}
+    ok = not (fixes or unseen)
     if args.json:
         instances = list(map(vars, rows))
-        found = {"format": FORMAT, "ok": not fixes, "instances": instances, "fixes": fixes}
-        print(json.dumps(found, indent=1))
+        found = {"format": FORMAT, "ok": ok, "instances": instances, "fixes": fixes}
+        print(json.dumps(found | {"unseen_hosts": unseen}, indent=1))
     else:
         print(*_table(rows), "", sep="\n")
         for state, count in counts.most_common():
             print(f"{count} {state}" + (f". Fix: {fixes[state]}" if state in fixes else ""))
-    return 1 if fixes else 0
+    return 0 if ok else 1
 
 
 def _table(rows: "list[Row]") -> Iterator[str]:

@@ -88,15 +88,32 @@ class Judge:
         return "" if instance.created > seen.time else "unknown"
 
 
+@dataclass(frozen=True)
+class Listing:
+    rows: list[Row]
+    unseen_hosts: list[str]  # Their cell is down, so their instances may be missing.
+
+
 def rows(cloud: Connection, sightings: dict[str, Sighting], project: str, host: str) -> list[Row]:
-    hypervisors, filters = read.hypervisors(cloud), {}
+    return look(cloud, sightings, project, host).rows
+
+
+def look(cloud: Connection, sightings: dict[str, Sighting], project: str, host: str) -> Listing:
+    answers, filters = read.compute_hosts(cloud), {}
+    down = sorted(name for name, answered in answers.items() if not answered)
+    # While any cell is down, Nova fails the whole list of hypervisors.
+    hypervisors = dict.fromkeys(answers, Hypervisor("", False)) if down else read.hypervisors(cloud)
     if project:
         filters["project_id"] = read.project_ids(cloud, [project], "--project")[project]
     if host:
         filters["host"] = _known(host, list(hypervisors))
+        down = [name for name in down if name == filters["host"]]
     judge = Judge(read.aggregates(cloud), hypervisors, read.traits_on_hosts(cloud), sightings)
-    found = map(judge.row, read.instances(cloud, **filters))
-    return sorted(found, key=lambda row: (row.host or "", row.name, row.id))
+    instances = read.instances(cloud, **filters)
+    if down and project and not host:
+        instances += [i for i in read.in_down_cells(cloud) if i.project == filters["project_id"]]
+    found = sorted(map(judge.row, instances), key=lambda row: (row.host or "", row.name, row.id))
+    return Listing(found, down)
 
 
 def _known(host: str, hosts: list[str]) -> str:

@@ -50,6 +50,12 @@ def hypervisors(cloud: Connection) -> dict[str, Hypervisor]:
     }
 
 
+def compute_hosts(cloud: Connection) -> dict[str, bool]:
+    """Whether each one's cell answers. No other list says for sure that a cell is down."""
+    services = rest.nova(cloud).get("/os-services", binary="nova-compute")["services"]
+    return {service["host"]: service["status"] != "UNKNOWN" for service in services}
+
+
 def traits_on_hosts(cloud: Connection) -> set[str]:
     return set(rest.placement(cloud).get("/traits", associated="true")["traits"])
 
@@ -57,19 +63,26 @@ def traits_on_hosts(cloud: Connection) -> set[str]:
 def instances(cloud: Connection, **filters: str) -> list[Instance]:
     """With a filter or a limit, Nova would leave out in silence those whose cell is down."""
     servers = rest.nova(cloud).pages("/servers/detail", "servers", all_tenants="1", **filters)
-    return [
-        Instance(
-            id=server["id"],
-            name=one_line(server.get("name", ""), limit=255),  # A tenant chose it.
-            project=server["tenant_id"],
-            host=server.get("OS-EXT-SRV-ATTR:host") or "",
-            status=server["status"],
-            flavor=_shape(server["flavor"], "original_name") if server.get("flavor") else None,
-            created=_seconds(server["created"]),
-            updated=_seconds(server.get("updated") or server["created"]),
-        )
-        for server in servers
-    ]
+    return list(map(_instance, servers))
+
+
+def in_down_cells(cloud: Connection) -> list[Instance]:
+    """Nova names them only on the first page of an unfiltered list, as far as that has room."""
+    servers = rest.nova(cloud).get("/servers/detail", all_tenants="1")["servers"]
+    return [_instance(server) for server in servers if not server.get("flavor")]
+
+
+def _instance(server: dict[str, Any]) -> Instance:
+    return Instance(
+        id=server["id"],
+        name=one_line(server.get("name", ""), limit=255),  # A tenant chose it.
+        project=server["tenant_id"],
+        host=server.get("OS-EXT-SRV-ATTR:host") or "",
+        status=server["status"],
+        flavor=_shape(server["flavor"], "original_name") if server.get("flavor") else None,
+        created=_seconds(server["created"]),
+        updated=_seconds(server.get("updated") or server["created"]),
+    )
 
 
 def project_ids(cloud: Connection, references: Iterable[str], where: str) -> dict[str, str]:

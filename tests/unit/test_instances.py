@@ -94,7 +94,9 @@ def run(tmp_path, monkeypatch, capsys):
             {"id": host, "hypervisor_type": "QEMU", "service": {"host": f"{host}.example.com"}}
             for host in ("compute0", "compute1")
         ]
+        services = [{"host": node["service"]["host"], "status": "enabled"} for node in nodes]
         table = {
+            "GET /nova/v2.1/os-services": {"services": services},
             "GET /nova/v2.1/servers/detail": page,
             "GET /nova/v2.1/os-hypervisors/detail": {"hypervisors": nodes},
             "GET /nova/v2.1/os-aggregates": {"aggregates": []},
@@ -144,6 +146,41 @@ def test_an_instance_whose_cell_is_down_is_unknown(run):
     partial = {"id": "vm", "status": "UNKNOWN", "tenant_id": "p", "created": "2026-01-01T00:00:00Z"}
     status, output, _ = run([partial], "--json")
     assert (status, json.loads(output)["instances"][0]["states"]) == (1, ["unknown"])
+
+
+@pytest.mark.parametrize(
+    ("words", "listed", "warns"),
+    [
+        ((), {"vm-1", "lost", "lost-too"}, True),
+        (("--project", "odd"), {"vm-1", "lost"}, True),
+        (("--host", "far"), set(), True),
+        (("--host", "compute1"), {"vm-1"}, False),
+    ],
+)
+def test_a_cell_that_is_down_is_named_whatever_the_filter(run, words, listed, warns):
+    """As Nova does: no hypervisor is listed, and with a filter nothing of that cell."""
+    lost = [
+        {"id": id, "status": "UNKNOWN", "tenant_id": project, "created": "2026-01-01T00:00:00Z"}
+        for id, project in {"lost": "id-1", "lost-too": "id-0"}.items()
+    ]
+
+    def page(query, _):
+        if len(query) == 1:
+            return {"servers": [*lost, server(1)]}
+        return {"servers": [] if query.get("host") == "far" else [server(1)]}
+
+    hosts = {"compute1.example.com": "enabled", "far": "UNKNOWN"}
+    services = [{"host": host, "status": status} for host, status in hosts.items()]
+    routes = {
+        "GET /nova/v2.1/servers/detail": page,
+        "GET /nova/v2.1/os-services": {"services": services},
+        "GET /nova/v2.1/os-hypervisors/detail": (500, {}),
+    }
+    status, output, _ = run([server(1)], "--json", *words, routes=routes)
+    found = json.JSONDecoder().raw_decode(output)[0]
+    assert {row["id"] for row in found["instances"]} == listed
+    assert (status, found["unseen_hosts"]) == ((1, ["far"]) if warns else (0, []))
+    assert ("the cell of far doesn't answer" in output) == warns
 
 
 @pytest.mark.parametrize(
