@@ -1,8 +1,6 @@
 """What the mixin keeps in the site's active environment: its secrets and its certificates."""
 
 import io
-import secrets
-import string
 from collections.abc import Iterator, Mapping
 from functools import cached_property
 from pathlib import Path
@@ -11,7 +9,7 @@ import yaml
 from ansible.errors import AnsibleError
 from ansible.parsing.vault import VaultLib, VaultSecret, is_encrypted
 
-from kayobe_kerbside import certificates
+from kayobe_kerbside import certificates, passwords
 from kayobe_kerbside.onhost import files
 from kayobe_kerbside.plan.site import Site
 from kayobe_kerbside.problems import NotYet, Problem, Refused
@@ -25,7 +23,7 @@ CERTIFICATES = (certificates.CA_KEY, certificates.CA, certificates.KEY, certific
 
 def new_secret() -> str:
     """With a letter first, so that no YAML parser takes it for a number."""
-    return "k" + "".join(secrets.choice(string.ascii_letters + string.digits) for _ in range(47))
+    return passwords.plain()
 
 
 class Store:
@@ -104,6 +102,12 @@ class Store:
 
     def one(self, name: str) -> str:
         return self.require(name)[name]
+
+    def invent(self, name: str) -> str:
+        """A new value for one of ``SECRETS``."""
+        if name != KEYSTONE_PASSWORD:
+            return new_secret()
+        return passwords.for_keystone(passwords.rules(self._site))
 
     def update_passwords(self, changes: Mapping[str, str | None]) -> None:
         """None removes one. The file is rewritten whole, as Kayobe does at every run."""
