@@ -9,11 +9,11 @@ import yaml
 
 from kayobe_kerbside import certificates, onhost
 from kayobe_kerbside.onhost.wire import in_url
-from kayobe_kerbside.plan import ini, sources
+from kayobe_kerbside.plan import ini, projects, sources
 from kayobe_kerbside.plan.model import Plan
 from kayobe_kerbside.plan.site import Site
 from kayobe_kerbside.problems import Problem, Refused, collecting, nearest
-from kayobe_kerbside.store import DATABASE_PASSWORD, Store
+from kayobe_kerbside.store import DATABASE_PASSWORD, KEYSTONE_PASSWORD, Store
 
 EXTERNAL = "kerbside"  # The node's name in external mode.
 CLOUD_CA = "cloud-ca.pem"
@@ -62,9 +62,13 @@ def render(
         "sql_url": _sql_url(plan, secrets[DATABASE_PASSWORD], cloud_ca_path),
         "cloud_ca_path": cloud_ca_path,
         "libvirt_ca": libvirt_ca,
+        "project": projects.OWN,
     }
+    login_project = ""
     with collecting(problems):
-        files["kerbside.ini"] = ini.as_text(ini.merged(site, node, plan.managed, variables))
+        options = ini.merged(site, node, plan.managed, variables)
+        files["kerbside.ini"] = ini.as_text(options)
+        login_project = _login_project(plan, options, secrets[KEYSTONE_PASSWORD])
     with collecting(problems):
         files["sources.yaml"] = yaml.safe_dump(sources.merged(site, variables), sort_keys=False)
     if plan.managed:
@@ -73,10 +77,20 @@ def render(
             # sources.yaml up to a minute later, and validation fail meanwhile.
             files["libvirt-ca.pem"] = libvirt_ca
         with collecting(problems):
-            files |= _for_containers(plan, store, node, listen)
+            files |= _for_containers(plan, store, node, listen, login_project)
     if problems:
         raise Refused(*problems)
     return files
+
+
+def _login_project(plan: Plan, options: Mapping[str, str], password: str) -> str:
+    """Empty where the site's overrides name a group or a Keystone in which we gave no role."""
+    same_keystone = (
+        options["keystone_auth_url"] == plan.cloud.keystone_internal
+        or options[ini.PASSWORD] == password
+    )
+    same_group = options["keystone_access_group"] == plan.settings.access_group
+    return projects.OWN if same_keystone and same_group else ""
 
 
 def _misnamed(site: Site) -> Iterator[Problem]:
@@ -97,7 +111,9 @@ def _sql_url(plan: Plan, password: str, cloud_ca_path: str) -> str:
     return f"{login}@{in_url(db.host)}:{db.port}/{db.name}{tls}"
 
 
-def _for_containers(plan: Plan, store: Store, node: str, listen: str) -> dict[str, str]:
+def _for_containers(
+    plan: Plan, store: Store, node: str, listen: str, login_project: str
+) -> dict[str, str]:
     package = Path(onhost.__file__).parent
     files = {
         f"onhost/{path.relative_to(package)}": path.read_text()
@@ -109,6 +125,7 @@ def _for_containers(plan: Plan, store: Store, node: str, listen: str) -> dict[st
         "api_port": plan.settings.api_port,
         "image": plan.image.name,
         "layout": CONTAINER_LAYOUT,
+        "login_project": login_project,
     }
     for part in ("cert", "key"):
         name = f"backend-{part}.pem"

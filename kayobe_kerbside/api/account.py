@@ -3,12 +3,17 @@
 from functools import partial
 from typing import Any
 
-from kayobe_kerbside.api import login
+from openstack import exceptions
+from openstack.connection import Connection
+
+from kayobe_kerbside.api import login, project
 from kayobe_kerbside.api.keystone import DOMAIN, Keystone, is_ours
+from kayobe_kerbside.onhost.scrub import one_line
+from kayobe_kerbside.plan import projects
 from kayobe_kerbside.plan.settings import Settings
 from kayobe_kerbside.problems import Problem, Refused
 
-PROJECT = "service"
+PROJECT = projects.OWN
 DESCRIPTION = f"{login.OURS}: Kerbside's service account"
 # Anyone can make Kerbside log in, so after a change of password anyone could lock it out.
 OPTIONS = dict.fromkeys(
@@ -20,62 +25,127 @@ OPTIONS = dict.fromkeys(
 )  # fmt: skip
 
 
-def ensure(keystone: Keystone, settings: Settings, password: str) -> None:
-    name, api = settings.keystone_user, keystone.api
+def is_settled(itself: Keystone, settings: Settings) -> bool:
+    """Asked as the account, so that a run with nothing to change has one password hashed."""
+    session: Any = itself.cloud.session
+    try:
+        access = session.auth.get_access(session)
+        user, own = itself.get("user", access.user_id), itself.get("project", access.project_id)
+        settled = (
+            _is_as_wanted(user)
+            and is_ours(own)
+            and settings.keystone_role in access.role_names
+            and itself.recorded("user", user) == [settings.keystone_role]
+            and not project.still_open(itself, own)
+        )
+    except login.ERRORS:  # The administrator will find out why.
+        return False
+    itself.has_old_grants = not itself.has_moved("user", user)
+    return settled
 
-    def logs_in() -> bool:
-        return login.accepts(login.as_user(keystone.cloud, name, password, PROJECT))
 
+def examine(keystone: Keystone, settings: Settings, password: str | None) -> tuple[Any, bool]:
+    """The user, if there is one, and whether the password opens it. Changes nothing."""
+    name = settings.keystone_user
     user = keystone.find("user", name)
-    adopted = bool(user) and not is_ours(user)
-    if adopted and not logs_in():
+    opens = bool(user and password and login.opens(keystone.cloud, name, password))
+    if user and not opens and not is_ours(user):
         what = (
             f"Keystone has a user {name} that the mixin didn't make, and our password doesn't"
             " open it"
         )
         fix = "choose another name, or put that user's password in kerbside_keystone_password"
         raise Refused(Problem(what, "kerbside_keystone_user", fix))
+    return user, opens
 
-    project = keystone.ensure("project", PROJECT, "OpenStack's service accounts")
+
+def ensure(keystone: Keystone, settings: Settings, password: str) -> None:
+    name, api = settings.keystone_user, keystone.api
+    user, opens = examine(keystone, settings, password)
+    own = project.ensure(keystone)
     role = keystone.ensure("role", settings.keystone_role, "looks console tokens up")
     wanted = {"description": DESCRIPTION, "options": OPTIONS, "is_enabled": True}
-    is_new = not user
-    if is_new:
-        user = keystone.change(
-            f"create the user {name}",
-            lambda: api.create_user(name=name, domain_id=DOMAIN, password=password, **wanted),
-        )
-    elif adopted:
+    if user and not is_ours(user):
         # The patched Kolla role's account, with the admin role that it no longer needs.
         keystone.record("user", user, ["admin"])
-    if not is_new and (
-        adopted or not user.is_enabled or not OPTIONS.items() <= (user.options or {}).items()
-    ):
+    if user and not _is_as_wanted(user):
         keystone.change(
             f"enable {name}, exempt from lockout and expiry",
-            lambda: api.update_user(user, **wanted),
+            partial(api.update_user, user, **wanted),
         )
-    keystone.grant(
-        "user", project and user, role, project, f"give {name} the role {settings.keystone_role}"
-    )
-    if user and role:
-        _take_back_earlier_roles(keystone, user, role, project)
-    if not is_new and not logs_in():
-        keystone.change(
-            f"set the password of {name}", lambda: api.update_user(user, password=password)
-        )
+        # It may have been refused only for being disabled, and a new password ends its tokens.
+        opens = opens or login.opens(keystone.cloud, name, password)
+    if not user:
+        create = partial(api.create_user, name=name, domain_id=DOMAIN, **wanted)
+        user = _with_password(keystone, f"create the user {name}", create, password)
+    elif not opens:
+        update = partial(api.update_user, user)
+        _with_password(keystone, f"set the password of {name}", update, password)
+    _set_roles(keystone, settings, user, role, own)
 
 
-def _take_back_earlier_roles(keystone: Keystone, user: Any, role: Any, project: Any) -> None:
-    given = keystone.recorded("user", user)
-    for name in set(given) - {role.name}:
-        if earlier := keystone.find("role", name):
-            take = partial(keystone.api.unassign_project_role_from_user, project, user, earlier)
-            keystone.change(f"take the role {name} from {user.name}", take)
-    if given != [role.name]:
-        keystone.record("user", user, [role.name])
+def _is_as_wanted(user: Any) -> bool:
+    return is_ours(user) and user.is_enabled and OPTIONS.items() <= (user.options or {}).items()
+
+
+def _with_password(keystone: Keystone, description: str, call: Any, password: str) -> Any:
+    try:
+        return keystone.change(description, partial(call, password=password))
+    except exceptions.BadRequestException as error:
+        said = one_line(str(error.details).replace(password, "***")).rstrip(".")
+        what = f"Keystone won't {description}, so Kerbside opens no console with it: {said}"
+        fix = "put one that Keystone accepts in kolla/passwords.yml, and deploy again"
+        raise Refused(Problem(what, "kerbside_keystone_password", fix)) from None
+
+
+def _set_roles(keystone: Keystone, settings: Settings, user: Any, role: Any, own: Any) -> None:
+    name, wanted = settings.keystone_user, settings.keystone_role
+    held = keystone.grants("user", user)
+    given = keystone.recorded("user", user) if user else []
+    places = {PROJECT: own}
+    if user and not keystone.has_moved("user", user):
+        # A node that hasn't restarted still logs in there. See ``leave_old_project``.
+        if any((each.lower(), projects.SERVICE) in held for each in [*given, wanted]):
+            places[projects.SERVICE] = keystone.project(projects.SERVICE)
+            keystone.has_old_grants = True
+        else:
+            keystone.set_moved("user", user, True)
+    for place, found in places.items():
+        if (wanted.lower(), place) not in held:
+            keystone.grant("user", user, role, found, f"give {name} the role {wanted} on {place}")
+        for earlier in given:
+            if earlier.lower() != wanted.lower():
+                keystone.revoke("user", user, earlier, place, held)
+    if user and given != [wanted]:
+        keystone.record("user", user, [wanted])
+
+
+def join_own_project(keystone: Keystone, settings: Settings) -> None:
+    """Only adds, for a deploy of the nodes that the account's own playbook didn't precede."""
+    if (user := keystone.find("user", settings.keystone_user)) and is_ours(user):
+        own, held = project.ensure(keystone), keystone.grants("user", user)
+        for name in keystone.recorded("user", user):
+            if (name.lower(), PROJECT) not in held and (role := keystone.find("role", name)):
+                description = f"give {user.name} the role {name} on {PROJECT}"
+                keystone.grant("user", user, role, own, description)
+
+
+def leave_old_project(keystone: Keystone, settings: Settings) -> None:
+    if (user := keystone.find("user", settings.keystone_user)) and is_ours(user):
+        keystone.leave("user", user, keystone.recorded("user", user), projects.SERVICE)
 
 
 def remove(keystone: Keystone, settings: Settings) -> None:
     keystone.remove_if_ours("user", settings.keystone_user)
     keystone.remove_if_ours("role", settings.keystone_role)
+    project.remove(keystone)
+
+
+def connect(admin: Connection, url: str, settings: Settings, password: str) -> Connection:
+    """As the account, on the project that it has: the old one until it has been moved."""
+    places = [projects.SERVICE] if settings.mode == "kolla" else [PROJECT, projects.SERVICE]
+    *first, last = (
+        login.switch(admin, login.password(url, settings.keystone_user, password, place))
+        for place in places
+    )
+    return next(filter(login.accepts, first), last)

@@ -1,46 +1,89 @@
 """The two groups that Kerbside's web UI admits, and their members."""
 
+from contextlib import suppress
 from functools import partial
 from typing import Any
 
+from keystoneauth1 import exceptions as auth_errors
+
+from kayobe_kerbside.api import project
 from kayobe_kerbside.api.keystone import DOMAIN, Keystone
 from kayobe_kerbside.api.login import ERRORS
+from kayobe_kerbside.plan import projects
 from kayobe_kerbside.plan.settings import Settings
 from kayobe_kerbside.problems import Problem, Refused, collecting
 
-# Kerbside logs every user in to this project, so a member needs some role on it. Ours is empty.
-LOGIN_PROJECT = "admin"
+# Kerbside logs every user in to one project, so a member needs some role on it. Ours is empty.
+LOGIN_PROJECT = projects.ADMIN  # Unless our runtime wraps it.
 LOGIN_ROLE = "kerbside-login"
+NO_ADMIN_PROJECT = Problem(
+    f"Kerbside's own web login has the project {LOGIN_PROJECT} written in, and the default domain"
+    " has none of that name, so nobody can log in to its web UI. Consoles don't depend on that",
+    "Keystone",
+    f"create an empty project {LOGIN_PROJECT}, or use the mode managed, which needs none",
+)
+
+
+def examine(keystone: Keystone, settings: Settings) -> dict[str, Any]:
+    """The users that the settings name. Changes nothing."""
+    problems: list[Problem] = []
+    users = {}
+    variables = dict.fromkeys(settings.admins, "kerbside_admins")
+    for name, variable in (variables | dict.fromkeys(settings.users, "kerbside_users")).items():
+        with collecting(problems):
+            users[name] = _user(keystone, name, variable)
+    if variables and settings.mode != "managed" and not keystone.find("project", LOGIN_PROJECT):
+        problems.append(NO_ADMIN_PROJECT)
+    if problems:
+        raise Refused(*problems)
+    return users
 
 
 def ensure(keystone: Keystone, settings: Settings) -> None:
-    problems: list[Problem] = []
-    users = {}
-    for variable, names in {
-        "kerbside_users": settings.users,
-        "kerbside_admins": settings.admins,
-    }.items():
-        for name in names:
-            with collecting(problems):
-                users[name] = _user(keystone, name, variable)
-    if problems:
-        raise Refused(*problems)
-    project = keystone.project(LOGIN_PROJECT)
-
-    role = keystone.ensure(
-        "role", LOGIN_ROLE, "grants nothing, and lets its holder log in to Kerbside"
-    )
+    users = examine(keystone, settings)
     access = keystone.ensure(
         "group", settings.access_group, "may open any console in Kerbside's web UI"
     )
     admins = keystone.ensure("group", settings.admin_group, "may also bypass Kerbside's proxy")
-    keystone.grant(
-        "group", access, role, project, f"give {settings.access_group} the role {LOGIN_ROLE}"
-    )
+    _let_in(keystone, settings, access)
     if access:
         _set_members(keystone, access, list(users.values()))
     if admins:
         _set_members(keystone, admins, [users[name] for name in settings.admins])
+
+
+def _let_in(keystone: Keystone, settings: Settings, group: Any) -> None:
+    wrapped, held = settings.mode == "managed", keystone.grants("group", group)
+    place = projects.OWN if wrapped else LOGIN_PROJECT
+    if group and not wrapped:
+        keystone.set_moved("group", group, False)
+    if (LOGIN_ROLE, place) not in held:
+        found = project.ensure(keystone) if wrapped else keystone.find("project", place)
+        if not (found or wrapped):
+            keystone.warnings.append(NO_ADMIN_PROJECT)
+            return
+        purpose = "grants nothing, and lets its holder log in to Kerbside"
+        role = keystone.ensure("role", LOGIN_ROLE, purpose)
+        description = f"give {settings.access_group} the role {LOGIN_ROLE} on {place}"
+        keystone.grant("group", group, role, found, description)
+    if group and wrapped and not keystone.has_moved("group", group):
+        # A node that hasn't restarted still logs users in there. See ``leave_old_project``.
+        if (LOGIN_ROLE, LOGIN_PROJECT) in held:
+            keystone.has_old_grants = True
+        else:
+            keystone.set_moved("group", group, True)
+
+
+def join_own_project(keystone: Keystone, settings: Settings) -> None:
+    """Only adds, for a deploy of the nodes that the groups' own playbook didn't precede."""
+    group = keystone.find("group", settings.access_group)
+    if (LOGIN_ROLE, LOGIN_PROJECT) in keystone.grants("group", group):
+        _let_in(keystone, settings, group)
+
+
+def leave_old_project(keystone: Keystone, settings: Settings) -> None:
+    if group := keystone.find("group", settings.access_group):
+        keystone.leave("group", group, [LOGIN_ROLE], LOGIN_PROJECT)
 
 
 def _user(keystone: Keystone, name: str, variable: str) -> Any:
@@ -53,7 +96,7 @@ def _user(keystone: Keystone, name: str, variable: str) -> Any:
             raise refuse(
                 f"is in the domain {domain}, and Kerbside logs users in to the default domain only"
             )
-        raise refuse("is not in Keystone", "correct the name, or create the user")
+        raise refuse("is not in Keystone's default domain", "correct the name, or create the user")
     details = keystone.api.get(f"/users/{user.id}", raise_exc=True).json()["user"]
     if details.get("federated"):
         raise refuse("is federated, and Kerbside logs users in with a password")
@@ -78,22 +121,37 @@ def _other_domain(keystone: Keystone, name: str) -> str | None:
 def _set_members(keystone: Keystone, group: Any, users: list[Any]) -> None:
     """Only those whom we added are ever removed."""
     wanted = {user.id: user for user in users}
-    members = {user.id: user for user in keystone.api.group_users(group)}
     added = set(keystone.recorded("group", group))
-    joining, leaving = wanted.keys() - members.keys(), added - wanted.keys()
+    members = _members(keystone, group, {*wanted, *added})
+    joining, leaving = wanted.keys() - members, added - wanted.keys()
     if joining:  # Recorded first, so that a run that is cut off forgets nobody.
         keystone.record("group", group, sorted(added | joining))
     for user in map(wanted.__getitem__, sorted(joining)):
         keystone.change(
             f"add {user.name} to {group.name}", partial(keystone.api.add_user_to_group, user, group)
         )
-    for user in map(members.__getitem__, sorted(leaving & members.keys())):
+    for user in map(partial(keystone.get, "user"), sorted(leaving & members)):
         keystone.change(
             f"remove {user.name} from {group.name}",
             partial(keystone.api.remove_user_from_group, user, group),
         )
     if leaving:
         keystone.record("group", group, sorted((added | joining) - leaving))
+
+
+def _members(keystone: Keystone, group: Any, ids: set[str]) -> set[str]:
+    """Those of these users who are in the group."""
+    if not ids:
+        return set()
+    path = f"/groups/{group.id}/users"
+    page = keystone.api.get(path, raise_exc=True).json()
+    found = ids & {user["id"] for user in page["users"]}
+    if page.get("truncated") or page["links"].get("next"):  # By Keystone's list_limit.
+        for id in ids - found:
+            with suppress(auth_errors.NotFound):
+                keystone.api.head(f"{path}/{id}", raise_exc=True)
+                found.add(id)
+    return found
 
 
 def remove(keystone: Keystone, settings: Settings) -> None:

@@ -39,12 +39,16 @@ def trusting(authorities: str) -> Iterator[str]:
 
 
 def connect(
-    auth: BaseAuthPlugin, verify: bool | str, interface: str, region: str | None
+    auth: BaseAuthPlugin,
+    verify: bool | str,
+    interface: str,
+    region: str | None,
+    seconds: float = SECONDS,
 ) -> Connection:
     session = Session(
         auth=auth,
         verify=verify,
-        timeout=SECONDS,
+        timeout=seconds,
         connect_retries=RETRIES,
         app_name="kayobe-kerbside",
     )
@@ -90,11 +94,20 @@ def switch(cloud: Any, auth: BaseAuthPlugin) -> Connection:
         cloud.session.verify,
         cloud.config.get_interface() or "public",
         cloud.config.get_region_name(),
+        cloud.session.timeout or SECONDS,
     )
 
 
 def as_user(cloud: Connection, user: str, secret: str, project: str) -> Connection:
     return switch(cloud, password(keystone_url(cloud), user, secret, project))
+
+
+def opens(cloud: Connection, user: str, secret: str) -> bool:
+    """Whether that is the user's password, whatever roles the user has."""
+    auth = v3.Password(
+        keystone_url(cloud), username=user, password=secret, user_domain_id="default", unscoped=True
+    )
+    return accepts(switch(cloud, auth))
 
 
 def accepts(cloud: Connection) -> bool:

@@ -2,16 +2,18 @@
 
 import uuid
 from collections.abc import Callable
-from functools import partial
+from functools import cache, partial
 from typing import Any
 
 from openstack.connection import Connection
 
-from kayobe_kerbside.api import account, login
+from kayobe_kerbside.api import account, groups, login
 from kayobe_kerbside.api.keystone import DOMAIN
 from kayobe_kerbside.checks.report import Report, Verdict, failed, passed, warned
 from kayobe_kerbside.checks.seen import playbook, reconfigure
+from kayobe_kerbside.plan import projects
 from kayobe_kerbside.plan.model import Plan
+from kayobe_kerbside.problems import some
 
 MICROVERSION = (2, 99)
 
@@ -47,18 +49,21 @@ def check_apis(report: Report, cloud: Connection, fix: str) -> None:
 
 
 def check_account(report: Report, plan: Plan, admin: Connection, password: str) -> None:
-    url = plan.cloud.keystone_url
-    ours = login.switch(
-        admin, login.password(url, plan.settings.keystone_user, password, account.PROJECT)
-    )
+    @cache
+    def ours() -> Connection:
+        return account.connect(admin, plan.cloud.keystone_url, plan.settings, password)
+
+    def ask(judge: Callable[[Plan, Connection], Verdict]) -> Verdict:
+        return judge(plan, ours())
+
     judges: dict[str, Callable[[Plan, Connection], Verdict]] = {
         "keystone.account": _logs_in,
         "keystone.token-lookup": _looks_up,
-        "keystone.groups": _checks_groups,
+        "keystone.groups": partial(_checks_groups, admin),
         "keystone.privilege": partial(_has_no_more, admin),
     }
     for id, judge in judges.items():
-        report.run(id, guarded(partial(judge, plan, ours), "Bring that API back"))
+        report.run(id, guarded(partial(ask, judge), "Bring that API back"))
 
 
 def _logs_in(plan: Plan, ours: Connection) -> Verdict:
@@ -83,16 +88,16 @@ def _looks_up(plan: Plan, ours: Any) -> Verdict:
     return passed("The account may look a console token up")
 
 
-def _checks_groups(plan: Plan, ours: Any) -> Verdict:
+def _checks_groups(admin: Any, plan: Plan, ours: Any) -> Verdict:
     name = plan.settings.access_group
     reply = ours.identity.get("/groups", params={"name": name, "domain_id": DOMAIN})
     if reply.ok:
-        if not (groups := reply.json()["groups"]):
+        if not (found := reply.json()["groups"]):
             return failed(
                 f"There is no group {name}, so nobody can log in to the web UI",
                 f"Run {playbook('groups')}",
             )
-        reply = ours.identity.head(f"/groups/{groups[0]['id']}/users/{ours.session.get_user_id()}")
+        reply = ours.identity.head(f"/groups/{found[0]['id']}/users/{ours.session.get_user_id()}")
     if reply.status_code not in (204, 404):
         what = (
             f"Keystone answers {reply.status_code} when the account checks a group, so web"
@@ -101,7 +106,40 @@ def _checks_groups(plan: Plan, ours: Any) -> Verdict:
         return failed(
             what, f"Run {reconfigure(plan, 'keystone')}, which delivers keystone/policy.yaml"
         )
+    if not plan.managed and (fault := _unwrapped_login(admin, plan, ours)):
+        return fault
     return passed("The account may check a group's members")
+
+
+def _unwrapped_login(admin: Any, plan: Plan, ours: Any) -> Verdict | None:
+    """What goes wrong in a Kerbside that our runtime doesn't wrap. Consoles still work."""
+    if not next(admin.identity.projects(name=projects.ADMIN, domain_id=DOMAIN), None):
+        return warned(groups.NO_ADMIN_PROJECT.what, _sentence(groups.NO_ADMIN_PROJECT.fix))
+    names = [plan.settings.access_group]
+    names += [plan.settings.admin_group] if plan.settings.mode == "external" else []
+    return mistaken_group(ours.identity.get("/groups", raise_exc=True).json(), names)
+
+
+def mistaken_group(page: dict[str, Any], names: list[str]) -> Verdict | None:
+    """Kerbside reads one page of every domain's groups, and takes the last of each name."""
+    domains = {group["name"]: group["domain_id"] for group in page["groups"]}
+    for name in names:
+        if domains.get(name, DOMAIN) != DOMAIN:
+            return warned(
+                f"Kerbside's own web login takes the group {name} of the domain {domains[name]} for"
+                " ours, and admits its members instead",
+                "Rename that group, or use the mode managed",
+            )
+        if name not in domains and (page.get("truncated") or page["links"].get("next")):
+            return warned(
+                f"Keystone's list_limit hides the group {name} from Kerbside's own web login",
+                "Raise [identity] list_limit in keystone.conf, or use the mode managed",
+            )
+    return None
+
+
+def _sentence(text: str) -> str:
+    return text[0].upper() + text[1:]
 
 
 def _has_no_more(admin: Any, plan: Plan, ours: Connection) -> Verdict:
@@ -111,10 +149,22 @@ def _has_no_more(admin: Any, plan: Plan, ours: Connection) -> Verdict:
             f"{name} is an administrator of the whole cloud",
             "Give it a role of its own: the mixin's default",
         )
-    grants = admin.identity.role_assignments(
-        user_id=ours.session.get_user_id(), effective=True, include_names=True
+    grants = list(
+        admin.identity.role_assignments(
+            user_id=ours.session.get_user_id(), effective=True, include_names=True
+        )
     )
     if more := sorted({grant.role["name"] for grant in grants} - {role}):
         fix = f"Take them away: see openstack role assignment list --names --user {name}"
         return failed(f"{name} also has the roles {', '.join(more)}", fix)
+    places = {grant.scope["project"]["name"] for grant in grants if "project" in grant.scope}
+    if others := some(sorted(places - {projects.OWN})):
+        how = (
+            "A deploy with no --limit takes away the one that the mixin gave, once every node has"
+            " restarted. Take away any other yourself"
+            if plan.managed
+            else f"Install the files that {playbook('deploy')} writes, then take it away"
+        )
+        what = f"{name} has its role on {others}, where some services trust any role"
+        return warned(what, f"{how}: see openstack role assignment list --names --user {name}")
     return passed(f"{name} has only the role {role}")

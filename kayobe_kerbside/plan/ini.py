@@ -6,11 +6,14 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-from kayobe_kerbside.plan import values
+from kayobe_kerbside.plan import projects, values
 from kayobe_kerbside.plan.site import Site
 from kayobe_kerbside.problems import Problem, Refused, collecting, nearest
 
 FOLDER = "kolla/config/kerbside"
+USER, PASSWORD, PROJECT = (
+    f"keystone_service_auth_{key}" for key in ("user", "password", "project")
+)
 _count = values.number(0, 999_999_999)
 
 
@@ -54,6 +57,7 @@ KEYS: dict[str, Callable[[str], object]] = {
 def merged(site: Site, node: str, managed: bool, variables: dict[str, Any]) -> dict[str, str]:
     ours, *theirs = site.files(f"{FOLDER}/kerbside.ini", ours=True)
     options = _read(site, ours, variables)
+    login, theirs_set = (options[USER], options[PASSWORD]), set()
     fixed = {key: options.get(key) for key in FIXED} if managed else {}
     problems: list[Problem] = []
     for path in (*theirs, *site.files(f"{FOLDER}/{node}/kerbside.ini")):
@@ -61,8 +65,11 @@ def merged(site: Site, node: str, managed: bool, variables: dict[str, Any]) -> d
             for key, value in _read(site, path, variables).items():
                 with collecting(problems):
                     options[key] = _checked(key, _unquoted(value), fixed, site.where(path))
+                    theirs_set.add(key)
     if problems:
         raise Refused(*problems)
+    if (options[USER], options[PASSWORD]) != login and PROJECT not in theirs_set:
+        options[PROJECT] = projects.SERVICE  # An account of the site's has no role on ours.
     return options
 
 

@@ -7,7 +7,7 @@ from typing import Any
 
 import yaml
 
-from kayobe_kerbside.plan import values
+from kayobe_kerbside.plan import projects, values
 from kayobe_kerbside.plan.site import Site
 from kayobe_kerbside.problems import Problem, Refused, collecting, nearest
 
@@ -15,7 +15,8 @@ Source = dict[str, Any]
 
 FILE = "kolla/config/kerbside/sources.yaml"
 EXTRA = "kerbside_extra_sources"
-_LOGIN = ("url", "username", "password")
+_ACCOUNT = ("username", "password")
+_LOGIN = ("url", *_ACCOUNT)
 # Type -> (required keys, optional keys).
 KEYS = {
     "openstack": (
@@ -61,6 +62,7 @@ def merged(site: Site, variables: dict[str, Any]) -> list[Source]:
     [this_cloud] = _read(site, ours, variables)
     by_name = {this_cloud["source"]: _tidy(this_cloud)}
     last_set_in: dict[str, str] = {}
+    ours_as_written, names_project = by_name[this_cloud["source"]], False
     problems: list[Problem] = []
     for path in theirs:
         with collecting(problems):
@@ -68,6 +70,10 @@ def merged(site: Site, variables: dict[str, Any]) -> list[Source]:
                 name = str(entry.get("source") or this_cloud["source"])
                 by_name[name] = _tidy(by_name.get(name, {}) | entry | {"source": name})
                 last_set_in[name] = site.where(path)
+                names_project |= name == this_cloud["source"] and "project_name" in entry
+    first = by_name[this_cloud["source"]]
+    if not names_project and any(first.get(k) != ours_as_written[k] for k in _ACCOUNT):
+        first["project_name"] = projects.SERVICE  # An account of the site's has no role on ours.
     for name, where in last_set_in.items():
         problems += _problems(by_name[name], where)
     with collecting(problems):

@@ -4,19 +4,52 @@ from __future__ import annotations
 
 import functools
 import importlib
+import json
 from collections.abc import Callable
 from contextlib import suppress
 from types import SimpleNamespace
 from typing import Any
 
+import flask
 from kerbside import api, db
+from kerbside.config import config
+from keystoneauth1.identity import v3
 from keystoneauth1.session import Session
 from keystoneclient.v3.client import Client
 from sqlalchemy.exc import IntegrityError
 
+from . import settings
 from .front import Front
 
 OPENSTACK_SECONDS = 15
+# Empty where the site has pointed the web login at a group or a Keystone of its own.
+LOGIN_PROJECT = json.loads(settings.path("etc/kerbside/runtime.json").read_bytes()).get(
+    "login_project"
+)
+
+
+def _password(**login: Any) -> v3.Password:
+    """Kerbside logs every web user in to the project admin, which a cloud may not even have."""
+    account = config.KEYSTONE_SERVICE_AUTH_USER, config.KEYSTONE_SERVICE_AUTH_PROJECT
+    is_account = (login["username"], login["project_name"]) == account
+    if LOGIN_PROJECT and flask.request.path == "/auth" and not is_account:
+        login["project_name"] = LOGIN_PROJECT
+    return v3.Password(**login)
+
+
+def _client(session: Session) -> Any:
+    # A login would check its groups at Keystone's public endpoint, which a node may not reach.
+    client = Client(session=session, interface="internal")
+    if not LOGIN_PROJECT:
+        return client
+
+    # Kerbside lists all groups and takes the last of each name. That may be another domain's,
+    # whose manager then decides who gets in, and Keystone's list_limit may hide ours.
+    def ours() -> list[Any]:
+        names = filter(None, (config.KEYSTONE_ACCESS_GROUP, config.KEYSTONE_ADMIN_GROUP))
+        return [each for name in names for each in client.groups.list(domain="default", name=name)]
+
+    return SimpleNamespace(groups=SimpleNamespace(list=ours), users=client.users)
 
 
 def _retrying(insert: Callable[..., Any]) -> Callable[..., Any]:
@@ -33,10 +66,9 @@ def _retrying(insert: Callable[..., Any]) -> Callable[..., Any]:
 # Kerbside imports these at the first request. /nova-console.vv forgets KEYSTONE_CLIENT, which
 # breaks every later web login, and a second thread can find the rest half set.
 api.OPENSTACK_CLIENT = importlib.import_module("openstack")
-api.KEYSTONE_V3 = importlib.import_module("keystoneauth1.identity.v3")
+api.KEYSTONE_V3 = SimpleNamespace(Password=_password)
 api.KEYSTONE_EXCEPTIONS = importlib.import_module("keystoneauth1.exceptions")
-# A login would also check its groups at Keystone's public endpoint, which a node may not reach.
-api.KEYSTONE_CLIENT = SimpleNamespace(Client=functools.partial(Client, interface="internal"))
+api.KEYSTONE_CLIENT = SimpleNamespace(Client=_client)
 # It sets no time limit either, so a Keystone or Nova that hung would hold a thread for ever.
 api.KEYSTONE_SESSION = SimpleNamespace(
     Session=functools.partial(Session, timeout=OPENSTACK_SECONDS)

@@ -8,7 +8,7 @@
   verify: {{ (cloud_ca_path or true) | to_json }}
   username: {{ plan.settings.keystone_user | to_json }}
   password: {{ secrets.kerbside_keystone_password | to_json(ensure_ascii=false) }}
-  project_name: service
+  project_name: {{ project }}
   user_domain_id: default
   project_domain_id: default
   ca_cert: {{ libvirt_ca | to_json }}
