@@ -1,20 +1,26 @@
 """The steps that change Keystone."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, contextmanager, suppress
+from functools import partial
 from pathlib import Path
 
 from keystoneauth1.exceptions import ConnectionError as Unreachable
-from keystoneauth1.exceptions import ServiceUnavailable
 from openstack.connection import Connection
 
 from kayobe_kerbside.api import account, groups, login
 from kayobe_kerbside.api.keystone import Keystone
+from kayobe_kerbside.checks.seen import reconfigure
+from kayobe_kerbside.plan.settings import Settings
+from kayobe_kerbside.plugins import early
 from kayobe_kerbside.plugins.step import Result, Step
 from kayobe_kerbside.problems import NotYet, Problem, Refused
 from kayobe_kerbside.store import KEYSTONE_PASSWORD
 
-ADMIN_PASSWORD = "keystone_admin_password"
+ADMIN_PASSWORD = early.ADMIN_PASSWORD
+ACCOUNT = "__kerbside_account"  # Where kerbside-account.yml registers its result.
+
+Job = Callable[[Keystone, Settings], None]
 
 
 def authorities(step: Step) -> str:
@@ -25,18 +31,25 @@ def authorities(step: Step) -> str:
     return "\n".join([step.store.site_authorities(), *map(step.store.read, paths)]).strip()
 
 
+def as_admin(step: Step, seconds: float = login.SECONDS) -> AbstractContextManager[Connection]:
+    cloud, password = step.plan.cloud, step.store.one(ADMIN_PASSWORD)
+    return _as(step, cloud.admin_user, password, cloud.admin_project, seconds)
+
+
 @contextmanager
-def as_admin(step: Step) -> Iterator[Connection]:
+def _as(
+    step: Step, user: str, password: str, project: str, seconds: float = login.SECONDS
+) -> Iterator[Connection]:
     cloud = step.plan.cloud
-    password = step.store.one(ADMIN_PASSWORD)
-    auth = login.password(cloud.keystone_url, cloud.admin_user, password, cloud.admin_project)
+    auth = login.password(cloud.keystone_url, user, password, project)
     with login.trusting(authorities(step)) as bundle:
         try:
-            yield login.connect(auth, bundle, cloud.interface, cloud.region)
+            yield login.connect(auth, bundle, cloud.interface, cloud.region, seconds)
         except login.ERRORS as error:
+            # Keystone answers 500 when its database is gone.
+            status = getattr(error, "http_status", 0) or getattr(error, "status_code", 0) or 0
             is_down = (
-                isinstance(error, Unreachable | ServiceUnavailable)
-                or "discover" in str(error).lower()
+                isinstance(error, Unreachable) or status >= 500 or "discover" in str(error).lower()
             )
             fix = (
                 "check that this host reaches it, and that keystone_admin_password is"
@@ -47,22 +60,67 @@ def as_admin(step: Step) -> Iterator[Connection]:
             ) from None
 
 
-class Account(Step):
+class KeystoneStep(Step):
+    def change(self, *jobs: Job) -> Result:
+        """Does these as the administrator, with one login."""
+        with as_admin(self) as admin:
+            keystone = Keystone(admin, self.check)
+            for job in jobs:
+                job(keystone, self.plan.settings)
+        self.warn(dict.fromkeys(keystone.warnings))
+        return self.changes(dict.fromkeys(keystone.changes)) | {
+            "has_old_grants": keystone.has_old_grants
+        }
+
+    def ensure(self, job: Job) -> Result:
+        try:
+            return self.change(job)
+        except Refused as refusal:
+            if self.check:
+                raise
+            early.forget(self)
+            state = Problem(
+                "this run has stopped before changing Kerbside's nodes. One that was serving goes"
+                " on. On a first deploy there is none, so SPICE consoles don't open through"
+                " Kerbside yet",
+                "Kerbside",
+                f"correct the above, then finish with {reconfigure(self.plan, 'kerbside')}",
+            )
+            raise Refused(*refusal.problems, state) from None
+
+    def remove(self, job: Job, what: str) -> Result:
+        """After ``service destroy`` there is no Keystone, and the rest must still be removed."""
+        if early.connects(self.plan.cloud.keystone_url):
+            with suppress(NotYet):
+                return self.change(job)
+        unseen = f"it doesn't answer, so {what} could not be looked for"
+        fix = "if Keystone still exists, run kerbside-destroy.yml again once it answers"
+        self.warn([Problem(unseen, self.plan.cloud.keystone_url, fix)])
+        return {}
+
+
+class Account(KeystoneStep):
     def step(self, state: str = "present") -> Result:
-        if self.plan.settings.mode == "kolla":
+        settings = self.plan.settings
+        if settings.mode == "kolla":
             return {"skipped": True, "msg": "The patched role owns the account"}
-        with as_admin(self) as admin:
-            keystone = Keystone(admin, self.check)
-            if state == "absent":
-                account.remove(keystone, self.plan.settings)
-            else:
-                account.ensure(keystone, self.plan.settings, self.store.one(KEYSTONE_PASSWORD))
-        return self.changes(keystone.changes)
+        if state == "absent":
+            return self.remove(account.remove, "Kerbside's account, role and project")
+        password = self.store.one(KEYSTONE_PASSWORD)
+        with _as(self, settings.keystone_user, password, account.PROJECT) as connection:
+            itself = Keystone(connection, check=True)
+            if account.is_settled(itself, settings):
+                return self.changes([]) | {"has_old_grants": itself.has_old_grants}
+        return self.ensure(partial(account.ensure, password=password))
 
 
-class Groups(Step):
+class Groups(KeystoneStep):
     def step(self, state: str = "present") -> Result:
-        with as_admin(self) as admin:
-            keystone = Keystone(admin, self.check)
-            (groups.remove if state == "absent" else groups.ensure)(keystone, self.plan.settings)
-        return self.changes(keystone.changes)
+        if state == "absent":
+            return self.remove(groups.remove, "Kerbside's groups and their role")
+        result = self.ensure(groups.ensure)
+        # Only the two together show that the precheck would have nothing to find.
+        account_done = self.plan.settings.mode == "kolla" or ACCOUNT in self.variables
+        if account_done and not self.check:
+            early.remember(self)
+        return result

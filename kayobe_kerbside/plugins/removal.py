@@ -1,12 +1,18 @@
 """The steps of ``kerbside-destroy.yml`` that no deploy has."""
 
+from pathlib import Path
+
 import yaml
 
+from kayobe_kerbside import remains
 from kayobe_kerbside.certificates.renewal import issued
-from kayobe_kerbside.onhost import files
+from kayobe_kerbside.onhost import files, reach
 from kayobe_kerbside.plan import policy
+from kayobe_kerbside.plugins import early
 from kayobe_kerbside.plugins.step import Result, Step
 from kayobe_kerbside.store import CERTIFICATES, SECRETS
+
+DATABASE = "__kerbside_database"  # Where the role registers what FindDatabase found.
 
 
 class Policy(Step):
@@ -26,11 +32,23 @@ class Policy(Step):
         return {"changed": bool(changed), "files": changed}
 
 
+class FindDatabase(Step):
+    def step(self) -> Result:
+        db = self.plan.database
+        return {"answers": self.on_host(reach.reach, targets=[(db.host, db.port)]) == ["open"]}
+
+
 class Forget(Step):
     def step(self) -> Result:
         """Takes away the control host's files and, only if asked, what the site's config holds."""
         store, destroy_data = self.store, self.plan.settings.destroy_data
         doomed = sorted(self.output.glob("*"))
+        doomed += filter(Path.exists, [early.stamp(self)])
+        if destroy_data and store.passwords(*SECRETS):
+            answers = {host: found["answers"] for host, found in self.registered(DATABASE).items()}
+            if left := remains.of_database(self.plan, self.cloud, answers):
+                self.warn([left.problem])
+                destroy_data = left.is_gone
         secrets = store.passwords(*SECRETS) if destroy_data else {}
         held = store.certificates() if destroy_data else {}
         if held and issued(held):

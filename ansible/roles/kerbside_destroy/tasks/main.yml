@@ -1,15 +1,22 @@
 ---
-- name: Drop the database
-  kerbside_database:
-    state: absent
-  become: true
-  throttle: 1
+- name: Drop the database, unless it went with the cloud
   when:
     - inventory_hostname in __kerbside.plan.parts.nodes
-    - __kerbside_seen.seen.survey.has_image | default(false)
+    - __kerbside_seen.seen.survey is defined
     - __kerbside.plan.settings.destroy_data
     - __kerbside.plan.settings.mode == 'managed'
     - ansible_limit is undefined
+  block:
+    - name: See whether the database answers
+      kerbside_find_database:
+      register: __kerbside_database
+
+    - name: Drop the database
+      kerbside_database:
+        state: absent
+      become: true
+      throttle: 1
+      when: __kerbside_database.answers and __kerbside_seen.seen.survey.has_image
 
 - name: Clean each host
   become: true
