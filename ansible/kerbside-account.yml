@@ -10,3 +10,4 @@
     - name: Make the account, its role and its password
       kerbside_account:
       run_once: true
+      register: __kerbside_account

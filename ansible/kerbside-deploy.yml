@@ -34,3 +34,21 @@
       ansible.builtin.include_role:
         name: kerbside_deploy
         tasks_from: retire
+
+# A site that has been moved has no old grants, and pays nothing for this play.
+- name: Take our roles off the projects that earlier releases used
+  hosts: "{{ 'overcloud' if groups.kerbside_moving is defined else '!all' }}"
+  gather_facts: false
+  any_errors_fatal: true
+  tags: kerbside
+  roles:
+    - kerbside_plan
+  tasks:
+    - name: See which of them each host still logs in to
+      kerbside_old_projects:
+      become: true
+      register: __kerbside_old_projects
+
+    - name: Leave those that no host needs
+      kerbside_leave_projects:
+      run_once: true

@@ -10,3 +10,4 @@
     - name: Make the groups and their members
       kerbside_groups:
       run_once: true
+      register: __kerbside_groups

@@ -6,12 +6,14 @@ import uuid
 
 import pytest
 import requests
-from harness import bare, cloud, user
+from harness import bare, cloud, network, user
 from harness.hosts import on
+from harness.paths import KOLLA_CONFIG
 from playwright.sync_api import sync_playwright
 
 from kayobe_kerbside.plan import ini, policy
-from tests.support.lab import DOOR, PASSWORD, WEB
+from kayobe_kerbside.plan.projects import OWN
+from tests.support.lab import DOOR, PASSWORD, WEB, statuses
 
 
 def members(lab, group):
@@ -19,11 +21,121 @@ def members(lab, group):
     return sorted(member.name for member in identity.group_users(identity.find_group(group)))
 
 
+def projects(lab):
+    """Those on which the account has a role, and those on which the access group has."""
+    identity = lab.admin.identity
+    holders = {
+        "user_id": identity.find_user("kerbside").id,
+        "group_id": identity.find_group("kerbside").id,
+    }
+    return [
+        {
+            grant.scope["project"]["name"]
+            for grant in identity.role_assignments(include_names=True, **{key: id})
+        }
+        for key, id in holders.items()
+    ]
+
+
+def refuse(lab, packets):
+    """On the host that has the VIP, ahead of firewalld."""
+    chain = "{ type filter hook input priority -10; }"
+    lab.on(
+        "controller0",
+        f"nft add table inet cut; nft add chain inet cut input '{chain}';"
+        f" nft add rule inet cut input '{packets} reject with tcp reset'",
+    )
+    lab.callback(lab.on, "controller0", "nft delete table inet cut")
+
+
+def said(run):
+    return " ".join(run.output.split())
+
+
+def test_our_roles_are_only_on_a_project_that_can_hold_nothing(lab):
+    assert projects(lab) == [{OWN}, {OWN}]
+    id = lab.admin.identity.find_project(OWN).id
+    nova = lab.admin.compute.get(f"/os-quota-sets/{id}").json()["quota_set"]
+    assert [nova[name] for name in ("instances", "cores", "key_pairs")] == [0, 0, 0]
+    assert set(lab.admin.network.get(f"/quotas/{id}").json()["quota"].values()) == {0}
+
+
+@pytest.mark.slow
+def test_old_grants_go_only_once_no_node_needs_them(lab):
+    identity = lab.admin.identity
+    for kind, role, old in ("user", "kerbside", "service"), ("group", "kerbside-login", "admin"):
+        holder = getattr(identity, f"find_{kind}")("kerbside")
+        assign = getattr(identity, f"assign_project_role_to_{kind}")
+        assign(identity.find_project(old), holder, identity.find_role(role))
+        unmoved = {kind: {"kayobe_kerbside_moved": False}}
+        identity.patch(f"/{kind}s/{holder.id}", json=unmoved, raise_exc=True)
+    identity.delete_project(identity.find_project(OWN))
+    running = "/var/lib/kerbside/config"
+    lab.edit("controller1", f"{running}/kerbside.ini", f"= {OWN}", "= service")
+    lab.edit("controller1", f"{running}/runtime.json", "login_project", "unknown")
+    both, hooks = [{OWN, "service"}, {OWN, "admin"}], "account groups deploy"
+
+    # Alone, it must give the new grants before the nodes get sources that need them.
+    lab.playbook("deploy", "-e", "kerbside_restart=false")
+    assert (projects(lab), lab.fault()) == (both, "")
+    run = lab.playbook(hooks, "-e", "kerbside_restart=false")
+    assert "because Kerbside on controller1 is owed a restart" in said(run)
+    assert "because the run leaves out" in said(lab.playbook(hooks, "--limit", "controller0"))
+    assert projects(lab) == both
+    assert set(statuses(lab.assert_healthy(after=hooks), "keystone.privilege").values()) == {"pass"}
+    assert projects(lab) == [{OWN}, {OWN}]
+
+
+def test_web_login_needs_no_project_admin_and_takes_no_other_domains_group(lab):
+    identity = lab.admin.identity
+    identity.add_user_to_group(lab.user("erin"), identity.find_group("kerbside"))
+    domain = identity.create_domain(name="rival")
+    lab.callback(identity.delete_domain, domain)
+    lab.callback(identity.update_domain, domain, is_enabled=False)
+    theirs = identity.create_group(name="kerbside", domain_id=domain.id)
+    intruder = lab.user("intruder")
+    identity.add_user_to_group(intruder, theirs)
+    # So that only the group keeps this one out.
+    role = identity.find_role("kerbside-login")
+    identity.assign_project_role_to_user(identity.find_project(OWN), intruder, role)
+    admin = identity.find_project("admin")
+    identity.update_project(admin.id, name="renamed")
+    lab.callback(identity.update_project, admin.id, name="admin")
+    assert [lab.web_login(name).status_code for name in ("erin", "intruder")] == [200, 401]
+
+
+@pytest.mark.slow
+def test_the_precheck_finds_what_the_later_hooks_would_refuse_but_passes_with_keystone_down(lab):
+    with lab.scope() as wrong:
+        wrong.user("taken")
+        wrong.set(kerbside_keystone_user="taken", kerbside_users=["nobody"])
+        output = said(lab.playbook("precheck", ok=False))
+        assert "Keystone has a user taken that the mixin didn't make" in output
+        assert "the user nobody is not in Keystone" in output
+    with lab.scope() as cut_off:
+        refuse(cut_off, f"ip saddr {network.internal('control')} tcp dport 5000")
+        assert "the control host doesn't" in said(lab.playbook("precheck", ok=False))
+    refuse(lab, "tcp dport 5000")
+    assert "the control host can't connect" in said(lab.playbook("precheck"))
+
+
+@pytest.mark.slow
+def test_destroy_finishes_without_keystone_and_the_database(lab):
+    passwords = lab.passwords()
+    lab.callback(lab.reconfigure, "nova,keystone,loadbalancer,kerbside")
+    refuse(lab, f"ip daddr {network.internal('vip')} tcp dport {{ 3306, 5000 }}")
+    output = said(lab.playbook("destroy", "-e", "kerbside_destroy_data=true"))
+    assert "Kerbside's account, role and project could not be looked for" in output
+    assert "It stays, and so do the secrets" in output
+    assert not [*KOLLA_CONFIG.glob("kerbside/*"), *KOLLA_CONFIG.glob("kerbside-*")]
+    assert lab.passwords() == passwords
+
+
 def test_the_account_is_no_administrator_and_cannot_be_locked_out(lab):
     for _ in range(4):
         with pytest.raises(Exception, match="401"):
-            user.connect("kerbside", "wrong", "service").authorize()
-    account = user.connect("kerbside", lab.passwords()["kerbside_keystone_password"], "service")
+            user.connect("kerbside", "wrong", OWN).authorize()
+    account = user.connect("kerbside", lab.passwords()["kerbside_keystone_password"], OWN)
     assert account.session.auth.get_access(account.session).role_names == ["kerbside"]
     assert account.compute.get("/servers?all_tenants=1").status_code == 403
     assert account.identity.get("/users").status_code == 403
@@ -85,7 +197,7 @@ def test_members_log_in_administrators_bypass_the_proxy_and_others_are_refused(l
             assert page.request.get(direct).status == status
         assert "host=198.51.100.20" in page.request.get(direct).text()
 
-    alice = user.connect("alice", PASSWORD, "admin")
+    alice = user.connect("alice", PASSWORD, OWN)
     assert alice.session.auth.get_access(alice.session).role_names == ["kerbside-login"]
     assert alice.compute.get(f"/servers/{lab.guest.id}").status_code == 403
     assert alice.identity.get("/users").status_code == 403

@@ -1,4 +1,14 @@
 ---
+# A node takes its new sources at once, and they name our own project.
+- name: Give our roles on our own project, if this run hasn't yet
+  kerbside_join_project:
+  become: true
+  throttle: 1
+  when:
+    - __kerbside_account is undefined or __kerbside_groups is undefined
+    - __kerbside.plan.settings.mode == 'managed'
+    - inventory_hostname in __kerbside.plan.parts.nodes
+
 - name: Look at each host, and stage each node's config
   kerbside_stage:
   become: true
@@ -13,9 +23,11 @@
   run_once: true
   register: __kerbside_rollout
 
-- name: Stop here if no node is to change
+- name: Stop here if nothing is to change
   ansible.builtin.meta: end_play
-  when: not (__kerbside_rollout.queue or __kerbside_rollout.database_from or __kerbside_rollout.sources_to)
+  when: >-
+    not (__kerbside_rollout.queue or __kerbside_rollout.database_from or __kerbside_rollout.sources_to
+    or __kerbside_is_moving)
 
 - name: Keep the former nodes from writing old sources back to the database
   kerbside_sources:
@@ -33,3 +45,10 @@
     groups: "{{ item.group }}"
   changed_when: false
   loop: "{{ __kerbside_rollout.queue }}"
+
+- name: Line up the play that takes old grants away
+  ansible.builtin.add_host:
+    name: "{{ inventory_hostname }}"
+    groups: kerbside_moving
+  changed_when: false
+  when: __kerbside_is_moving

@@ -1,0 +1,3 @@
+from kayobe_kerbside.plugins.moving import OldProjects as ActionModule
+
+__all__ = ["ActionModule"]
