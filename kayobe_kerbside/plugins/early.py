@@ -123,17 +123,16 @@ def _cut_off(step: Step) -> list[Problem]:
     fix = "give the control host a way there, or choose the other endpoint in openstack_interface"
     with suppress(AnsibleConnectionFailure, AnsibleActionFail):
         asked = reached(step.cloud, [step.host])
-        # A second try, since it may have come up in between.
         if asked and step.on_host(reach.reach, targets=[_address(url)]) == ["open"]:
             what = (
                 f"{step.host} reaches Keystone there and the control host doesn't, so Kerbside's"
                 " account and groups couldn't be kept once Kolla had run"
             )
+            # A second try, since it may have come up in between.
             return [] if connects(url) else [Problem(what, url, fix)]
-    balancers = (
-        step.cloud[host]["survey"] for host in reached(step.cloud, step.plan.parts.balancers)
-    )
-    if any(survey["containers"].get("haproxy", {}).get("running") for survey in balancers):
+    balancers = reached(step.cloud, step.plan.parts.balancers)
+    haproxies = (step.cloud[host]["survey"]["containers"].get("haproxy") for host in balancers)
+    if any(haproxy and haproxy["running"] for haproxy in haproxies):
         what = "HAProxy runs, but the control host can't connect, and will need to after Kolla"
         step.warn([Problem(what, url, f"unless this run brings that address up, {fix}")])
     return []

@@ -10,7 +10,6 @@ from contextlib import suppress
 from types import SimpleNamespace
 from typing import Any
 
-import flask
 from kerbside import api, db
 from kerbside.config import config
 from keystoneauth1.identity import v3
@@ -32,7 +31,7 @@ def _password(**login: Any) -> v3.Password:
     """Kerbside logs every web user in to the project admin, which a cloud may not even have."""
     account = config.KEYSTONE_SERVICE_AUTH_USER, config.KEYSTONE_SERVICE_AUTH_PROJECT
     is_account = (login["username"], login["project_name"]) == account
-    if LOGIN_PROJECT and flask.request.path == "/auth" and not is_account:
+    if LOGIN_PROJECT and api.flask.request.path == "/auth" and not is_account:
         login["project_name"] = LOGIN_PROJECT
     return v3.Password(**login)
 
