@@ -100,7 +100,7 @@ def test_keystone_is_asked_only_if_something_may_have_changed(tmp_path, servers,
     early.remember(Precheck(tmp_path, port))
     step = Precheck(tmp_path, port, **change)
     early.early_problems(step)
-    assert any("503" in warning for warning in step.warnings) == asks
+    assert any("can't be checked" in warning for warning in step.warnings) == asks
 
 
 def test_the_precheck_doesnt_pay_for_openstacksdk():
