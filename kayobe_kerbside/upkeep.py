@@ -7,7 +7,7 @@ from typing import NamedTuple
 from kayobe_kerbside import certificates
 from kayobe_kerbside.plan.model import Plan
 from kayobe_kerbside.problems import Problem, Refused, some
-from kayobe_kerbside.store import SECRETS, Store, new_secret
+from kayobe_kerbside.store import SECRETS, Store
 
 
 class _Lack(NamedTuple):
@@ -25,7 +25,7 @@ def secrets(
     if missing:
         lack = _Lack(missing, "kolla/passwords.yml", "kerbside-secrets.yml")
         _refuse_to_invent(lack, plan, deployed_on, may_write)
-    return {name: new_secret() for name in missing}
+    return {name: store.invent(name) for name in missing}
 
 
 def certificate(

@@ -8,9 +8,8 @@ from pathlib import Path
 from keystoneauth1.exceptions import ConnectionError as Unreachable
 from openstack.connection import Connection
 
-from kayobe_kerbside.api import account, groups, login
+from kayobe_kerbside.api import account, canary, groups, login
 from kayobe_kerbside.api.keystone import Keystone
-from kayobe_kerbside.checks.seen import reconfigure
 from kayobe_kerbside.plan.settings import Settings
 from kayobe_kerbside.plugins import early
 from kayobe_kerbside.plugins.step import Result, Step
@@ -75,18 +74,10 @@ class KeystoneStep(Step):
     def ensure(self, job: Job) -> Result:
         try:
             return self.change(job)
-        except Refused as refusal:
-            if self.check:
-                raise
-            early.forget(self)
-            state = Problem(
-                "this run has stopped before changing Kerbside's nodes. One that was serving goes"
-                " on. On a first deploy there is none, so SPICE consoles don't open through"
-                " Kerbside yet",
-                "Kerbside",
-                f"correct the above, then finish with {reconfigure(self.plan, 'kerbside')}",
-            )
-            raise Refused(*refusal.problems, state) from None
+        except Refused:
+            if not self.check:
+                early.forget(self)
+            raise
 
     def remove(self, job: Job, what: str) -> Result:
         """After ``service destroy`` there is no Keystone, and the rest must still be removed."""
@@ -124,3 +115,11 @@ class Groups(KeystoneStep):
         if account_done and not self.check:
             early.remember(self)
         return result
+
+
+class ForgetCanary(KeystoneStep):
+    def step(self) -> Result:
+        def job(keystone: Keystone, _: Settings) -> None:
+            keystone.changes += canary.destroy(keystone.cloud, self.check)
+
+        return self.remove(job, "the canary's project and user")

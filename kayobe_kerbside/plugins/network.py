@@ -62,8 +62,8 @@ class Balancer(Step):
         if plan.door.single_frontend:
             path = f"{haproxy}/external-frontend-map"
             current = self.on_host(files.read, patterns=[path]).get(path, "")
-            contents[path] = balancerfiles.frontend_map(
-                current, plan.door.host if wanted and plan.door.shared else ""
-            )
+            name = plan.door.host if wanted and plan.door.shared else ""
+            if (new := balancerfiles.frontend_map(current, name)) != current:
+                contents[path] = new
         changed = self.on_host(files.write, files=contents, check=self.check)
         return {"changed": bool(changed), "files": changed}

@@ -6,6 +6,7 @@ from kayobe_kerbside import aftermath, mixin, nodefiles, upkeep
 from kayobe_kerbside.checks import foresight, precheck
 from kayobe_kerbside.checks.seen import deployed_on
 from kayobe_kerbside.plugins import record
+from kayobe_kerbside.plugins.early import early_problems
 from kayobe_kerbside.plugins.step import Result, Step
 from kayobe_kerbside.problems import Refused, collecting
 from kayobe_kerbside.store import SECRETS
@@ -28,6 +29,7 @@ class Precheck(Step):
             report, kayobes = Path(plan.settings.report_path).expanduser(), self.output.parent
             problems += foresight.unwritable(report, "kerbside_report_path", kayobes)
             problems += foresight.unwritable(self.output / "deployed", "KOLLA_CONFIG_PATH", kayobes)
+            problems += early_problems(self)
         deployed, may_write = deployed_on(plan, self.cloud), plan.settings.generate_secrets
         with collecting(problems):
             upkeep.secrets(plan, store, deployed, may_write)

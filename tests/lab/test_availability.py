@@ -77,7 +77,7 @@ def test_passwords_reach_keystone_mariadb_and_kerbside_unchanged(lab):
     assert "ProxySQL doesn't have this login" in lab.playbook("deploy", ok=False).output
     assert "ProxySQL doesn't have Kerbside's" in lab.reconfigure("kerbside", ok=False).output
     assert "Kerbside front door: OK" in lab.reconfigure("loadbalancer,kerbside").output
-    assert user.connect("kerbside", NASTY, "service").authorize()
+    assert user.connect("kerbside", NASTY, "kayobe-kerbside").authorize()
     assert lab.query_as_kerbside(NASTY[::-1]) == "kerbside"
     identity = lab.admin.identity
     identity.add_user_to_group(lab.user("erin"), identity.find_group("kerbside"))

@@ -45,6 +45,9 @@
   run_once: true
   when: ansible_limit is undefined
   block:
+    - name: Remove the canary's project and user
+      kerbside_forget_canary:
+
     - name: Remove the groups
       kerbside_groups:
         state: absent
