@@ -13,7 +13,7 @@ kolla_overcloud_inventory_top_level_group_map:
 
 # Neutron's agents need Open vSwitch in the kernel, so their groups are left empty.
 kolla_overcloud_inventory_custom_services: >-
-  {{ lookup('file', playbook_dir ~ '/roles/kolla-ansible/templates/overcloud-services.j2')
+  {{ lookup('template', playbook_dir ~ '/roles/kolla-ansible/templates/overcloud-services.j2')
      | regex_replace('(\[neutron-\w+-agent):children\]\nneutron', '\1]') }}
 
 kolla_enable_memcached: true
