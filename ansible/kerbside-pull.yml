@@ -14,6 +14,7 @@
       {{ __kerbside_asked_to_pull | default(false)
          and __kerbside.plan.image.source == 'site'
          and not __kerbside.plan.image.name.startswith('localhost/') }}
+    __kerbside_due: "{{ not __kerbside_seen.seen.survey.has_image or __kerbside_renew | bool }}"
   # The look left a plan, so a run with nothing to bring ends here, at the cost of no task.
   pre_tasks:
     - name: Leave out the hosts that need no image
@@ -22,7 +23,7 @@
         __kerbside_seen.seen.survey is undefined
         or __kerbside.plan.settings.mode != 'managed'
         or inventory_hostname not in __kerbside.plan.parts.nodes
-        or (__kerbside_seen.seen.survey.has_image and not __kerbside_renew | bool)
+        or not (__kerbside_due | bool or __kerbside_seen.seen.survey.runs_another_image)
         or (__kerbside_hook | default('') == 'build' and __kerbside.plan.image.source != 'nodes')
   roles:
     - kerbside_plan
@@ -30,3 +31,9 @@
     - name: Pull or build the image
       ansible.builtin.include_role:
         name: kerbside_image
+      when: __kerbside_due | bool
+
+    - name: See that a new image can take over the database
+      kerbside_image_fits:
+      become: true
+      when: __kerbside_seen.seen.survey.runs_another_image and not ansible_check_mode

@@ -1,5 +1,6 @@
 """Connections to the cloud."""
 
+import logging
 import ssl
 import tempfile
 from collections.abc import Iterator
@@ -26,6 +27,9 @@ RETRIES = 1
 ERRORS = (exceptions.SDKException, auth_errors.ClientException)
 # Marks what the mixin made, and so may change and remove.
 OURS = "Made by kayobe-kerbside"
+
+# Its warnings repeat the errors that it raises, and Ansible complains of a plugin's stderr.
+logging.getLogger("keystoneauth").addHandler(logging.NullHandler())
 
 
 @contextmanager

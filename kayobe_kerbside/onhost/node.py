@@ -21,6 +21,7 @@ from typing import Any, TypedDict
 
 from . import engine, files
 from .jobs import Failure
+from .scrub import one_line
 from .wire import in_url
 
 CONTAINERS = ("kerbside_api", "kerbside_proxy")
@@ -122,6 +123,22 @@ def database(
     if status:
         raise Failure(f"{' '.join(command)} failed: {error.strip()[-500:]}")
     return dict(json.loads(output.splitlines()[-1]))
+
+
+def misfit(container_engine: str, image: str) -> str:
+    """Why the image can't take over the database that this node runs on, or nothing."""
+    has = status(container_engine)["schema"]
+    ask = "from onhost.runtime import schema; print(*schema.shipped().known)"
+    failed, known, error = engine.run(
+        container_engine, "run", "--rm", "--network=none", f"--user={UID}",
+        f"--volume={RUNNING}:/etc/kerbside:ro", "--env=PYTHONPATH=/etc/kerbside",
+        "--entrypoint=python3", image, "-c", ask,
+    )  # fmt: skip
+    if failed:
+        return "it can't run Kerbside: " + one_line(error.strip().rpartition("\n")[2])
+    if has and has not in known.split():
+        return f"the database's schema, {has}, is newer than that of its Kerbside"
+    return ""
 
 
 def status(container_engine: str) -> Status:

@@ -54,6 +54,7 @@ class Survey(TypedDict):
     staged: bool  # It has Kerbside's config,
     owed: list[str]  # and runs on other versions of these files.
     has_image: bool
+    runs_another_image: bool
     qemu: bool | None
     lacks_libvirt_image: bool  # Only where that image was to be asked.
     engine_fault: str
@@ -83,6 +84,10 @@ def survey(
 
     asks_image = ask_qemu == "image" and bool(libvirt_image)
     libvirt_id = engine.image_id(container_engine, libvirt_image) if asks_image else ""
+    our_id, api = (
+        engine.image_id(container_engine, image) if image else "",
+        found.get("kerbside_api"),
+    )
     staged, running = files.tree(Path(folder, "kerbside")), files.tree(node.RUNNING)
     return Survey(
         hostname=socket.gethostname(),
@@ -118,7 +123,10 @@ def survey(
         owed=[
             name for name in sorted({*staged, *running}) if staged.get(name) != running.get(name)
         ],
-        has_image=bool(image and engine.image_id(container_engine, image)),
+        has_image=bool(our_id),
+        runs_another_image=bool(
+            api and api["ours"] and api["running"] and api["image_id"] != our_id
+        ),
         qemu=_ask_qemu(ask_qemu, container_engine, libvirt_id, found.get("nova_libvirt")),
         lacks_libvirt_image=asks_image and not libvirt_id,
         engine_fault="" if found else engine.fault(container_engine),

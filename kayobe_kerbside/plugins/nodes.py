@@ -106,6 +106,16 @@ class Database(NodeStep):
         return {"changed": any(answer["changed"] for answer in done)}
 
 
+class ImageFits(NodeStep):
+    def step(self) -> Result:
+        image = self.plan.image.name
+        if why := self.on_host(node.misfit, container_engine=self.engine, image=image):
+            what = f"{image} can't replace the image that runs there, because {why}"
+            fix = "choose another image, or first restore the database that this one last ran on"
+            raise Refused(Problem(what, self.host, fix))
+        return {}
+
+
 class Node(NodeStep):
     def step(self, state: str, settle: bool = False) -> Result:
         if state == "drained":
@@ -116,6 +126,11 @@ class Node(NodeStep):
                 self.warn([f"{what}, which now end"])
         elif state == "activated":
             self.on_host(node.activate, container_engine=self.engine, folder=self.folder)
+        elif state == "stuck":
+            what = (
+                f"{self.engine} couldn't replace Kerbside's containers, so no other node restarts"
+            )
+            raise Refused(Problem(what, self.host, "correct the error above, and deploy again"))
         else:
             health = self.on_host(node.await_health, seconds=START_SECONDS, settle=settle)
             if health != "ok":

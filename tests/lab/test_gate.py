@@ -1,6 +1,7 @@
 """What comes before Kolla's run, and what is said when a hook fails after it."""
 
 import pytest
+from harness import cloud, hosts
 from harness.paths import SITE
 
 pytestmark = pytest.mark.slow
@@ -78,3 +79,35 @@ def test_a_hook_that_fails_after_kolla_says_where_the_cloud_stands(lab):
     assert "Kerbside was left running on controller0, controller1, so" in run.output
     assert "kerbside-deploy.yml $KAYOBE_CONFIG_PATH" in run.output
     assert lab.fault() == ""
+
+
+def test_an_image_that_cannot_take_over_the_database_is_refused_before_kolla(lab):
+    running = lab.on("controller0", "docker inspect -f '{{.Config.Image}}' kerbside_api").strip()
+    for node in hosts.CONTROLLERS:
+        lab.callback(forget, lab, node)
+        lab.on(node, f"printf 'FROM {running}\nLABEL a=b' | docker build -t localhost/gate/old -")
+        lab.on(node, f"docker tag {cloud.BASE_IMAGE} localhost/gate/empty")
+    lab.set(kerbside_image="localhost/gate/old:latest")
+    lab.playbook("pull")
+
+    version = "UPDATE kerbside.alembic_version SET version_num = '{}'"
+    present = cloud.sql("SELECT * FROM kerbside.alembic_version").strip()
+    lab.callback(cloud.sql, version.format(present))
+    cloud.sql(version.format("later"))
+    run = lab.reconfigure("kerbside", ok=False)
+    assert "because the database's schema, later, is newer than" in run.output
+    assert "Ensure Kolla Ansible is configured" not in run.output
+
+    lab.set(kerbside_image="localhost/gate/empty:latest")
+    assert "python3 has no Kerbside" in lab.playbook("pull", ok=False).output
+
+
+def test_a_container_that_the_engine_refuses_stops_the_roll_with_a_verdict(lab):
+    lab.on("controller1", "docker rm --force kerbside_api")
+    untouched = lab.started("controller0")
+    hook = HOOKS / "overcloud-service-deploy/post.d/92-kerbside-deploy.yml"
+    run = lab.kayobe("playbook", "run", hook, "-e", "__kerbside_open_files=99999999", ok=False)
+    assert "controller1: docker couldn't replace Kerbside's containers" in run.output
+    assert "The work on Kerbside's nodes stopped at controller1" in run.output
+    assert lab.started("controller0") == untouched
+    lab.assert_healthy(after="deploy")

@@ -147,6 +147,7 @@ def bare_survey(host):
         staged=False,
         owed=[],
         has_image=False,
+        runs_another_image=False,
         qemu=None,
     )
 

@@ -1,0 +1,3 @@
+from kayobe_kerbside.plugins.nodes import ImageFits as ActionModule
+
+__all__ = ["ActionModule"]
