@@ -20,7 +20,7 @@ _HYPERVISOR = ("nova.spice", "nova.base-url", "nova.console-address", "nova.rest
 CATALOG = {
     "host.reachable": Entry("Ansible reaches the host. One that it doesn't is a warning."),
     "kerbside.containers": Entry("The node's containers are running."),
-    "balancer.proxysql": Entry("ProxySQL has loaded Kerbside's user."),
+    "balancer.proxysql": Entry("ProxySQL runs with Kerbside's present user and password."),
     "kerbside.database": Entry(
         "The node can log in to its database.", (*_NODE[:1], "balancer.proxysql")
     ),
