@@ -27,4 +27,4 @@ qemu_max_processes: 4096
 
 # No package registry has ProxySQL, or the script that checks MariaDB's health.
 proxysql_extra_volumes: [/usr/local/bin/proxysql:/usr/bin/proxysql:ro]
-mariadb_healthcheck_test: [CMD, mariadb-admin, --defaults-file=/etc/mysql/healthcheck.cnf, status]
+mariadb_healthcheck_test: [CMD, mariadb, --defaults-file=/etc/mysql/healthcheck.cnf, --execute=DO 1]
