@@ -55,6 +55,8 @@ def _database(plan: Plan, seen: Seen) -> Verdict:
         return passed("The database answers")
     db = plan.database
     fix = f"Bring MariaDB back at {db.host}:{db.port}; Kerbside then recovers by itself"
+    if db.proxysql and db.root_user:  # It can hold a refusal back for longer than a node waits.
+        fix += f". If MariaDB is up, it may have lost Kerbside's user: run {playbook('deploy')}"
     if "denied" in error or "Unknown database" in error:
         fix = (
             f"Run {playbook('deploy')}"

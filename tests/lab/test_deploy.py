@@ -60,8 +60,12 @@ def test_a_lost_database_and_node_are_made_again_with_no_pipelining(lab, monkeyp
     for node in hosts.CONTROLLERS:
         lab.on(node, "docker rm --force kerbside_api kerbside_proxy")
     cloud.sql("DROP DATABASE kerbside; DROP USER kerbside")
-    assert "ERROR 1045 (28000) at line 1" in lab.query_as_kerbside(password)
+    assert lab.query_as_kerbside(password) == "kerbside"  # On a connection from the pool.
+    cloud.sql("KILL USER kerbside")
+    assert "(28000) at line 1: Access denied" in lab.query_as_kerbside(password)
+    refusals = cloud.refused_logins()
     lab.assert_healthy(after=CHANGING)
+    assert cloud.refused_logins() == refusals  # One can make ProxySQL shun MariaDB.
     assert lab.query_as_kerbside(password) == "kerbside"
     limits = lab.on("controller1", "docker exec kerbside_proxy sh -c 'ulimit -Sn; ulimit -Hn'")
     assert limits.split() == ["16384", "16384"]

@@ -35,6 +35,10 @@ def sql(statements: str) -> str:
     return on("controller0", *client, input=statements)
 
 
+def refused_logins() -> int:
+    return int(sql("SHOW GLOBAL STATUS LIKE 'Access_denied_errors'").split()[1])
+
+
 def supply(host: str) -> None:
     """What Kerbside's image is built from. The client plays the site's package mirror."""
     if host == "client":

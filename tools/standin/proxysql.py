@@ -3,7 +3,9 @@
 
 Like the real one, it checks a login against its own users alone, and answers SET and a few other
 statements by itself. So a client connects although MariaDB has no such user, password or database,
-and hears MariaDB's refusal only as the answer to its first real query. It keeps no pool.
+and hears MariaDB's refusal only as the answer to its first real query. It doesn't even hear that
+when it is lent a connection that an earlier client made. A refusal that ProxySQL doesn't know
+makes it shun MariaDB, so that every client waits.
 """
 
 import asyncio
@@ -13,9 +15,10 @@ import re
 import secrets
 import struct
 import time
+from collections import defaultdict
 from contextlib import suppress
+from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
 
 import yaml
 
@@ -24,11 +27,16 @@ PLUGIN = b"mysql_native_password"
 WITH_DB, PLUGIN_AUTH = 1 << 3, 1 << 19
 # All of protocol 4.1 up to plugins, apart from compression and TLS.
 CAPABILITIES = 0xFF7DF
-QUIT, INIT_DB, QUERY, PING = b"\x01", b"\x02", b"\x03", b"\x0e"
-SET = re.compile(rb"\x03\s*SET\s+(NAMES|AUTOCOMMIT|(SESSION\s+|@@)?SQL_MODE)", re.IGNORECASE)
+QUIT, INIT_DB, PING, RESET = b"\x01", b"\x02", b"\x0e", b"\x1f"
+SET = re.compile(
+    rb"\x03\s*SET\s+(SESSION\s+|@@)?(NAMES|AUTOCOMMIT|SQL_MODE|TIME_ZONE|WAIT_TIMEOUT|TRANSACTION)",
+    re.IGNORECASE,
+)
+USE = re.compile(rb"\x03\s*USE\s+`?([^`;\s]+)", re.IGNORECASE)
 END_TRANSACTION = re.compile(rb"\x03\s*(COMMIT|ROLLBACK)\s*$", re.IGNORECASE)
 AUTOCOMMIT_OFF = re.compile(rb"AUTOCOMMIT\s*=\s*0", re.IGNORECASE)
-CONNECT_SECONDS = 10
+CONNECT_SECONDS, SHUN_SECONDS = 10, 6
+KNOWN_REFUSALS = (1044, 1045, 1049, 1203, 1226)
 
 
 class Refusal(Exception):
@@ -60,8 +68,16 @@ def scramble(password: str, salt: bytes) -> bytes:
     return bytes(a ^ b for a, b in zip(once, mask, strict=True))
 
 
+@dataclass
+class Server:
+    address: str
+    port: int
+    shunned_until: float = 0
+    idle: dict[object, list[Peer]] = field(default_factory=lambda: defaultdict(list))
+
+
 class Session:
-    def __init__(self, client: Peer, users: dict[str, str], server: dict[str, Any] | None) -> None:
+    def __init__(self, client: Peer, users: dict[str, str], server: Server | None) -> None:
         """With no server it is the admin interface, which Kolla only asks whether it is up."""
         self.client, self.users, self.server = client, users, server
         self.settings: list[bytes] = []
@@ -78,6 +94,8 @@ class Session:
                 self.settings.append(command)
                 if b"AUTOCOMMIT" in command.upper():
                     self.autocommit = not AUTOCOMMIT_OFF.search(command)
+            if use := USE.match(command):
+                command = INIT_DB + use[1]
             if command[:1] == INIT_DB:
                 self.database = command[1:]
             ours = command[:1] in (PING, INIT_DB) or SET.match(command)
@@ -96,7 +114,7 @@ class Session:
         salt = secrets.token_hex(10).encode()
         low, high = CAPABILITIES & 0xFFFF, CAPABILITIES >> 16
         self.client.send(
-            b"\x0a5.5.30\0"
+            b"\x0a8.0.11\0"
             + struct.pack("<I8sxHBHHB10x", 1, salt[:8], low, 33, 2, high, 21)
             + salt[8:] + b"\0" + PLUGIN + b"\0"
         )  # fmt: skip
@@ -108,7 +126,8 @@ class Session:
         self.database = rest.partition(b"\0")[0] if flags & WITH_DB else b""
         if self.user not in self.users or proof != scramble(self.users[self.user], salt):
             peer = (self.client.writer.get_extra_info("peername") or [""])[0]
-            what = f"Access denied for user '{self.user}'@'{peer}' (using password: YES)"
+            given = "YES" if proof else "NO"
+            what = f"Access denied for user '{self.user}'@'{peer}' (using password: {given})"
             self.client.send(error(1045, "28000", f"ProxySQL Error: {what}"))
             raise EOFError
         self.ok()
@@ -117,7 +136,7 @@ class Session:
         deadline = time.monotonic() + CONNECT_SECONDS
         while (left := deadline - time.monotonic()) > 0:
             with suppress(OSError, EOFError):
-                backend = await asyncio.wait_for(self.log_in(), left)
+                backend = await asyncio.wait_for(self.borrow(), left)
                 self.relay = asyncio.create_task(self.pass_replies(backend))
                 return backend
             await asyncio.sleep(0.2)
@@ -126,21 +145,52 @@ class Session:
         )
         raise Refusal(error(9001, "HY000", what))
 
-    async def log_in(self) -> Peer:
+    def idle(self) -> list[Peer]:
         assert self.server
-        backend = Peer(*await asyncio.open_connection(self.server["address"], self.server["port"]))
+        return self.server.idle[self.user, self.database, self.flags, self.charset]
+
+    async def borrow(self) -> Peer:
+        assert self.server
+        await asyncio.sleep(self.server.shunned_until - time.monotonic())
+        while self.idle():
+            with suppress(OSError, EOFError, Refusal):  # MariaDB may have closed it since.
+                return await self.set_up(self.idle().pop())
+        try:
+            return await self.set_up(await self.log_in(self.server))
+        except Refusal as refusal:
+            if int.from_bytes(refusal.args[0][1:3], "little") not in KNOWN_REFUSALS:
+                self.server.shunned_until = time.monotonic() + SHUN_SECONDS
+                await asyncio.sleep(SHUN_SECONDS)
+            raise
+
+    def give_back(self) -> None:
+        if not self.backend:
+            return
+        self.relay.cancel()
+        if self.awaits_reply:
+            self.backend.writer.close()
+        else:
+            self.backend.send(RESET, 0)
+            self.idle().append(self.backend)
+
+    async def log_in(self, server: Server) -> Peer:
+        backend = Peer(*await asyncio.open_connection(server.address, server.port))
         hello = (await backend.read()).partition(b"\0")[2]
         proof = scramble(self.users[self.user], hello[4:12] + hello[31:43])
         backend.send(
             struct.pack("<IIB23x", self.flags | WITH_DB, 1 << 24, self.charset)
             + b"%b\0\x14%b%b\0%b\0" % (self.user.encode(), proof, self.database, PLUGIN)
         )
-        for setting in [*self.settings, b""]:
+        return backend
+
+    async def set_up(self, backend: Peer) -> Peer:
+        """Takes the answer to a login or a reset, and repeats what the client has set."""
+        for command in [PING, *self.settings, b""]:
             if (reply := await backend.read())[0]:
                 backend.writer.close()
                 raise Refusal(reply)
-            if setting:
-                backend.send(setting, 0)
+            if command:
+                backend.send(command, 0)
         return backend
 
     async def pass_replies(self, backend: Peer) -> None:
@@ -156,13 +206,12 @@ class Session:
             self.client.send(error(2013, "HY000", "Lost connection to server during query"))
 
 
-async def listen(interface: str, users: dict[str, str], server: dict[str, Any] | None) -> None:
+async def listen(interface: str, users: dict[str, str], server: Server | None) -> None:
     async def serve(reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
         session = Session(Peer(reader, writer), users, server)
         with suppress(OSError, EOFError):
             await session.run()
-        if session.backend:
-            session.backend.send(QUIT, 0)
+        session.give_back()
         writer.close()
 
     if interface.startswith("/"):
@@ -183,8 +232,10 @@ async def main() -> None:
     }
     admin = config["admin_variables"]
     admins = dict([admin["admin_credentials"].split(":", 1)])
+    first = config["mysql_servers"][0]
+    server = Server(first["address"], first["port"])
     await asyncio.gather(
-        listen(config["mysql_variables"]["interfaces"], users, config["mysql_servers"][0]),
+        listen(config["mysql_variables"]["interfaces"], users, server),
         *(listen(interface, admins, None) for interface in admin["mysql_ifaces"].split(";")),
     )
 

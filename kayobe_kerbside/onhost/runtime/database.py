@@ -6,7 +6,7 @@ import queue
 import subprocess
 import threading
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import Any
 
 import pymysql
@@ -27,6 +27,7 @@ NOT_IN_PROXYSQL = (
 
 _ANY_HOST = "%"
 _SCHEMA = "SELECT 1 FROM information_schema.schemata WHERE schema_name = %s"
+_USER = "SELECT 1 FROM mysql.user WHERE user = %s AND host = %s"
 _REFUSED_BY_PROXYSQL = "ProxySQL Error: Access denied"
 
 
@@ -41,7 +42,7 @@ def answers() -> bool:
 
 
 def create(root: Login) -> bool:
-    if _exists():
+    if _exists(root):
         return False
     ours = _ours()
     account = (ours["user"], _ANY_HOST)
@@ -55,7 +56,7 @@ def create(root: Login) -> bool:
     return True
 
 
-def _exists() -> bool:
+def _exists(root: Login) -> bool:
     """Whether MariaDB itself has our database, user and password.
 
     ProxySQL admits a client by its own list of users, and may lend it a connection that was made
@@ -64,7 +65,7 @@ def _exists() -> bool:
     ours = _ours()
     try:
         with _cursor(ours, LOOK_SECONDS) as cursor:
-            return bool(
+            return not _lacks_user(root) and bool(
                 cursor.execute("SHOW GRANTS") and cursor.execute(_SCHEMA, [ours["database"]])
             )
     except Failure as failure:
@@ -74,12 +75,23 @@ def _exists() -> bool:
         return False
 
 
+def _lacks_user(root: Login) -> bool:
+    """Asked before any query of our own, which would make ProxySQL log in to MariaDB as us.
+
+    MariaDB may refuse a user that it doesn't know with error 1698. ProxySQL takes that for a
+    broken server, and for some seconds sends it no query of any service.
+    """
+    with suppress(Failure), _as_root(root) as cursor:
+        return not cursor.execute(_USER, (_ours()["user"], _ANY_HOST))
+    return False  # A site that made the database by hand may give us no administrator.
+
+
 def drop(root: Login) -> bool:
     ours = _ours()
     account = (ours["user"], _ANY_HOST)
     with _as_root(root) as cursor:
         found = cursor.execute(_SCHEMA, [ours["database"]])
-        found += cursor.execute("SELECT 1 FROM mysql.user WHERE user = %s AND host = %s", account)
+        found += cursor.execute(_USER, account)
         if found:
             cursor.execute(f"DROP DATABASE IF EXISTS {_quoted(ours['database'])}", ())
             cursor.execute("DROP USER IF EXISTS %s@%s", account)

@@ -7,6 +7,15 @@
     - __kerbside.plan.settings.mode == 'managed'
     - ansible_limit is undefined
   block:
+    # The logins of a user that is gone can make ProxySQL shun MariaDB, for every service.
+    - name: Remove the containers, which would go on logging in
+      ansible.builtin.import_role:
+        name: kerbside_containers
+        tasks_from: stop
+      become: true
+      vars:
+        __kerbside_state: absent
+
     - name: See whether the database answers
       kerbside_find_database:
       register: __kerbside_database
