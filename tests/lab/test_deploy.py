@@ -59,6 +59,7 @@ def test_a_lost_database_and_node_are_made_again_with_no_pipelining(lab, monkeyp
     password = lab.passwords()["kerbside_database_password"]
     for node in hosts.CONTROLLERS:
         lab.on(node, "docker rm --force kerbside_api kerbside_proxy")
+    assert lab.query_as_kerbside(password) == "kerbside"
     cloud.sql("DROP DATABASE kerbside; DROP USER kerbside")
     assert lab.query_as_kerbside(password) == "kerbside"  # On a connection from the pool.
     cloud.sql("KILL USER kerbside")
