@@ -25,7 +25,7 @@ MACHINE_PACKAGES = (
 )
 BASE_PACKAGES = "python3 python3-venv"
 HOST_PACKAGES = """
-    systemd systemd-sysv dbus openssh-server sudo iproute2 procps curl ca-certificates
+    systemd systemd-sysv dbus openssh-server sudo iproute2 iputils-ping procps curl ca-certificates
     firewalld nftables iptables docker.io docker-registry podman runc catatonit
     python3-docker python3-cryptography python3-libvirt
     haproxy mariadb-server rabbitmq-server
