@@ -25,13 +25,13 @@ wait $others
 
 # Services reach each other through the admin endpoints, so that only users depend on HAProxy.
 for service in compute:8774/v2.1 placement:8780 image:9292 network:9696; do
-    type=${service%%:*} port=${service#*:}
+    type=${service%%:*} port=${service#*:} id=$(echo "$service" | md5sum | cut -c-32)
     mariadb keystone -e "
-        INSERT INTO service VALUES ('$type', '$type', 1, '{\"name\": \"$type\"}');
+        INSERT INTO service VALUES ('$id', '$type', 1, '{\"name\": \"$type\"}');
         INSERT INTO endpoint (id, interface, service_id, url, extra, enabled, region_id) VALUES
-            ('$type-a', 'admin', '$type', 'http://$direct:$port', '{}', 1, 'RegionOne'),
-            ('$type-i', 'internal', '$type', 'http://$internal:$port', '{}', 1, 'RegionOne'),
-            ('$type-p', 'public', '$type', 'http://$public:$port', '{}', 1, 'RegionOne')"
+            ('$type-a', 'admin', '$id', 'http://$direct:$port', '{}', 1, 'RegionOne'),
+            ('$type-i', 'internal', '$id', 'http://$internal:$port', '{}', 1, 'RegionOne'),
+            ('$type-p', 'public', '$id', 'http://$public:$port', '{}', 1, 'RegionOne')"
 done
 mariadb keystone -e "INSERT INTO assignment (type, actor_id, target_id, role_id, inherited)
     SELECT 'UserProject', user_id, project.id, role.id, 0 FROM local_user, project, role
