@@ -24,6 +24,17 @@ SHARE_RUN = """\
 [Service]
 ExecStartPre=/bin/mount --make-shared /run
 """
+# A privileged container gets no say over the machine's modules, clock or power. Nor over its
+# limits, a capability that Docker 20 asks for even where the machine itself lacks it.
+RUNC = """\
+#!/bin/sh
+for word; do
+    case $flag in --bundle) spec=$word/config.json ;; --process) spec=$word ;; esac
+    flag=$word
+done
+[ -z "$spec" ] || sed -Ei 's/"CAP_SYS_(MODULE|TIME|BOOT|RESOURCE)",//g' "$spec"
+exec /usr/sbin/runc "$@"
+"""
 
 
 def is_chosen() -> bool:
@@ -48,6 +59,8 @@ def prepare(host: str) -> None:
     images.preload(host)
     disk = hosts.disk(host)
     shutil.copy(proxysql(), disk / PROXYSQL)
+    (disk / "usr/local/sbin/runc").write_text(RUNC)
+    (disk / "usr/local/sbin/runc").chmod(0o755)
     (disk / "lib/modules").mkdir(exist_ok=True)
     (disk / "etc/systemd/system/docker.service.d").mkdir()
     (disk / "etc/systemd/system/docker.service.d/lab.conf").write_text(SHARE_RUN)
