@@ -18,6 +18,7 @@ prechecks_enable_host_os_checks: false
 openstack_service_workers: 1
 openstack_service_rpc_workers: 1
 rabbitmq_enable_healthchecks: false
+keepalived_track_script_enabled: false
 haproxy_max_connections: 4000
 haproxy_defaults_max_connections: 2000
 default_container_dimensions: {}
