@@ -8,6 +8,7 @@ import pytest
 import yaml
 from harness import cloud, demo, hosts, network, user
 from harness import lab as the_lab
+from harness.kolla import cloud as kolla
 from harness.paths import ENVIRONMENT, KOLLA_CONFIG, SITE
 from harness.shell import wait_until
 
@@ -21,7 +22,7 @@ NEW_PASSWORD = "a%40b@c#d:e/f'g\"h\\i"
 
 @pytest.fixture(scope="module")
 def deployed():
-    with session(by_kolla=True) as shared:
+    with session(by_kolla=True) as shared, kolla.hurried():
         yield shared
 
 

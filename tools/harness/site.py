@@ -65,9 +65,7 @@ def up() -> str:
 
 def kolla_ansible_cfg(site: Path, release: Release, facts: Path) -> None:
     """Only Kolla's own run is sped up with Mitogen. The mixin's playbooks run as at any site."""
-    [mitogen] = release.kolla_venv().glob("lib/*/site-packages/ansible_mitogen")
-    more = (
-        f"strategy_plugins = {mitogen}/plugins/strategy\nstrategy = mitogen_linear\n"
+    more = release.mitogen() + (
         f"action_plugins = {STANDIN}/action_plugins\ninterpreter_python = /usr/bin/python3\n"
         f"fact_caching = jsonfile\nfact_caching_connection = {facts}\n"
         "display_ok_hosts = false\n"

@@ -2,11 +2,14 @@
 
 import os
 import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 from harness import hosts, network
 from harness.kolla import images
 from harness.paths import ENVIRONMENT, KOLLA, LAB, SITE, STANDIN, STATE
+from harness.releases import NEWEST
 from harness.shell import Failed, each, run
 
 MARK = STATE / "kolla"
@@ -78,6 +81,18 @@ def up() -> None:
     # Kolla's set_sysctl would do this. Both belong to the host's own network namespace.
     binds = [f"net.ipv{version}.ip_nonlocal_bind=1" for version in (4, 6)]
     run(*network.enter("controller0"), "sysctl", "--write", *binds)
+
+
+@contextmanager
+def hurried() -> Iterator[None]:
+    """Mitogen for Kolla's own playbook. Kayobe and the mixin's hooks keep their defaults."""
+    config = SITE / "kolla/ansible.cfg"
+    config.parent.mkdir(exist_ok=True)
+    config.write_text(ANSIBLE_CFG.replace("[ssh", NEWEST.mitogen() + "[ssh"))
+    try:
+        yield
+    finally:
+        config.unlink()
 
 
 def _configure(host: str) -> None:
