@@ -86,6 +86,10 @@ def up() -> None:
 @contextmanager
 def hurried() -> Iterator[None]:
     """Mitogen for Kolla's own playbook. Kayobe and the mixin's hooks keep their defaults."""
+    # Kolla's modules import some helpers late, and Mitogen looks for those among Ansible's own.
+    venv = NEWEST.kolla_venv()
+    [ansibles] = venv.glob("lib/*/site-packages/ansible/module_utils")
+    shutil.copytree(venv / "share/kolla-ansible/ansible/module_utils", ansibles, dirs_exist_ok=True)
     config = SITE / "kolla/ansible.cfg"
     config.parent.mkdir(exist_ok=True)
     config.write_text(ANSIBLE_CFG.replace("[ssh", NEWEST.mitogen() + "[ssh"))
