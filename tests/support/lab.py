@@ -13,7 +13,6 @@ import ansible_mitogen
 import requests
 import yaml
 from harness import demo, hosts, network, site, user
-from harness.kolla import cloud as kolla
 from harness.paths import ENVIRONMENT, KOLLA_CONFIG, LAB, SITE
 from harness.releases import NEWEST
 from harness.shell import wait_until
@@ -111,8 +110,7 @@ class Lab(ExitStack):
 
     def command(self, *arguments):
         command, env = site.kayobe(list(map(str, arguments)))
-        hurried = "reconfigure" in arguments and not kolla.is_chosen()
-        return command, env | (MITOGEN if hurried else {})
+        return command, env | (MITOGEN if "reconfigure" in arguments else {})
 
     def kayobe(self, *arguments, ok=True):
         return self._run(*self.command(*arguments), ok)

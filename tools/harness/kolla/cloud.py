@@ -85,7 +85,7 @@ def up() -> None:
 
 @contextmanager
 def hurried() -> Iterator[None]:
-    """Mitogen for Kolla's own playbook. Kayobe and the mixin's hooks keep their defaults."""
+    """Gives Kolla's own playbook Mitogen, and leaves Kayobe's settings as they are."""
     # Kolla's modules import some helpers late, and Mitogen looks for those among Ansible's own.
     venv = NEWEST.kolla_venv()
     [ansibles] = venv.glob("lib/*/site-packages/ansible/module_utils")
