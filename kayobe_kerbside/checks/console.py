@@ -130,6 +130,8 @@ def judge_fault(status: str, fault: str, project_id: str) -> Verdict | None:
     if "No valid host" in fault or "Insufficient compute resources" in fault:
         return None
     what = f"The canary is in the state {status}. {fault}"
+    if "MessagingTimeout" in fault:
+        return failed(what, "Check that nova-scheduler, nova-conductor and RabbitMQ are running")
     return failed(what, "Read nova-compute.log on this host")
 
 

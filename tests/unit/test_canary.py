@@ -116,6 +116,7 @@ def test_no_room_is_said_only_when_no_host_has_any():
     [
         ("No valid host was found. Scheduling failed: No hosts available for tenant", "skip", "=p"),
         ("Build aborted: Signature verification for the image failed: x.", "skip", "canary_image"),
+        ("MessagingTimeout", "fail", "nova-scheduler"),
         ("libvirtError", "fail", "nova-compute.log"),
     ],
 )
