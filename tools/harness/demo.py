@@ -3,9 +3,7 @@
 import argparse
 import os
 import shutil
-import subprocess
 import sys
-from typing import Any
 
 from harness import lab, site, user
 from harness.kolla import cloud as kolla
@@ -52,26 +50,17 @@ def _stand_ins() -> str:
 
 def _deploy() -> str:
     """Shows each play as it starts, keeps the rest in a log, and returns the report's summary."""
-    command, env = site.kayobe(["overcloud", "service", "deploy"])
     lines = []
-    pipes: Any = {
-        "stdin": subprocess.DEVNULL,
-        "stdout": subprocess.PIPE,
-        "stderr": subprocess.STDOUT,
-    }
-    with (
-        (OUTPUT / "deploy.log").open("w", buffering=1) as log,
-        subprocess.Popen(command, env=env, text=True, **pipes) as kayobe,
-    ):
-        for line in kayobe.stdout or ():
-            lines.append(line)
-            log.write(line)
-            if line.startswith("PLAY ["):
-                print("   ", line[6:].rstrip("*] \n"), file=sys.stderr, flush=True)
-    if REPORT.exists():
-        shutil.copy(REPORT, OUTPUT / "report.json")
-    if kayobe.returncode:
-        raise Failed("".join(lines[-40:]))
+    try:
+        with (OUTPUT / "deploy.log").open("w", buffering=1) as log:
+            for line in site.deploy():
+                lines.append(line)
+                log.write(line)
+                if line.startswith("PLAY ["):
+                    print("   ", line[6:].rstrip("*] \n"), file=sys.stderr, flush=True)
+    finally:
+        if REPORT.exists():
+            shutil.copy(REPORT, OUTPUT / "report.json")
     summary = ("WARN ", "SKIP ", "     Fix: ", "Checks: ", "Kerbside front door: ")
     return "".join(line for line in lines if line.startswith(summary))
 

@@ -26,11 +26,6 @@ class Release:
         wanted = f"kolla-ansible=={self.kolla_ansible}"
         return self._venv("kolla", wanted, self.ansible, "kolla", "mitogen")
 
-    def mitogen(self) -> str:
-        """The lines of an ``ansible.cfg`` that speed Kolla up."""
-        [package] = self.kolla_venv().glob("lib/*/site-packages/ansible_mitogen")
-        return f"strategy_plugins = {package}/plugins/strategy\nstrategy = mitogen_linear\n"
-
     def _venv(self, name: str, *packages: str) -> Path:
         venv = CACHE / f"{name}-{self.name}"
 

@@ -3,8 +3,10 @@
 import os
 import shutil
 import sys
-from collections.abc import Sequence
+from collections import deque
+from collections.abc import Iterator, Sequence
 from pathlib import Path
+from subprocess import DEVNULL, PIPE, STDOUT, Popen
 
 import yaml
 
@@ -12,7 +14,7 @@ from harness import cloud, network
 from harness.kolla import cloud as kolla
 from harness.paths import ENVIRONMENT, KOLLA_CONFIG, LAB, ROOT, SITE, STANDIN
 from harness.releases import NEWEST, RELEASES, Release
-from harness.shell import run
+from harness.shell import Failed, run
 
 KEY = LAB / "id_ed25519"
 # The commands for which Kolla would start or stop containers.
@@ -65,7 +67,9 @@ def up() -> str:
 
 def kolla_ansible_cfg(site: Path, release: Release, facts: Path) -> None:
     """Only Kolla's own run is sped up with Mitogen. The mixin's playbooks run as at any site."""
-    more = release.mitogen() + (
+    [mitogen] = release.kolla_venv().glob("lib/*/site-packages/ansible_mitogen")
+    more = (
+        f"strategy_plugins = {mitogen}/plugins/strategy\nstrategy = mitogen_linear\n"
         f"action_plugins = {STANDIN}/action_plugins\ninterpreter_python = /usr/bin/python3\n"
         f"fact_caching = jsonfile\nfact_caching_connection = {facts}\n"
         "display_ok_hosts = false\n"
@@ -95,6 +99,18 @@ def kayobe(arguments: Sequence[str]) -> tuple[list[str], dict[str, str]]:
     if not kolla.is_chosen():
         words += _stand_in_for_kolla(words, release)
     return [*network.enter(), "kayobe", *words], environment(SITE, KOLLA_CONFIG, release)
+
+
+def deploy() -> Iterator[str]:
+    """The lines of ``kayobe overcloud service deploy``, as they come."""
+    command, env = kayobe(["overcloud", "service", "deploy"])
+    last: deque[str] = deque(maxlen=40)
+    with Popen(command, env=env, text=True, stdin=DEVNULL, stdout=PIPE, stderr=STDOUT) as process:
+        for line in process.stdout or ():
+            last.append(line)
+            yield line
+    if process.returncode:
+        raise Failed("".join(last))
 
 
 def _stand_in_for_kolla(words: list[str], release: Release) -> list[str]:

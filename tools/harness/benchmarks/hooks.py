@@ -1,5 +1,6 @@
 """What the mixin's hooks add to a deploy that has nothing to change."""
 
+import time
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from statistics import median
@@ -31,12 +32,20 @@ def against_generation() -> Iterator[Result]:
 
 
 def against_redeploy() -> Iterator[Result]:
-    """Kolla's side takes minutes, so it runs once, between two runs of ours."""
-    before = sum(map(_playbooks, _hooks()))
-    kollas = _kayobe("overcloud", "service", "deploy", "--skip-hooks", "kerbside")
-    after = sum(map(_playbooks, _hooks()))
-    detail = f"{before:.1f} s and {after:.1f} s against {kollas:.0f} s"
-    yield Result("Hooks / Kolla's unchanged deploy", (before + after) / 2 / kollas, 0.05, detail)
+    yield redeploy()[1]
+
+
+def redeploy() -> tuple[str, Result]:
+    """One whole deploy, and its output. Its first and last runs of Ansible are our hooks."""
+    lines, recaps, start = [], [], time.perf_counter()
+    for line in site.deploy():
+        lines.append(line)
+        if line.startswith("PLAY RECAP"):
+            recaps.append(time.perf_counter())
+    before, kollas, after = recaps[0] - start, recaps[-2] - recaps[0], recaps[-1] - recaps[-2]
+    detail = f"{before:.1f} s before and {after:.1f} s after, against {kollas:.0f} s"
+    ratio = (before + after) / kollas
+    return "".join(lines), Result("Hooks / Kolla's unchanged deploy", ratio, 0.05, detail)
 
 
 def _hooks() -> list[list[Path]]:
@@ -45,9 +54,5 @@ def _hooks() -> list[list[Path]]:
 
 
 def _playbooks(arguments: Sequence[object]) -> float:
-    return _kayobe("playbook", "run", *map(str, arguments))
-
-
-def _kayobe(*arguments: str) -> float:
-    command, env = site.kayobe(arguments)
+    command, env = site.kayobe(["playbook", "run", *map(str, arguments)])
     return timed(lambda: run(*command, env=env))

@@ -2,8 +2,6 @@
 
 import os
 import shutil
-from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
 
 from harness import hosts, network
@@ -14,6 +12,7 @@ from harness.shell import Failed, each, run
 
 MARK = STATE / "kolla"
 PROXYSQL = "usr/local/bin/proxysql"
+APIS = {"keystone_api": 5000, "placement_api": 8780, "glance_api": 9292, "nova_api": 8774}
 
 # Everything else is Ansible's default, so there is no pipelining and no Mitogen.
 ANSIBLE_CFG = """\
@@ -83,20 +82,23 @@ def up() -> None:
     run(*network.enter("controller0"), "sysctl", "--write", *binds)
 
 
-@contextmanager
-def hurried() -> Iterator[None]:
-    """Gives Kolla's own playbook Mitogen, and leaves Kayobe's settings as they are."""
-    # Kolla's modules import some helpers late, and Mitogen looks for those among Ansible's own.
+def allow_mitogen() -> None:
+    """Kolla's modules import some helpers late, and Mitogen looks for those among Ansible's."""
     venv = NEWEST.kolla_venv()
     [ansibles] = venv.glob("lib/*/site-packages/ansible/module_utils")
     shutil.copytree(venv / "share/kolla-ansible/ansible/module_utils", ansibles, dirs_exist_ok=True)
-    config = SITE / "kolla/ansible.cfg"
-    config.parent.mkdir(exist_ok=True)
-    config.write_text(ANSIBLE_CFG.replace("[ssh", NEWEST.mitogen() + "[ssh"))
-    try:
-        yield
-    finally:
-        config.unlink()
+
+
+def apis_answer() -> bool:
+    """Restarts one that gave up, as Placement does for good if it starts before MariaDB."""
+    statuses = []
+    for name, port in APIS.items():
+        url = f"http://{network.internal('controller0')}:{port}"
+        curl = ["curl", "-s", "--max-time", "5", "-o", "/dev/null", "-w", "%{http_code}", url]
+        statuses.append(hosts.on("controller0", *curl, check=False))
+        if statuses[-1] == "500":
+            hosts.on("controller0", "systemctl", "restart", f"kolla-{name}-container")
+    return set(statuses) <= {"200", "300"}
 
 
 def _configure(host: str) -> None:
