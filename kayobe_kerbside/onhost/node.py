@@ -33,6 +33,8 @@ DRAIN = SHARED / "drain"
 LIVE = "sources.yaml"
 # HAProxy checks every 2 s and believes the second answer.
 HAPROXY_NOTICES = 5
+# On a host that Kolla's run keeps busy, a sound proxy can miss its health check for this long.
+BUSY_SECONDS = 30
 
 
 class Status(TypedDict):
@@ -62,16 +64,22 @@ def stage(
     if images != {engine.image_id(container_engine, image)}:
         owed = ["the image", *owed]
     now = status(container_engine)
+    runs = sum(container["running"] for container in found.values()) == len(CONTAINERS)
     return {
         "files": changed,
         "owed": owed,
-        "running": sum(container["running"] for container in found.values()) == len(CONTAINERS),
-        "healthy": now["health"] == "ok",
+        "running": runs,
+        "healthy": now["health"] == "ok" or (runs and not owed and _recovers()),
         "other_schema": not now["database"] and now["schema"] != now["schema_wanted"],
         "new_identity": [
             name for name, new in _identity(contents).items() if before.get(name, new) != new
         ],
     }
+
+
+def _recovers() -> bool:
+    """A restart ends the node's consoles, so one failed health check is not reason enough."""
+    return _wait(lambda: health() == "ok", BUSY_SECONDS)
 
 
 def update_sources(text: str, check: bool) -> list[str]:

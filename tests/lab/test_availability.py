@@ -9,7 +9,7 @@ from contextlib import contextmanager, suppress
 
 import pytest
 import yaml
-from harness import bare, hosts, user
+from harness import bare, hosts, network, user
 from harness.shell import wait_until
 
 from kayobe_kerbside.onhost import knock
@@ -176,3 +176,19 @@ def test_a_deploy_that_is_killed_again_and_again_is_finished_by_the_next(lab):
     report = lab.assert_healthy(after="deploy")
     assert set(statuses(report, "kerbside.restart").values()) == {"pass"}
     assert lab.playbook("deploy").changed == 0
+
+
+@pytest.mark.slow
+def test_a_node_that_is_only_slow_for_a_while_is_not_restarted(lab):
+    """The proxy is woken some seconds after the deploy has begun to look at its node."""
+    before = lab.started("controller1")
+    signal = "pkill -{} --exact kerbside-proxy".format
+    stamp = "/etc/kolla/kerbside/stray"  # Staging takes it away.
+    lab.on("controller1", f"touch {stamp}; {signal('STOP')}")
+    lab.callback(lab.on, "controller1", signal("CONT"), check=False)
+    wake = f"while [ -e {stamp} ]; do sleep 0.2; done; sleep 8; {signal('CONT')}"
+    lab.on("controller1", f"systemd-run --collect sh -c '{wake}'")
+    ask = f"curl -s http://{network.internal('controller1')}:13002/healthz"
+    wait_until(lambda: lab.on("controller1", ask).strip() != "ok", "the health check to fail")
+    assert "restart" not in lab.playbook("deploy").output
+    assert lab.started("controller1") == before
