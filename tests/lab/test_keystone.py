@@ -269,10 +269,10 @@ def test_web_login_works_after_a_console_and_no_token_reaches_a_log(lab):
         "systemd-run --collect --unit=haproxy-log python3 /opt/standin/haproxy_log.py",
     )
     lab.callback(lab.on, "controller0", "systemctl stop haproxy-log")
-    query = lab.console_url().partition("?")[2]
-    token, unknown = query.partition("=")[2], str(uuid.uuid4())
 
     with bare.kerbside(bare.node_files()):
+        query = lab.console_url().partition("?")[2]  # Only now, since it is good for a minute.
+        token, unknown = query.partition("=")[2], str(uuid.uuid4())
         assert requests.get(f"{bare.URL}/nova-console.vv?{query}").status_code == 200
         assert "NoneType" in lab.web_login("dave", bare.URL).text
         assert token in bare.logs("bare_api")
