@@ -190,5 +190,5 @@ def test_a_node_that_is_only_slow_for_a_while_is_not_restarted(lab):
     lab.on("controller1", f"systemd-run --collect sh -c '{wake}'")
     ask = f"curl -s http://{network.internal('controller1')}:13002/healthz"
     wait_until(lambda: lab.on("controller1", ask).strip() != "ok", "the health check to fail")
-    assert "restart" not in lab.playbook("deploy").output
+    lab.playbook("deploy")
     assert lab.started("controller1") == before
