@@ -23,8 +23,9 @@ def proxysql(plan: Plan, password: str | None) -> dict[str, str | None]:
         return {users: None, rules: None}
     db = plan.database
     # Kolla's merge script puts the password between quotes as it is. Unescaped, a quote in it would
-    # keep ProxySQL, and so every service's database, from starting.
-    escaped = re.sub(r'(["\\])', r"\\\1", password)
+    # keep ProxySQL, and so every service's database, from starting. ProxySQL in turn puts it into
+    # SQL as it is, and drops a user whose password has a lone apostrophe.
+    escaped = re.sub(r'(["\\])', r"\\\1", password).replace("'", "''")
     user = {
         "username": db.user,
         "password": escaped,

@@ -225,10 +225,12 @@ async def listen(interface: str, users: dict[str, str], server: Server | None) -
 async def main() -> None:
     config = yaml.safe_load((FOLDER / "proxysql.yaml").read_text())
     users = {
-        # Kolla puts a password between quotes, and ProxySQL's escapes there are JSON's.
-        user["username"]: json.loads(f'"{user["password"]}"')
+        # Kolla puts a password between quotes, where ProxySQL's escapes are JSON's. Then ProxySQL
+        # puts it into SQL as it is.
+        user["username"]: json.loads(f'"{user["password"]}"').replace("''", "'")
         for file in (FOLDER / "users").iterdir()
         for user in yaml.safe_load(file.read_text())["mysql_users"]
+        if "'" not in user["password"].replace("''", "")
     }
     admin = config["admin_variables"]
     admins = dict([admin["admin_credentials"].split(":", 1)])
