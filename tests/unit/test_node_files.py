@@ -1,5 +1,7 @@
 import configparser
 import json
+import sqlite3
+from contextlib import closing
 from datetime import datetime, timezone
 from urllib.parse import unquote, urlsplit
 
@@ -178,8 +180,10 @@ def test_proxysql_gets_the_password_and_routes_to_kollas_shard(sharded, password
     files = balancerfiles.proxysql(sharded, password)
     [user] = yaml.safe_load(files["/etc/kolla/proxysql/users/kerbside.yaml"])["mysql_users"]
     [rule] = yaml.safe_load(files["/etc/kolla/proxysql/rules/kerbside.yaml"])["mysql_query_rules"]
-    # Kolla only adds the quotes, and ProxySQL's escapes are those of JSON.
-    assert json.loads('"' + user["password"] + '"') == password
+    # Kolla only adds the quotes, and ProxySQL's escapes are those of JSON. It then asks SQLite.
+    read = json.loads('"' + user["password"] + '"')
+    with closing(sqlite3.connect(":memory:")) as database:
+        assert database.execute(f"SELECT '{read}'").fetchall() == [(password,)]
     assert (user["username"], user["default_hostgroup"]) == ("kerbside", 10)
     assert (rule["schemaname"], rule["destination_hostgroup"]) == ("kerbside", 10)
 
