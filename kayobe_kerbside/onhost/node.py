@@ -65,21 +65,18 @@ def stage(
         owed = ["the image", *owed]
     now = status(container_engine)
     runs = sum(container["running"] for container in found.values()) == len(CONTAINERS)
+    # A restart ends the node's consoles, so one failed health check is not reason enough.
+    patience = BUSY_SECONDS if runs and not owed else 0
     return {
         "files": changed,
         "owed": owed,
         "running": runs,
-        "healthy": now["health"] == "ok" or (runs and not owed and _recovers()),
+        "healthy": now["health"] == "ok" or await_health(patience, settle=False) == "ok",
         "other_schema": not now["database"] and now["schema"] != now["schema_wanted"],
         "new_identity": [
             name for name, new in _identity(contents).items() if before.get(name, new) != new
         ],
     }
-
-
-def _recovers() -> bool:
-    """A restart ends the node's consoles, so one failed health check is not reason enough."""
-    return _wait(lambda: health() == "ok", BUSY_SECONDS)
 
 
 def update_sources(text: str, check: bool) -> list[str]:
@@ -113,9 +110,11 @@ def activate(container_engine: str, folder: str) -> dict[str, str]:
 
 
 def await_health(seconds: int, settle: bool) -> str:
-    if _wait(lambda: health() == "ok", seconds) and settle:
+    if not _wait(lambda: health() == "ok", seconds):
+        return health()
+    if settle:
         time.sleep(HAPROXY_NOTICES)  # The next node must not drain before this one is back in.
-    return health()
+    return "ok"
 
 
 def database(

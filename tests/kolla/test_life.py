@@ -13,7 +13,7 @@ from harness.kolla import cloud as kolla
 from harness.paths import ENVIRONMENT, KOLLA_CONFIG, SITE
 from harness.shell import wait_until
 
-from tests.support.lab import MITOGEN, Lab, statuses
+from tests.support.lab import Lab, statuses
 from tests.support.session import session
 
 CONFIRMED = "--yes-i-really-really-mean-it"
@@ -34,11 +34,10 @@ def lab(deployed):
 
 
 @pytest.fixture
-def hurried(monkeypatch):
+def hurried(lab):
     """The two deploys have Ansible's defaults. What comes after them has Mitogen, to save time."""
     kolla.allow_mitogen()
-    for name, value in MITOGEN.items():
-        monkeypatch.setenv(name, value)
+    lab.hurried = True
 
 
 def starts(lab):
@@ -70,6 +69,7 @@ def test_a_second_deploy_passes_kollas_prechecks_and_restarts_nothing(lab):
     with lab.viewer(lab.console_url()):
         output, speed = redeploy()
         print(speed)
+        (demo.OUTPUT / "redeploy.log").write_text(output)
         assert lab.viewer_channels() >= 4
     assert "Checking free port for HAProxy" in output
     assert "Kerbside front door: OK" in output
@@ -108,7 +108,7 @@ def test_consoles_come_back_by_themselves_after_the_controller_loses_power(lab):
     network.drop_vips()
     hosts.boot("controller0")
     wait_until(lambda: lab.query_as_kerbside(NEW_PASSWORD) == "kerbside", "the database", 300)
-    wait_until(kolla.apis_answer, "OpenStack's APIs", 300)
+    wait_until(kolla.revive_apis, "OpenStack's APIs", 300)
     wait_until(opens, "a console", 600)
     lab.await_nodes()
     wait_until(schedules, "Nova's scheduler", 300)
@@ -152,8 +152,8 @@ def test_adoption_keeps_a_running_guest_and_its_vnc_console(lab):
 def test_stop_stops_our_containers_with_kollas(lab):
     lab.forget()
     lab.kayobe("overcloud", "service", "stop", CONFIRMED)
-    left = {name for _, name in starts(lab)}
-    assert not left & {"kerbside_api", "kerbside_proxy", "haproxy", "nova_api", "nova_compute"}
+    # Kolla stops only what is enabled, and keeping noVNC has disabled its other console proxy.
+    assert {name for _, name in starts(lab)} <= {"nova_spicehtml5proxy"}
 
 
 @pytest.mark.usefixtures("hurried")

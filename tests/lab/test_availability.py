@@ -9,7 +9,7 @@ from contextlib import contextmanager, suppress
 
 import pytest
 import yaml
-from harness import bare, hosts, network, user
+from harness import bare, hosts, user
 from harness.shell import wait_until
 
 from kayobe_kerbside.onhost import knock
@@ -188,7 +188,6 @@ def test_a_node_that_is_only_slow_for_a_while_is_not_restarted(lab):
     lab.callback(lab.on, "controller1", signal("CONT"), check=False)
     wake = f"while [ -e {stamp} ]; do sleep 0.2; done; sleep 8; {signal('CONT')}"
     lab.on("controller1", f"systemd-run --collect sh -c '{wake}'")
-    ask = f"curl -s http://{network.internal('controller1')}:13002/healthz"
-    wait_until(lambda: lab.on("controller1", ask).strip() != "ok", "the health check to fail")
+    wait_until(lambda: not lab.is_healthy("controller1"), "the health check to fail")
     lab.playbook("deploy")
     assert lab.started("controller1") == before

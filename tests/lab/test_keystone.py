@@ -127,7 +127,9 @@ def test_destroy_finishes_without_keystone_and_the_database(lab):
     output = said(lab.playbook("destroy", "-e", "kerbside_destroy_data=true"))
     assert "Kerbside's account, role and project could not be looked for" in output
     assert "It stays, and so do the secrets" in output
-    assert not [*KOLLA_CONFIG.glob("kerbside/*"), *KOLLA_CONFIG.glob("kerbside-*.stamp")]
+    left = {path.name for path in KOLLA_CONFIG.glob("kerbside*") if path.is_file()}
+    assert left <= {"kerbside-report.json"}
+    assert not list(KOLLA_CONFIG.glob("kerbside/*"))
     assert lab.passwords() == passwords
 
 
@@ -200,6 +202,7 @@ def test_members_log_in_administrators_bypass_the_proxy_and_others_are_refused(l
     alice = user.connect("alice", PASSWORD, OWN)
     assert alice.session.auth.get_access(alice.session).role_names == ["kerbside-login"]
     assert alice.compute.get("/servers").status_code == 403
+    assert alice.compute.get(f"/servers/{lab.guest.id}").status_code == 404
     assert alice.identity.get("/users").status_code == 403
 
     lab.set(kerbside_users=[], kerbside_admins=[])

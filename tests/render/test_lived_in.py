@@ -143,8 +143,8 @@ def test_kollas_script_merges_proxysqls_files(adopted, tmp_path):
 
     merged = (tmp_path / "etc/proxysql.cnf").read_text()
     logins = dict(re.findall(r'username = "(\w+)"\s+password = (.*)', merged))
-    # ProxySQL's libconfig escapes quotes and backslashes as JSON does.
-    assert json.loads(logins["kerbside"]) == "a\"b\\c'd\\"
+    # ProxySQL's libconfig escapes quotes and backslashes as JSON does. Then it is read as SQL.
+    assert json.loads(logins["kerbside"]) == "a\"b\\c''d\\"
     assert {"keystone", "nova_api", "root_shard_0"} < logins.keys()
     assert 'schemaname = "kerbside"' in merged
 

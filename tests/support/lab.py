@@ -65,6 +65,7 @@ class Lab(ExitStack):
         super().__init__()
         self._session = session
         self._variables = {}
+        self.hurried = False  # Whether every command has Mitogen, and not only ``reconfigure``.
 
     def __getattr__(self, name):
         return getattr(self._session, name)
@@ -110,7 +111,7 @@ class Lab(ExitStack):
 
     def command(self, *arguments):
         command, env = site.kayobe(list(map(str, arguments)))
-        return command, env | (MITOGEN if "reconfigure" in arguments else {})
+        return command, env | (MITOGEN if self.hurried or "reconfigure" in arguments else {})
 
     def kayobe(self, *arguments, ok=True):
         return self._run(*self.command(*arguments), ok)
@@ -189,16 +190,14 @@ class Lab(ExitStack):
         with user.inside(origin):
             return reach.reach([(address, port)])[0]
 
+    def is_healthy(self, node):
+        ask = "curl -fsk -m2 http://{0}:13002/healthz || curl -fsk -m2 https://{0}:13002/healthz"
+        return hosts.works(node, "sh", "-c", ask.format(network.internal(node)))
+
     def await_nodes(self, *nodes):
         """Until each is healthy and HAProxy has taken it back. Returns how long the first took."""
-        ask = "curl -fsk -m2 http://{0}:13002/healthz || curl -fsk -m2 https://{0}:13002/healthz"
-        seconds = wait_until(
-            lambda: all(
-                hosts.works(n, "sh", "-c", ask.format(network.internal(n)))
-                for n in nodes or hosts.CONTROLLERS
-            ),
-            "Kerbside's nodes",
-        )
+        nodes = nodes or hosts.CONTROLLERS
+        seconds = wait_until(lambda: all(map(self.is_healthy, nodes)), "Kerbside's nodes")
         time.sleep(5)
         return seconds
 

@@ -93,6 +93,20 @@ def test_one_fault_on_the_network_is_one_failure_with_a_fix(plan, id):
     assert all(check.fix for check in report.checks if check.status == "fail")
 
 
+@pytest.mark.parametrize(
+    ("error", "advice"),
+    [
+        ("timed out", "If MariaDB is up, it may have lost Kerbside's user"),
+        ("Access denied", "If ProxySQL refuses the user"),
+    ],
+)
+def test_the_advice_for_a_database_fault_allows_for_proxysql(plan, error, advice):
+    cloud = healthy_cloud(plan)
+    plant(cloud, NODE, "node", "database", error)
+    [failure] = [check for check in judged(plan, cloud).checks if check.status == "fail"]
+    assert advice in failure.fix
+
+
 def test_what_follows_from_a_failure_is_a_skip_that_names_it(plan):
     cloud = healthy_cloud(plan)
     plant(cloud, *FAULTS["kerbside.containers"])

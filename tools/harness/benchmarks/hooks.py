@@ -1,15 +1,19 @@
 """What the mixin's hooks add to a deploy that has nothing to change."""
 
+import re
 import time
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from statistics import median
+
+import yaml
 
 from harness import site
 from harness.benchmarks import Result, timed
 from harness.paths import SITE
 from harness.releases import NEWEST
-from harness.shell import run
+from harness.shell import Failed, run
 
 ROUNDS = 5
 
@@ -36,16 +40,33 @@ def against_redeploy() -> Iterator[Result]:
 
 
 def redeploy() -> tuple[str, Result]:
-    """One whole deploy, and its output. Its first and last runs of Ansible are our hooks."""
-    lines, recaps, start = [], [], time.perf_counter()
+    """One whole deploy, and its output. Ansible ends each playbook with a recap, and the time
+    since the recap before is ours if one of the playbook's plays is."""
+    names = _our_plays()
+    lines, seconds, recaps = [], {True: 0.0, False: 0.0}, Counter[bool]()
+    is_ours, last = False, time.perf_counter()
     for line in site.deploy():
         lines.append(line)
-        if line.startswith("PLAY RECAP"):
-            recaps.append(time.perf_counter())
-    before, kollas, after = recaps[0] - start, recaps[-2] - recaps[0], recaps[-1] - recaps[-2]
-    detail = f"{before:.1f} s before and {after:.1f} s after, against {kollas:.0f} s"
-    ratio = (before + after) / kollas
+        if play := re.match(r"PLAY \[(.*)\]", line):
+            is_ours |= play[1] in names
+        elif line.startswith("PLAY RECAP"):
+            now = time.perf_counter()
+            seconds[is_ours] += now - last
+            recaps[is_ours] += 1
+            lines.append(f"({now - last:.1f} s)\n")
+            is_ours, last = False, now
+    if recaps[True] != (hooks := sum(map(len, _hooks()))):
+        raise Failed(
+            f"{recaps[True]} of the deploy's playbooks were ours, but we have {hooks} hooks"
+        )
+    detail = f"{seconds[True]:.1f} s against {seconds[False]:.0f} s"
+    ratio = seconds[True] / seconds[False]
     return "".join(lines), Result("Hooks / Kolla's unchanged deploy", ratio, 0.05, detail)
+
+
+def _our_plays() -> set[str]:
+    books = (SITE / "environments/kerbside/ansible").glob("*.yml")
+    return {play["name"] for book in books for play in yaml.safe_load(book.read_text())}
 
 
 def _hooks() -> list[list[Path]]:

@@ -89,8 +89,8 @@ def allow_mitogen() -> None:
     shutil.copytree(venv / "share/kolla-ansible/ansible/module_utils", ansibles, dirs_exist_ok=True)
 
 
-def apis_answer() -> bool:
-    """Restarts one that gave up, as Placement does for good if it starts before MariaDB."""
+def revive_apis() -> bool:
+    """Restarts each that gave up, as Placement does before MariaDB is up. True once all answer."""
     statuses = []
     for name, port in APIS.items():
         url = f"http://{network.internal('controller0')}:{port}"

@@ -7,10 +7,17 @@
       kerbside_node:
         state: drained
 
-    - name: Remove the node
+    - name: Remove the containers
       ansible.builtin.import_role:
         name: kerbside_containers
-        tasks_from: remove
+        tasks_from: stop
+      vars:
+        __kerbside_state: absent
+
+    - name: Remove the node's config
+      ansible.builtin.import_role:
+        name: kerbside_containers
+        tasks_from: remove_config
 
 - name: Close the hypervisors to the retired nodes
   ansible.builtin.import_role:

@@ -1,4 +1,16 @@
 ---
+# These go first: the logins of a user that is gone can make ProxySQL shun MariaDB for everyone.
+- name: Remove the containers
+  ansible.builtin.import_role:
+    name: kerbside_containers
+    tasks_from: stop
+  become: true
+  vars:
+    __kerbside_state: absent
+  when:
+    - __kerbside_seen.seen.survey is defined
+    - __kerbside.plan.settings.mode != 'kolla'
+
 - name: Drop the database, unless it went with the cloud
   when:
     - inventory_hostname in __kerbside.plan.parts.nodes
@@ -7,15 +19,6 @@
     - __kerbside.plan.settings.mode == 'managed'
     - ansible_limit is undefined
   block:
-    # The logins of a user that is gone can make ProxySQL shun MariaDB, for every service.
-    - name: Remove the containers, which would go on logging in
-      ansible.builtin.import_role:
-        name: kerbside_containers
-        tasks_from: stop
-      become: true
-      vars:
-        __kerbside_state: absent
-
     - name: See whether the database answers
       kerbside_find_database:
       register: __kerbside_database
@@ -31,10 +34,10 @@
   become: true
   when: __kerbside_seen.seen.survey is defined
   block:
-    - name: Remove the node
+    - name: Remove the node's config
       ansible.builtin.import_role:
         name: kerbside_containers
-        tasks_from: remove
+        tasks_from: remove_config
       when: __kerbside.plan.settings.mode != 'kolla'
 
     - name: Remove HAProxy's and ProxySQL's files

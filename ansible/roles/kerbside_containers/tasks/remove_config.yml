@@ -1,9 +1,4 @@
 ---
-- name: Remove the containers
-  ansible.builtin.import_tasks: stop.yml
-  vars:
-    __kerbside_state: absent
-
 - name: Remove the node's config
   ansible.builtin.file:
     path: "{{ item }}"
