@@ -1,3 +1,3 @@
-from kayobe_kerbside.plugins.nodes import Database as ActionModule
+from kayobe_kerbside.plugins.nodes import DatabaseStep as ActionModule
 
 __all__ = ["ActionModule"]

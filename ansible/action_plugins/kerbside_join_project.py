@@ -1,3 +1,3 @@
-from kayobe_kerbside.plugins.moving import JoinProject as ActionModule
+from kayobe_kerbside.plugins.old_projects import JoinProject as ActionModule
 
 __all__ = ["ActionModule"]

@@ -1,3 +1,3 @@
-from kayobe_kerbside.plugins.moving import LeaveProjects as ActionModule
+from kayobe_kerbside.plugins.old_projects import LeaveProjects as ActionModule
 
 __all__ = ["ActionModule"]

@@ -1,3 +1,3 @@
-from kayobe_kerbside.plugins.moving import OldProjects as ActionModule
+from kayobe_kerbside.plugins.old_projects import OldProjects as ActionModule
 
 __all__ = ["ActionModule"]

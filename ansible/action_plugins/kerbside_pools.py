@@ -1,3 +1,3 @@
-from kayobe_kerbside.plugins.pools import Pools as ActionModule
+from kayobe_kerbside.plugins.pools import PoolsStep as ActionModule
 
 __all__ = ["ActionModule"]

@@ -1,3 +1,3 @@
-from kayobe_kerbside.plugins.nodes import Rollout as ActionModule
+from kayobe_kerbside.plugins.nodes import RolloutStep as ActionModule
 
 __all__ = ["ActionModule"]

@@ -1,3 +1,3 @@
-from kayobe_kerbside.plugins.survey import Survey as ActionModule
+from kayobe_kerbside.plugins.survey import SurveyStep as ActionModule
 
 __all__ = ["ActionModule"]

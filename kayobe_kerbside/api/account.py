@@ -8,10 +8,10 @@ from openstack.connection import Connection
 
 from kayobe_kerbside.api import login, project
 from kayobe_kerbside.api.keystone import DOMAIN, Keystone, is_ours
-from kayobe_kerbside.onhost.scrub import one_line
 from kayobe_kerbside.plan import projects
 from kayobe_kerbside.plan.settings import Settings
 from kayobe_kerbside.problems import Problem, Refused
+from kayobe_kerbside.wire.scrub import one_line
 
 PROJECT = projects.OWN
 DESCRIPTION = f"{login.OURS}: Kerbside's service account"

@@ -18,8 +18,8 @@ from keystoneauth1.session import Session
 from openstack import exceptions
 from openstack.connection import Connection
 
-from kayobe_kerbside.onhost.scrub import one_line
 from kayobe_kerbside.problems import Problem, Refused
+from kayobe_kerbside.wire.scrub import one_line
 
 SECONDS = 20
 # HAProxy may close a kept connection just as a request is sent, and expects it to be sent again.

@@ -9,9 +9,9 @@ from openstack import exceptions
 
 from kayobe_kerbside.api.keystone import Keystone, is_ours
 from kayobe_kerbside.api.login import ERRORS
-from kayobe_kerbside.onhost.scrub import one_line
 from kayobe_kerbside.plan.projects import OWN
 from kayobe_kerbside.problems import Problem, Refused
+from kayobe_kerbside.wire.scrub import one_line
 
 # Service type -> the path of its quotas, and their key.
 QUOTAS = {

@@ -22,8 +22,8 @@ from openstack.connection import Connection
 
 from kayobe_kerbside.api import account, login
 from kayobe_kerbside.api.keystone import DOMAIN, Keystone, is_ours
-from kayobe_kerbside.onhost.scrub import one_line
 from kayobe_kerbside.problems import NotYet, Problem, Refused
+from kayobe_kerbside.wire.scrub import one_line
 
 NAME = "kerbside-canary"  # Of the project, and of its member.
 # With a user's id, the tag of a site's project on which we gave that user the admin role.

@@ -5,12 +5,12 @@ from pathlib import Path
 
 from kayobe_kerbside.attach import copy, deployed, listing, wrapper
 from kayobe_kerbside.attach.changes import FileChange, Work
+from kayobe_kerbside.attach.checkout import PASSWORDS, Checkout
 from kayobe_kerbside.attach.graph import MIXIN
-from kayobe_kerbside.attach.site import PASSWORDS, Site
 from kayobe_kerbside.problems import Problem, Refused, some
 
 
-def attach(site: Site, named: str | None, *, create: bool = False) -> Work:
+def attach(site: Checkout, named: str | None, *, create: bool = False) -> Work:
     name = _environment_to_attach(site, named, create)
     graph = site.graph
     unlisted = MIXIN not in graph.loaded_by(name)
@@ -42,7 +42,7 @@ def attach(site: Site, named: str | None, *, create: bool = False) -> Work:
     return work
 
 
-def detach(site: Site, named: str | None, kolla_config: Path) -> Work:
+def detach(site: Checkout, named: str | None, kolla_config: Path) -> Work:
     name = _environment_to_detach(site, named)
     graph = site.graph
     work = Work()
@@ -64,7 +64,7 @@ def detach(site: Site, named: str | None, kolla_config: Path) -> Work:
     return work
 
 
-def _environment_to_attach(site: Site, named: str | None, create: bool) -> str:
+def _environment_to_attach(site: Checkout, named: str | None, create: bool) -> str:
     known = site.graph.listed
     name = site.selected(named) or wrapper.existing(site)
     if name in known:
@@ -84,7 +84,7 @@ def _environment_to_attach(site: Site, named: str | None, create: bool) -> str:
     raise Refused(Problem("no environment is selected", str(site.environments), fix))
 
 
-def _environment_to_detach(site: Site, named: str | None) -> str | None:
+def _environment_to_detach(site: Checkout, named: str | None) -> str | None:
     """None when no environment loads the mixin, and at most the copy is left to remove."""
     name = site.selected(named) or wrapper.existing(site)
     if name in site.graph.listed:
@@ -98,7 +98,7 @@ def _environment_to_detach(site: Site, named: str | None) -> str | None:
     raise Refused(Problem("no environment is selected", str(site.environments), fix))
 
 
-def _unlist(site: Site, name: str, kolla_config: Path, work: Work) -> None:
+def _unlist(site: Checkout, name: str, kolla_config: Path, work: Work) -> None:
     needed = any(name in listed for listed in site.graph.listed.values())
     if wrapper.is_untouched(site, name) and not needed:
         wrapper.remove(site, name, kolla_config, work)
@@ -110,7 +110,7 @@ def _unlist(site: Site, name: str, kolla_config: Path, work: Work) -> None:
         work.notes.append(f"The environment {name} stays, since the site has built on it.")
 
 
-def _listing(site: Site, name: str) -> tuple[Path, str | None]:
+def _listing(site: Checkout, name: str) -> tuple[Path, str | None]:
     path = site.environments / name / listing.FILE
     if path.is_symlink():
         what = "is a link, so a change to it could reach other environments"

@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from kayobe_kerbside import mixin
+from kayobe_kerbside.attach import mixin
 from kayobe_kerbside.attach.changes import FolderChange, Work
 from kayobe_kerbside.attach.graph import Graph, order_files
 from kayobe_kerbside.problems import Problem, Refused, some

@@ -4,13 +4,13 @@ import re
 from pathlib import Path
 
 from kayobe_kerbside.attach import listing, wrapper
-from kayobe_kerbside.attach.site import PASSWORDS, Site
+from kayobe_kerbside.attach.checkout import PASSWORDS, Checkout
 from kayobe_kerbside.problems import some
 
 _WAY_OUT = "To remove it, run kerbside-destroy.yml while the mixin is attached."
 
 
-def warnings(site: Site, environment: str, kolla_config: Path) -> list[str]:
+def warnings(site: Checkout, environment: str, kolla_config: Path) -> list[str]:
     state = kolla_config / "kerbside"
     owner = (listing.read(kolla_config / ".environment") or environment).strip()
     if owner == environment and state.is_dir():

@@ -4,7 +4,7 @@ import json
 from importlib import metadata
 from urllib.parse import urlsplit
 
-from kayobe_kerbside.mixin import PACKAGE
+from kayobe_kerbside.attach.mixin import PACKAGE
 
 
 def requirement(installed: metadata.Distribution) -> str:

@@ -10,11 +10,10 @@ import re
 from collections.abc import Iterator
 from pathlib import Path
 
-from kayobe_kerbside import mixin
-from kayobe_kerbside.attach import listing
+from kayobe_kerbside.attach import listing, mixin
 from kayobe_kerbside.attach.changes import FileChange, FolderChange, Work
+from kayobe_kerbside.attach.checkout import PASSWORDS, Checkout
 from kayobe_kerbside.attach.graph import MIXIN
-from kayobe_kerbside.attach.site import PASSWORDS, Site
 from kayobe_kerbside.problems import Problem, some
 
 DEFAULT_NAME = "site"
@@ -31,15 +30,15 @@ kayobe_env_config_path: "{{ kayobe_config_path }}"
 _LINKS = {PASSWORDS: f"../../../{PASSWORDS}"}
 
 
-def existing(site: Site) -> str | None:
+def existing(site: Checkout) -> str | None:
     return next((name for name in site.graph.listed if is_wrapper(site, name)), None)
 
 
-def is_wrapper(site: Site, name: str) -> bool:
+def is_wrapper(site: Checkout, name: str) -> bool:
     return (site.environments / name / _PIN_FILE).is_file()
 
 
-def obstacles(site: Site, name: str) -> Iterator[Problem]:
+def obstacles(site: Checkout, name: str) -> Iterator[Problem]:
     """What is in the wrapper's place, and settings that it would override or be hidden by."""
     folder = site.environments / name
     if folder.is_symlink() or folder.exists():
@@ -53,7 +52,7 @@ def obstacles(site: Site, name: str) -> Iterator[Problem]:
                 yield Problem(what, f"{path}:{number}", fix)
 
 
-def create(site: Site, name: str, work: Work) -> None:
+def create(site: Checkout, name: str, work: Work) -> None:
     folder = site.environments / name
     summary = f"a new environment that lists {MIXIN}, and leaves all else to the base config"
     work.changes.append(FolderChange(folder, summary, {}, _files(folder), _LINKS))
@@ -67,13 +66,13 @@ def create(site: Site, name: str, work: Work) -> None:
         )
 
 
-def make_default(site: Site, name: str, work: Work) -> None:
+def make_default(site: Checkout, name: str, work: Work) -> None:
     path = site.default_file
     if path and path.with_name("kayobe-env").exists() and not path.exists():
         work.changes.append(FileChange(path, f"kayobe-env selects {name}", None, f"{name}\n"))
 
 
-def is_untouched(site: Site, name: str) -> bool:
+def is_untouched(site: Checkout, name: str) -> bool:
     """Whether the environment holds what ``create`` wrote, and nothing of the site's."""
     folder = site.environments / name
     if not is_wrapper(site, name) or folder.is_symlink():
@@ -84,7 +83,7 @@ def is_untouched(site: Site, name: str) -> bool:
     return mixin.hashes(own) == mixin.hashes(_files(folder)) and links <= _LINKS.keys()
 
 
-def remove(site: Site, name: str, kolla_config: Path, work: Work) -> None:
+def remove(site: Checkout, name: str, kolla_config: Path, work: Work) -> None:
     # Kayobe refuses to run with no environment while its generated config names one.
     for path in (kolla_config / ".environment", site.default_file):
         if path and (text := listing.read(path)) and text.strip() == name:
@@ -103,7 +102,7 @@ def _files(folder: Path) -> dict[str, bytes]:
     return {_PIN_FILE: _PIN, listing.FILE: listing.add(None, MIXIN, folder).encode()}
 
 
-def _readers_of_the_name(site: Site) -> list[str]:
+def _readers_of_the_name(site: Checkout) -> list[str]:
     use = re.compile(rb"^[^#\n]*\bkayobe_environment\b", re.MULTILINE)
     return sorted(
         str(path.relative_to(site.config))

@@ -13,10 +13,10 @@ from kayobe_kerbside.api.tenancy import Choices, Tenancy, option
 from kayobe_kerbside.checks import door, room
 from kayobe_kerbside.checks.accounts import guarded
 from kayobe_kerbside.checks.report import Report, Verdict, failed, passed, skipped, warned
-from kayobe_kerbside.onhost.knock import Step
+from kayobe_kerbside.onhost.probe import Attempt
 from kayobe_kerbside.problems import NotYet, Refused
 
-Knock = Callable[[str], list[Step]]
+Prober = Callable[[str], list[Attempt]]
 TRIES = 3  # Hypervisors with room to try, once the first has refused.
 NO_ROOM = room.NO_ROOM
 NO_HOST = skipped(
@@ -41,7 +41,7 @@ def prove(
     report: Report,
     admin: Connection,
     wanted: Sequence[Mapping[str, str]],
-    knock: Knock,
+    knock: Prober,
     origin: str = "",
     choices: Choices | None = None,
 ) -> None:
@@ -88,7 +88,7 @@ def not_run(report: Report, verdict: Verdict, host: str = "") -> None:
 
 
 def _open_one(
-    report: Report, canaries: canary.Canaries, hosts: Mapping[str, str], knock: Knock, origin: str
+    report: Report, canaries: canary.Canaries, hosts: Mapping[str, str], knock: Prober, origin: str
 ) -> None:
     search, host = room.Search(canaries, hosts), ""
     try:

@@ -7,7 +7,7 @@ from functools import partial
 
 from kayobe_kerbside.checks.faults import FAULTS, REISSUE
 from kayobe_kerbside.checks.report import Report, Verdict, failed, passed, skipped, warned
-from kayobe_kerbside.onhost.knock import Step
+from kayobe_kerbside.onhost.probe import Attempt
 
 WARN_DAYS = 30
 
@@ -29,7 +29,7 @@ CHECKS = {
 }
 
 
-def check(report: Report, steps: list[Step], host: str = "", hypervisor: str = "") -> None:
+def check(report: Report, steps: list[Attempt], host: str = "", hypervisor: str = "") -> None:
     """``host`` is where the walk started, and ``hypervisor`` where it should have ended."""
     by_name = {step["step"]: step for step in steps}
     blamed, verdict = _fault(steps[-1]) if steps and steps[-1]["fault"] else ("", None)
@@ -43,13 +43,13 @@ def check(report: Report, steps: list[Step], host: str = "", hypervisor: str = "
         report.run(id, partial(Verdict, *judged), where, about=hypervisor, seconds=seconds)
 
 
-def _fault(step: Step) -> tuple[str, Verdict]:
+def _fault(step: Attempt) -> tuple[str, Verdict]:
     seen = f"{step['step']} {step['fault']} {step['detail']}"
     id, meaning, fix = next(answer for pattern, answer in FAULTS.items() if fnmatch(seen, pattern))
     return id, failed(f"{meaning} ({step['fault']}: {step['detail']})", fix)
 
 
-def _judge(id: str, step: Step | None, by_name: Mapping[str, Step]) -> Verdict:
+def _judge(id: str, step: Attempt | None, by_name: Mapping[str, Attempt]) -> Verdict:
     if not step:
         return skipped("The walk ended before this step")
     facts = step["facts"]

@@ -8,8 +8,8 @@ from pathlib import Path
 from kayobe_kerbside.checks import precheck
 from kayobe_kerbside.checks.nodes import WORST_SKEW
 from kayobe_kerbside.checks.seen import Cloud, Seen, deployed_on, has_our_login, playbook, reached
-from kayobe_kerbside.gate import Delivery
 from kayobe_kerbside.plan import nova
+from kayobe_kerbside.plan.gate import Delivery
 from kayobe_kerbside.plan.model import Plan
 from kayobe_kerbside.problems import Problem, some
 

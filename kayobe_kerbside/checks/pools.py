@@ -21,7 +21,7 @@ MEND = f"Run {playbook('pools')}"
 def check(report: Report, plan: Plan, cloud: Cloud, admin: Connection) -> None:
     """A cloud with no pool, declared or left behind, gets no line in the report."""
     if plan.pools.declared:
-        lacking = owed(cloud)
+        lacking = pending(cloud)
         for host, options in lacking.items():
             report.run("pools.scheduler", partial(_scheduler, plan, options), host)
         if not lacking:
@@ -45,7 +45,7 @@ def precheck(plan: Plan, cloud: Cloud, admin: Connection) -> list[Problem]:
     """Calls Nova only where this run would give a scheduler an option that it lacks."""
     sections = plan.pools.scheduler
     ours = {f"{section}.{name}" for section, options in sections.items() for name in options}
-    waking = {option for options in owed(cloud).values() for option in options} & ours
+    waking = {option for options in pending(cloud).values() for option in options} & ours
     return list(refusals.dormant_keys(read.aggregates(admin), waking)) if waking else []
 
 
@@ -54,7 +54,7 @@ def canary_groups(plan: Plan, names: dict[str, str]) -> list[dict[str, str]]:
     return list(filter(None, groups))
 
 
-def owed(cloud: Cloud) -> dict[str, list[str]]:
+def pending(cloud: Cloud) -> dict[str, list[str]]:
     """For each scheduler that was seen, the options that it lacks now or would after a restart."""
     found = {}
     for host in reached(cloud, list(cloud)):

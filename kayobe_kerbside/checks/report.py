@@ -9,8 +9,8 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from kayobe_kerbside.checks.catalog import CATALOG
-from kayobe_kerbside.onhost.scrub import one_line
 from kayobe_kerbside.problems import some
+from kayobe_kerbside.wire.scrub import one_line
 
 FORMAT = 1
 STATUSES = ("pass", "warn", "fail", "skip")
@@ -57,14 +57,14 @@ class Report:
         # Id -> host -> why it can't be relied on there. Empty where it can.
         self._causes: dict[str, dict[str, str]] = defaultdict(dict)
         self._holds_somewhere: set[str] = set()
-        self._put_off: list[Callable[[], object]] = []
+        self._deferred: list[Callable[[], object]] = []
 
-    def put_off(self, checks: Callable[[], object]) -> None:
+    def defer(self, checks: Callable[[], object]) -> None:
         """Keeps their place in the report, and leaves them for a time of waiting."""
-        self._put_off.append(checks)
+        self._deferred.append(checks)
 
     def catch_up(self) -> None:
-        due, self._put_off = self._put_off, []
+        due, self._deferred = self._deferred, []
         for checks in due:
             checks()
 

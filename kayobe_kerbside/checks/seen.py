@@ -18,7 +18,7 @@ class Seen(TypedDict, total=False):
     firewall: dict[str, Any]
     proxysql_due: list[str]  # ProxySQL's files that are not as wanted.
     pull_fault: str  # Why the nova-libvirt image couldn't be pulled.
-    beacon: int
+    beacon: int  # The port of our listener among the console ports.
     reach: dict[str, str]  # "host port" -> open, refused, dropped or unreachable.
 
 

@@ -14,9 +14,10 @@ from kayobe_kerbside.api import login
 from kayobe_kerbside.api.tenancy import Choices
 from kayobe_kerbside.checks import accounts, console, door
 from kayobe_kerbside.checks.report import Report, failed, skipped, warned
-from kayobe_kerbside.onhost import knock, vv
-from kayobe_kerbside.onhost.scrub import one_line
+from kayobe_kerbside.onhost import probe
 from kayobe_kerbside.problems import Problem, Refused, nearest
+from kayobe_kerbside.wire import vv
+from kayobe_kerbside.wire.scrub import one_line
 
 PASSWORD_SECONDS = 60
 _URL = re.compile(r"\s*[A-Za-z][\w+.-]*://")
@@ -40,10 +41,10 @@ class Visitor:
         path = None if given == "-" or _URL.match(given) else Path(given)
         text = _read(path) if path or given == "-" else given
         if _URL.match(text):
-            self._judge_without_login(self._knock(text, log_in=False))
+            self._judge_without_login(self._probe(text, log_in=False))
         else:
             age = time.time() - path.stat().st_mtime if path and path.is_file() else 0
-            self._judge_without_login(knock.knock_file(text), age)
+            self._judge_without_login(probe.probe_file(text), age)
 
     def check_server(self, cloud: Any, wanted: str) -> None:
         if not self._apis_answer(cloud):
@@ -57,7 +58,7 @@ class Visitor:
             self._nova_failed(error)
         else:
             url = console.ask(self._report, cloud, server.id)
-            self._judge_without_login(self._knock(url, log_in=False) if url else [])
+            self._judge_without_login(self._probe(url, log_in=False) if url else [])
 
     def check_canary(
         self, cloud: Connection, host: str | None, choices: Choices | None = None
@@ -72,8 +73,10 @@ class Visitor:
         except login.ERRORS as error:
             self._nova_failed(error)
         else:
-            knock_in = partial(self._knock, log_in=True)
-            console.prove(self._report, cloud, [_hypervisors(up, host)], knock_in, choices=choices)
+            with_login = partial(self._probe, log_in=True)
+            console.prove(
+                self._report, cloud, [_hypervisors(up, host)], with_login, choices=choices
+            )
 
     def _apis_answer(self, cloud: Connection) -> bool:
         fix = "Correct the login in clouds.yaml or OS_*, or bring Keystone back"
@@ -87,11 +90,11 @@ class Visitor:
         self._report.run("canary.console", lambda: verdict)
         door.check(self._report, [])
 
-    def _knock(self, url: str, log_in: bool) -> list[knock.Step]:
+    def _probe(self, url: str, log_in: bool) -> list[probe.Attempt]:
         self.url = one_line(url.partition("?")[0])
-        return knock.knock(url, ca=self._authorities, verify=self._verify, log_in=log_in)
+        return probe.probe(url, ca=self._authorities, verify=self._verify, log_in=log_in)
 
-    def _judge_without_login(self, steps: list[knock.Step], age: float = 0) -> None:
+    def _judge_without_login(self, steps: list[probe.Attempt], age: float = 0) -> None:
         report, verdict = self._report, _NO_LOGIN
         door.check(report, steps)
         # One entry that says why, in place of a skip for each step from the login on.

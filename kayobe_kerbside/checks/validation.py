@@ -33,12 +33,12 @@ def check_apis(report: Report, plan: Plan, cloud: Cloud, admin: Connection, pass
         " network, set openstack_interface"
     )
     accounts.check_apis(report, admin, fix)
-    report.put_off(partial(accounts.check_account, report, plan, admin, password))
+    report.defer(partial(accounts.check_account, report, plan, admin, password))
     pools.check(report, plan, cloud, admin)
 
 
 def check_console(
-    report: Report, plan: Plan, cloud: Cloud, admin: Connection, knock: console.Knock
+    report: Report, plan: Plan, cloud: Cloud, admin: Connection, knock: console.Prober
 ) -> None:
     settings = plan.settings
     if not settings.canary:

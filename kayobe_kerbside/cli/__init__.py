@@ -9,7 +9,7 @@ import argparse
 import sys
 from collections.abc import Sequence
 
-from kayobe_kerbside import mixin
+from kayobe_kerbside.attach import mixin
 from kayobe_kerbside.cli import attach, check, instances, trace
 from kayobe_kerbside.problems import Refused
 

@@ -9,9 +9,9 @@ from pathlib import Path
 
 from kayobe_kerbside.attach import commands, pin
 from kayobe_kerbside.attach.changes import Work
-from kayobe_kerbside.attach.site import Site
+from kayobe_kerbside.attach.checkout import Checkout
+from kayobe_kerbside.attach.mixin import PACKAGE
 from kayobe_kerbside.cli import options
-from kayobe_kerbside.mixin import PACKAGE
 from kayobe_kerbside.problems import Problem, Refused
 
 
@@ -38,14 +38,14 @@ def _parser(
     return parser
 
 
-def _attach(site: Site, args: argparse.Namespace) -> Work:
+def _attach(site: Checkout, args: argparse.Namespace) -> Work:
     work = commands.attach(site, args.environment, create=args.create)
     requirement = pin.requirement(metadata.distribution(PACKAGE))
     work.notes.append(f"Pin this line in the site's requirements.txt:\n  {requirement}")
     return work
 
 
-def _detach(site: Site, args: argparse.Namespace) -> Work:
+def _detach(site: Checkout, args: argparse.Namespace) -> Work:
     work = commands.detach(site, args.environment, args.kolla_config_path)
     if work.changes:
         work.notes.append(
@@ -55,9 +55,9 @@ def _detach(site: Site, args: argparse.Namespace) -> Work:
     return work
 
 
-def _run(plan: Callable[[Site, argparse.Namespace], Work], args: argparse.Namespace) -> int:
+def _run(plan: Callable[[Checkout, argparse.Namespace], Work], args: argparse.Namespace) -> int:
     try:
-        site = Site.open(args.config_path)
+        site = Checkout.open(args.config_path)
         work = plan(site, args)
         if not args.dry_run:
             work.apply(site.environments)
@@ -84,7 +84,7 @@ def _run(plan: Callable[[Site, argparse.Namespace], Work], args: argparse.Namesp
     return 0
 
 
-def _tracked(site: Site, work: Work) -> list[Path]:
+def _tracked(site: Checkout, work: Work) -> list[Path]:
     """The changed paths that belong in git, which Kolla's generated config doesn't."""
     paths = (change.path for change in work.changes)
     return [path for path in paths if site.config in path.parents or path == site.default_file]

@@ -11,7 +11,7 @@ from kayobe_kerbside.cli import options
 from kayobe_kerbside.problems import Problem, Refused, some
 
 if TYPE_CHECKING:
-    from kayobe_kerbside.pools.listing import Row
+    pass
 
 FORMAT = 1
 
@@ -29,8 +29,8 @@ def register(subparsers: "argparse._SubParsersAction[argparse.ArgumentParser]") 
 
 def _run(args: argparse.Namespace) -> int:
     from kayobe_kerbside.api import login
-    from kayobe_kerbside.onhost.scrub import one_line
-    from kayobe_kerbside.pools import displays, listing
+    from kayobe_kerbside.instances import displays, listing
+    from kayobe_kerbside.wire.scrub import one_line
 
     record = args.kolla_config_path / "kerbside" / displays.FILE
     if not (sightings := displays.load(record)):
@@ -67,7 +67,7 @@ def _run(args: argparse.Namespace) -> int:
     return 0 if ok else 1
 
 
-def _table(rows: "list[Row]") -> Iterator[str]:
+def _table(rows: "list[Readiness]") -> Iterator[str]:
     lines = [
         ("ID", "PROJECT", "HOST", "POOL", "STATUS", "STATE", "NAME"),
         *(

@@ -12,13 +12,13 @@ from pathlib import Path
 
 import msgspec
 
-from kayobe_kerbside import mixin
-from kayobe_kerbside.attach.site import Site
+from kayobe_kerbside.attach import mixin
+from kayobe_kerbside.attach.checkout import Checkout
 from kayobe_kerbside.cli import options
-from kayobe_kerbside.onhost.scrub import scrub
 from kayobe_kerbside.problems import Problem, Refused
 from kayobe_kerbside.trace.model import Answer
 from kayobe_kerbside.trace.request import KERBSIDE, NOVA_ROLES, Request
+from kayobe_kerbside.wire.scrub import scrub
 
 
 def register(subparsers: "argparse._SubParsersAction[argparse.ArgumentParser]") -> None:
@@ -60,7 +60,7 @@ def _run(args: argparse.Namespace) -> int:
 
 def _site_variables(args: argparse.Namespace) -> dict[str, str]:
     """Not Kayobe's own two options, which its playbooks don't see while these are exported."""
-    site = Site.open(args.config_path)
+    site = Checkout.open(args.config_path)
     if not (environment := site.selected(args.environment)):
         raise Refused(
             Problem("none is selected", "--environment", "name the one that has the mixin")

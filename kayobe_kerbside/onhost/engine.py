@@ -9,7 +9,7 @@ import tempfile
 from pathlib import Path
 from typing import TypedDict
 
-from .scrub import one_line
+from ..wire.scrub import one_line
 
 # Ours carry this label. Kolla's commands act on containers with the label kolla_version.
 LABEL = "org.openstack.kayobe-kerbside"

@@ -22,7 +22,7 @@ _OURS = re.compile(
 )
 
 
-class Row(TypedDict):
+class Access(TypedDict):
     destination: str
     ports: list[str]
     sources: list[str]
@@ -57,7 +57,7 @@ def ours(texts: Iterable[str]) -> set[Rule]:
     return {Rule(int(priority), *rest) for priority, *rest in found}
 
 
-def rules(row: Row) -> Iterator[Rule]:
+def rules(row: Access) -> Iterator[Rule]:
     def family(address: str) -> str:
         return "ipv6" if ":" in address else "ipv4"
 
@@ -72,7 +72,7 @@ def rules(row: Row) -> Iterator[Rule]:
                 yield Rule(REJECT, closed, "", destination, ports)
 
 
-def zones(row: Row, active: Mapping[str, Mapping[str, Sequence[str]]], default: str) -> set[str]:
+def zones(row: Access, active: Mapping[str, Mapping[str, Sequence[str]]], default: str) -> set[str]:
     """A row that closes must be in every zone. One that only opens goes where its traffic lands."""
     if row["close"]:
         return {*active, default, row["zone"]}
@@ -102,7 +102,7 @@ def is_running() -> bool:
     return run("systemctl", "is-active", "--quiet", "firewalld")[0] == 0
 
 
-def reconcile(rows: list[Row], spare: list[str], force: bool, check: bool) -> dict[str, Any]:
+def reconcile(rows: list[Access], spare: list[str], force: bool, check: bool) -> dict[str, Any]:
     """``kept`` counts the rules that are no longer wanted but had to stay."""
     if not is_running():
         return {"running": False, "added": [], "removed": [], "kept": 0}

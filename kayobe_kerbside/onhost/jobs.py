@@ -8,7 +8,16 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     # Ansible ships each module that it sees imported, and a host compiles only those it runs.
-    from . import beacon, files, firewalld, knock, node, option, reach, survey  # noqa: F401
+    from . import (
+        files,  # noqa: F401
+        firewalld,  # noqa: F401
+        listener,  # noqa: F401
+        node,  # noqa: F401
+        option,  # noqa: F401
+        probe,  # noqa: F401
+        reach,  # noqa: F401
+        survey,  # noqa: F401
+    )
 
 
 class Failure(Exception):

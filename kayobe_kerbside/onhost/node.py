@@ -19,10 +19,10 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any, TypedDict
 
+from ..wire.scrub import one_line
+from ..wire.sockets import in_url
 from . import engine, files
 from .jobs import Failure
-from .scrub import one_line
-from .wire import in_url
 
 CONTAINERS = ("kerbside_api", "kerbside_proxy")
 UID, KOLLA_GID = 42495, 42400

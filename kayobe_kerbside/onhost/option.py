@@ -7,8 +7,8 @@ import re
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple, Optional, TypedDict
 
+from ..wire.scrub import MASK, scrub
 from . import engine
-from .scrub import MASK, scrub
 
 _SECRET = re.compile(
     r"passw|secret|seed|credential|(^|_)(keys?|token(_id)?|pass|pw)$", re.IGNORECASE

@@ -12,7 +12,7 @@ from collections import deque
 from collections.abc import Sequence
 from pathlib import Path
 
-from .wire import Deadline, Fault, resolve
+from ..wire.sockets import Deadline, Fault, resolve
 
 _SPARE_DESCRIPTORS = 16
 _VERDICTS = {0: "open", errno.ECONNREFUSED: "refused", errno.ETIMEDOUT: "dropped"}

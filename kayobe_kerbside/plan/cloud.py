@@ -5,12 +5,13 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
-from kayobe_kerbside.onhost.wire import in_url
-from kayobe_kerbside.plan import nova, values
-from kayobe_kerbside.plan.kolla import Kolla
+from kayobe_kerbside.plan import nova
 from kayobe_kerbside.plan.settings import Settings
-from kayobe_kerbside.plan.site import Site
 from kayobe_kerbside.problems import Problem
+from kayobe_kerbside.site import values
+from kayobe_kerbside.site.config import Site
+from kayobe_kerbside.site.kolla.model import Kolla
+from kayobe_kerbside.wire.sockets import in_url
 
 OLDEST, NEWEST = "2025.1", "2026.2"
 NAMED_RELEASES = ("train", "ussuri", "victoria", "wallaby", "xena", "yoga", "zed")

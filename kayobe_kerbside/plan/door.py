@@ -6,13 +6,14 @@ from dataclasses import dataclass
 from typing import NamedTuple
 from urllib.parse import urlsplit
 
-from kayobe_kerbside.onhost.wire import in_url
-from kayobe_kerbside.plan import patched, values
-from kayobe_kerbside.plan.hosts import Parts
-from kayobe_kerbside.plan.kolla import Kolla
+from kayobe_kerbside.plan import patched
+from kayobe_kerbside.plan.hosts import HostGroups
 from kayobe_kerbside.plan.settings import Settings
-from kayobe_kerbside.plan.site import Site
 from kayobe_kerbside.problems import Problem, some
+from kayobe_kerbside.site import values
+from kayobe_kerbside.site.config import Site
+from kayobe_kerbside.site.kolla.model import Kolla
+from kayobe_kerbside.wire.sockets import in_url
 
 PATH = "/nova-console.vv"
 URL = "kerbside_public_url"
@@ -135,7 +136,7 @@ def _parse_url(typed: str) -> _Url:
 
 
 def port_clashes(
-    site: Site, settings: Settings, door: Door, parts: Parts, kolla: Kolla
+    site: Site, settings: Settings, door: Door, parts: HostGroups, kolla: Kolla
 ) -> Iterator[Problem]:
     moved = _ports_set_by_site(kolla)
     control_plane = {*site.members("controllers"), *parts.balancers, *parts.monitors}

@@ -4,12 +4,12 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
-from kayobe_kerbside.plan import values
 from kayobe_kerbside.plan.door import Door
-from kayobe_kerbside.plan.hosts import Host, Parts
+from kayobe_kerbside.plan.hosts import Host, HostGroups
 from kayobe_kerbside.plan.settings import Settings
-from kayobe_kerbside.plan.site import Site
 from kayobe_kerbside.problems import Problem, nearest, some
+from kayobe_kerbside.site import values
+from kayobe_kerbside.site.config import Site
 
 FILE = "kolla/config/kerbside/firewalld.yml"
 KEYS = ("to", "ports", "from", "close")
@@ -30,7 +30,7 @@ class Row:
 
 class Table:
     def __init__(
-        self, site: Site, settings: Settings, door: Door, parts: Parts, hosts: dict[str, Host]
+        self, site: Site, settings: Settings, door: Door, parts: HostGroups, hosts: dict[str, Host]
     ) -> None:
         self.site, self.door, self.parts, self.hosts = site, door, parts, hosts
         self.sets = {

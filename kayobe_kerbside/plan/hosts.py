@@ -4,17 +4,17 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cache
 
-from kayobe_kerbside.plan import values
-from kayobe_kerbside.plan.kolla import Kolla
 from kayobe_kerbside.plan.settings import Settings
-from kayobe_kerbside.plan.site import Site
 from kayobe_kerbside.problems import Problem, some
+from kayobe_kerbside.site import values
+from kayobe_kerbside.site.config import Site
+from kayobe_kerbside.site.kolla.model import Kolla
 
 INI_STRATEGY = "kolla_openstack_custom_config_ini_merge_strategy_default"
 
 
 @dataclass(frozen=True)
-class Leg:
+class Interface:
     """A host's place on one network. Any of it may be unset."""
 
     address: str
@@ -24,8 +24,8 @@ class Leg:
 
 @dataclass(frozen=True)
 class Host:
-    internal: Leg
-    public: Leg
+    internal: Interface
+    public: Interface
     engine: str
 
     @property
@@ -34,7 +34,7 @@ class Host:
 
 
 @dataclass(frozen=True)
-class Parts:
+class HostGroups:
     nodes: list[str]
     hypervisors: list[str]  # Those with SPICE.
     other_hypervisors: list[str]
@@ -43,7 +43,7 @@ class Parts:
     console_proxies: list[str]
 
 
-def parts(site: Site, settings: Settings, kolla: Kolla) -> Parts:
+def parts(site: Site, settings: Settings, kolla: Kolla) -> HostGroups:
     group_map = site.get("kolla_overcloud_inventory_top_level_group_map") or {}
 
     def kolla_group(name: str) -> list[str]:
@@ -56,7 +56,7 @@ def parts(site: Site, settings: Settings, kolla: Kolla) -> Parts:
     nodes = nodes or site.members("controllers")
     proxies = kolla_group("cell-control") or kolla_group("control")
     has_proxies = settings.keep_novnc or kolla.flag("nova_spice_html5")
-    return Parts(
+    return HostGroups(
         nodes=[] if settings.mode == "external" else nodes,
         hypervisors=[host for host in computes if host in chosen],
         other_hypervisors=[host for host in computes if host not in chosen],
@@ -72,13 +72,13 @@ def describe(site: Site) -> dict[str, Host]:
         """Read once for all hosts: it is as long as the cloud is large."""
         return site.get(f"{network}_ips") or {}
 
-    def leg(host: str, kind: str) -> Leg:
+    def leg(host: str, kind: str) -> Interface:
         network = values.text(site.get(f"{kind}_net_name", host))
         address = (addresses(network) or site.get(f"{network}_ips", host) or {}).get(host)
         interface, zone = (
             values.text(site.get(f"{network}_{name}", host)) for name in ("interface", "zone")
         )
-        return Leg(values.network(address) if address else "", interface, zone)
+        return Interface(values.network(address) if address else "", interface, zone)
 
     return {
         host: Host(
@@ -91,7 +91,7 @@ def describe(site: Site) -> dict[str, Host]:
 
 
 def problems(
-    site: Site, settings: Settings, parts: Parts, hosts: dict[str, Host]
+    site: Site, settings: Settings, parts: HostGroups, hosts: dict[str, Host]
 ) -> Iterator[Problem]:
     if outside := [host for host in parts.nodes if host not in hosts]:
         yield Problem(

@@ -6,10 +6,10 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
-from kayobe_kerbside.plan.kolla import Kolla
 from kayobe_kerbside.plan.settings import Settings
-from kayobe_kerbside.plan.site import Site
 from kayobe_kerbside.problems import Problem
+from kayobe_kerbside.site.config import Site
+from kayobe_kerbside.site.kolla.model import Kolla
 
 REPOSITORY = "kayobe-kerbside"
 BUILD_ARGS = "kerbside_image_build_args"

@@ -6,9 +6,10 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-from kayobe_kerbside.plan import projects, values
-from kayobe_kerbside.plan.site import Site
+from kayobe_kerbside.plan import projects
 from kayobe_kerbside.problems import Problem, Refused, collecting, nearest
+from kayobe_kerbside.site import values
+from kayobe_kerbside.site.config import Site
 
 FOLDER = "kolla/config/kerbside"
 USER, PASSWORD, PROJECT = (

@@ -11,17 +11,17 @@ from kayobe_kerbside.plan import (
     image,
     misplaced,
     nova,
-    overrides,
     patched,
     policy,
     pools,
     settings,
     sources,
 )
-from kayobe_kerbside.plan.kolla import Kolla
 from kayobe_kerbside.plan.model import Plan
-from kayobe_kerbside.plan.site import Site
 from kayobe_kerbside.problems import Problem, Refused, collecting
+from kayobe_kerbside.site import overrides
+from kayobe_kerbside.site.config import Site
+from kayobe_kerbside.site.kolla.model import Kolla
 
 CERTIFICATES = "kolla/config/kerbside/certificates.yml"
 

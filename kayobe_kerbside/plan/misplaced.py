@@ -6,9 +6,9 @@ from fnmatch import fnmatch
 from pathlib import Path
 
 from kayobe_kerbside.plan import settings
-from kayobe_kerbside.plan.site import Site
 from kayobe_kerbside.problems import Problem, nearest
-from kayobe_kerbside.store import SECRETS
+from kayobe_kerbside.site.config import Site
+from kayobe_kerbside.site.store import SECRETS
 
 ASSIGNMENT = re.compile(r"^[^#;\n]*?\b(kerbside_\w+)[\"']?[ \t]*[:=](?!=)", re.MULTILINE)
 OTHER_CONSOLE = re.compile(

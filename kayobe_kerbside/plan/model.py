@@ -14,7 +14,7 @@ from kayobe_kerbside.onhost import firewalld
 from kayobe_kerbside.plan.cloud import Cloud, Database
 from kayobe_kerbside.plan.door import Door
 from kayobe_kerbside.plan.firewall import Row
-from kayobe_kerbside.plan.hosts import Host, Parts
+from kayobe_kerbside.plan.hosts import Host, HostGroups
 from kayobe_kerbside.plan.image import Image
 from kayobe_kerbside.plan.nova import Nova
 from kayobe_kerbside.plan.pools import Pools
@@ -32,7 +32,7 @@ class Plan:
     database: Database
     door: Door
     hosts: dict[str, Host]
-    parts: Parts
+    parts: HostGroups
     nova: Nova
     policy: dict[str, dict[str, str]]
     firewall: list[Row]
@@ -83,9 +83,9 @@ class Plan:
         )
         return hashlib.sha256(_ENCODER.encode(inputs)).hexdigest()[:12]
 
-    def rows_for(self, host: str) -> list[firewalld.Row]:
+    def rows_for(self, host: str) -> list[firewalld.Access]:
         return [
-            firewalld.Row(
+            firewalld.Access(
                 destination=row.destination,
                 ports=row.ports,
                 sources=row.sources,

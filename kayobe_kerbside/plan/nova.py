@@ -5,11 +5,11 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 
-from kayobe_kerbside.plan import values
-from kayobe_kerbside.plan.kolla import Kolla
-from kayobe_kerbside.plan.overrides import Override, in_sections
 from kayobe_kerbside.plan.settings import Settings
 from kayobe_kerbside.problems import Problem
+from kayobe_kerbside.site import values
+from kayobe_kerbside.site.kolla.model import Kolla
+from kayobe_kerbside.site.overrides import Override, in_sections
 
 ENABLED = "spice.enabled"
 BASE_URL = "spice.spice_direct_proxy_base_url"

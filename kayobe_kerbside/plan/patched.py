@@ -3,11 +3,11 @@
 from dataclasses import replace
 from typing import Any
 
-from kayobe_kerbside.onhost.wire import in_url
 from kayobe_kerbside.plan import settings
-from kayobe_kerbside.plan.kolla import Kolla
-from kayobe_kerbside.plan.site import Site
 from kayobe_kerbside.problems import Problem
+from kayobe_kerbside.site.config import Site
+from kayobe_kerbside.site.kolla.model import Kolla
+from kayobe_kerbside.wire.sockets import in_url
 
 URL = "kerbside_spice_direct_proxy_base_url"
 # The mixin's setting -> the role's variable.

@@ -3,9 +3,9 @@
 import re
 from typing import Any
 
-from kayobe_kerbside.plan.piecemeal import UNKNOWN
-from kayobe_kerbside.plan.site import Site
 from kayobe_kerbside.problems import Problem, collecting
+from kayobe_kerbside.site.config import Site
+from kayobe_kerbside.site.partial_render import UNKNOWN
 
 _READERS = "(rule:admin_required) or (role:reader and system_scope:all) or (role:reader and {})"
 _GROUP, _USER = "domain_id:%(target.group.domain_id)s", "domain_id:%(target.user.domain_id)s"

@@ -5,12 +5,13 @@ from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
-from kayobe_kerbside.plan import scheduler, values
-from kayobe_kerbside.plan.hosts import Parts
-from kayobe_kerbside.plan.kolla import Kolla
-from kayobe_kerbside.plan.overrides import Override
-from kayobe_kerbside.plan.site import Site
+from kayobe_kerbside.plan import scheduler
+from kayobe_kerbside.plan.hosts import HostGroups
 from kayobe_kerbside.problems import Problem, Refused, collecting, nearest, some
+from kayobe_kerbside.site import values
+from kayobe_kerbside.site.config import Site
+from kayobe_kerbside.site.kolla.model import Kolla
+from kayobe_kerbside.site.overrides import Override
 
 T = TypeVar("T")
 
@@ -19,7 +20,7 @@ TRAIT_PREFIX = "CUSTOM_KERBSIDE_POOL_"
 
 
 @dataclass(frozen=True)
-class Flavor:
+class DeclaredFlavor:
     name: str
     vcpus: int
     ram: int
@@ -32,7 +33,7 @@ class Pool:
     name: str
     hosts: list[str]  # As the inventory names them.
     projects: list[str]  # Names or ids.
-    flavors: list[Flavor]
+    flavors: list[DeclaredFlavor]
 
 
 @dataclass(frozen=True)
@@ -47,7 +48,7 @@ def trait_of(pool: str) -> str:
 
 
 def plan(
-    site: Site, kolla: Kolla, parts: Parts, overrides: list[Override], problems: list[Problem]
+    site: Site, kolla: Kolla, parts: HostGroups, overrides: list[Override], problems: list[Problem]
 ) -> Pools:
     entries = _entries(site.get(SETTING))
     declared = list(_each(entries, SETTING, lambda *entry: _pool(site, parts, *entry), problems))
@@ -88,7 +89,7 @@ def _fields(
     return fields
 
 
-def _pool(site: Site, parts: Parts, entry: Any, where: str) -> Pool:
+def _pool(site: Site, parts: HostGroups, entry: Any, where: str) -> Pool:
     problems: list[Problem] = []
     parsers: dict[str, Callable[[Any], Any]] = {
         "name": values.matching(
@@ -124,7 +125,7 @@ def _projects(value: Any) -> list[str]:
 
 
 def _hosts(
-    site: Site, parts: Parts, names: list[str], where: str, problems: list[Problem]
+    site: Site, parts: HostGroups, names: list[str], where: str, problems: list[Problem]
 ) -> list[str]:
     everyone, hosts = site.members("all"), []
     for name in names:
@@ -145,7 +146,7 @@ def _hosts(
     return hosts
 
 
-def _flavor(entry: Any, where: str) -> Flavor:
+def _flavor(entry: Any, where: str) -> DeclaredFlavor:
     problems: list[Problem] = []
     parsers: dict[str, Callable[[Any], Any]] = {
         "name": values.matching(".{1,255}", "a name of 1 to 255 characters"),
@@ -157,7 +158,7 @@ def _flavor(entry: Any, where: str) -> Flavor:
     fields = _fields(entry, where, parsers, problems)
     if problems:
         raise Refused(*problems)
-    return Flavor(**fields)
+    return DeclaredFlavor(**fields)
 
 
 def _extra_specs(value: Any) -> dict[str, str]:

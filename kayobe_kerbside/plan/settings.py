@@ -8,10 +8,10 @@ from typing import Annotated, Any, get_type_hints
 
 import yaml
 
-from kayobe_kerbside.onhost.scrub import one_line
-from kayobe_kerbside.plan import values
-from kayobe_kerbside.plan.site import Site
 from kayobe_kerbside.problems import Problem, Refused, collecting
+from kayobe_kerbside.site import values
+from kayobe_kerbside.site.config import Site
+from kayobe_kerbside.wire.scrub import one_line
 
 PREFIX = "kerbside_"
 _inventory = cache(yaml.safe_load)  # Each bad setting asks for the defaults again.

@@ -7,9 +7,10 @@ from typing import Any
 
 import yaml
 
-from kayobe_kerbside.plan import projects, values
-from kayobe_kerbside.plan.site import Site
+from kayobe_kerbside.plan import projects
 from kayobe_kerbside.problems import Problem, Refused, collecting, nearest
+from kayobe_kerbside.site import values
+from kayobe_kerbside.site.config import Site
 
 Source = dict[str, Any]
 

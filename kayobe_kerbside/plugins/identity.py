@@ -11,12 +11,12 @@ from openstack.connection import Connection
 from kayobe_kerbside.api import account, canary, groups, login
 from kayobe_kerbside.api.keystone import Keystone
 from kayobe_kerbside.plan.settings import Settings
-from kayobe_kerbside.plugins import early
+from kayobe_kerbside.plugins import keystone_precheck
 from kayobe_kerbside.plugins.step import Result, Step
 from kayobe_kerbside.problems import NotYet, Problem, Refused
-from kayobe_kerbside.store import KEYSTONE_PASSWORD
+from kayobe_kerbside.site.store import KEYSTONE_PASSWORD
 
-ADMIN_PASSWORD = early.ADMIN_PASSWORD
+ADMIN_PASSWORD = keystone_precheck.ADMIN_PASSWORD
 ACCOUNT = "__kerbside_account"  # Where kerbside-account.yml registers its result.
 
 Job = Callable[[Keystone, Settings], None]
@@ -76,12 +76,12 @@ class KeystoneStep(Step):
             return self.change(job)
         except Refused:
             if not self.check:
-                early.forget(self)
+                keystone_precheck.forget(self)
             raise
 
     def remove(self, job: Job, what: str) -> Result:
         """After ``service destroy`` there is no Keystone, and the rest must still be removed."""
-        if early.connects(self.plan.cloud.keystone_url):
+        if keystone_precheck.connects(self.plan.cloud.keystone_url):
             with suppress(NotYet):
                 return self.change(job)
         unseen = f"it doesn't answer, so {what} could not be looked for"
@@ -113,7 +113,7 @@ class Groups(KeystoneStep):
         # Only the two together show that the precheck would have nothing to find.
         account_done = self.plan.settings.mode == "kolla" or ACCOUNT in self.variables
         if account_done and not self.check:
-            early.remember(self)
+            keystone_precheck.remember(self)
         return result
 
 

@@ -5,10 +5,11 @@ from typing import Any
 from ansible.errors import AnsibleError
 from ansible.plugins.lookup import LookupBase
 
-from kayobe_kerbside import commandline, gate
+from kayobe_kerbside.plan import gate
 from kayobe_kerbside.plan.make import checked, make
 from kayobe_kerbside.plugins.site import AnsibleSite
 from kayobe_kerbside.problems import Refused
+from kayobe_kerbside.site import commandline
 
 
 class LookupModule(LookupBase):  # type: ignore[misc]

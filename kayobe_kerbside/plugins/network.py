@@ -1,7 +1,7 @@
 """The steps that change a host's firewall, and a load balancer's files."""
 
-from kayobe_kerbside import balancerfiles
 from kayobe_kerbside.checks.seen import Seen
+from kayobe_kerbside.deploy import balancer_files
 from kayobe_kerbside.onhost import files, firewalld
 from kayobe_kerbside.onhost.survey import HAPROXY_FILE
 from kayobe_kerbside.plan import firewall
@@ -54,16 +54,16 @@ class Balancer(Step):
             return {"skipped": True, "msg": "The patched role owns these files"}
         haproxy = f"{plan.cloud.config_directory}/haproxy"
         if state == "present":
-            contents = balancerfiles.wanted_for_proxysql(plan, self.store)
+            contents = balancer_files.wanted_for_proxysql(plan, self.store)
         else:
             has_our_user = self.cloud[self.host]["survey"]["proxysql"]["running"] is not None
-            contents = balancerfiles.leaving_proxysql(plan, has_our_user)
+            contents = balancer_files.leaving_proxysql(plan, has_our_user)
             contents[f"{haproxy}/{HAPROXY_FILE}"] = None
         if plan.door.single_frontend:
             path = f"{haproxy}/external-frontend-map"
             current = self.on_host(files.read, patterns=[path]).get(path, "")
             name = plan.door.host if wanted and plan.door.shared else ""
-            if (new := balancerfiles.frontend_map(current, name)) != current:
+            if (new := balancer_files.frontend_map(current, name)) != current:
                 contents[path] = new
         changed = self.on_host(files.write, files=contents, check=self.check)
         return {"changed": bool(changed), "files": changed}

@@ -3,13 +3,14 @@
 from datetime import datetime, timezone
 from shlex import quote
 
-from kayobe_kerbside import certificates, nodefiles, rollout
+from kayobe_kerbside import certificates
+from kayobe_kerbside.deploy import node_files, rollout
+from kayobe_kerbside.instances import displays
 from kayobe_kerbside.onhost import files, node
 from kayobe_kerbside.plugins.step import Call, Result, Step
 from kayobe_kerbside.plugins.survey import Surveyor
-from kayobe_kerbside.pools import displays
 from kayobe_kerbside.problems import NotYet, Problem, Refused
-from kayobe_kerbside.store import SECRETS
+from kayobe_kerbside.site.store import SECRETS
 
 ROOT_PASSWORD = "database_password"
 START_SECONDS = 90
@@ -35,7 +36,7 @@ class NodeStep(Step):
             )
         assert self.plan.certificate
         identity = certificates.load(held, self.plan.certificate, datetime.now(timezone.utc))
-        return nodefiles.render(self.site, self.plan, self.store, name, secrets, identity)
+        return node_files.render(self.site, self.plan, self.store, name, secrets, identity)
 
     @property
     def setup(self) -> dict[str, str]:
@@ -55,7 +56,7 @@ class Stage(NodeStep, Surveyor):
         return {"changed": bool(seen.get("staging", {}).get("files")), "seen": seen}
 
 
-class Rollout(Step):
+class RolloutStep(Step):
     def step(self) -> Result:
         staged = {host: seen["staging"] for host, seen in self.cloud.items() if "staging" in seen}
         decided = rollout.decide(self.plan, self.cloud, staged)
@@ -84,7 +85,7 @@ class Sources(NodeStep):
         return {"changed": bool(self.on_host(node.update_sources, text=text, check=self.check))}
 
 
-class Database(NodeStep):
+class DatabaseStep(NodeStep):
     def step(self, state: str = "present") -> Result:
         db = self.plan.database
         commands = (
@@ -149,7 +150,7 @@ class Handover(NodeStep):
         plan = self.plan
         contents = {"openrc.sh": f"export KERBSIDE_API_URL={quote(plan.door.api_url)}\n"}
         if plan.settings.mode == "external":
-            contents |= self.files_for(nodefiles.EXTERNAL)
+            contents |= self.files_for(node_files.EXTERNAL)
         contents["deployed"] = "".join(f"{name}\n" for name in plan.parts.nodes or [plan.door.host])
         if (sightings := self.output / displays.FILE).exists():  # Validation's, not ours to remove.
             contents[displays.FILE] = sightings.read_text()

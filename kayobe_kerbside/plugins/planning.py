@@ -8,12 +8,12 @@ from typing import Any
 
 from ansible.parsing.splitter import parse_kv
 
-from kayobe_kerbside import commandline, gate, limits
-from kayobe_kerbside.plan import cloud, image
+from kayobe_kerbside.plan import cloud, gate, image
 from kayobe_kerbside.plan.make import checked, make
 from kayobe_kerbside.plan.model import Plan
 from kayobe_kerbside.plugins.step import PLAN, Result, Step
 from kayobe_kerbside.problems import Refused
+from kayobe_kerbside.site import commandline, limits
 
 
 class MakePlan(Step):
@@ -40,7 +40,7 @@ class MakePlan(Step):
         return self._result(despite_errors, doubt=bool(purpose))
 
     def _before_kolla(
-        self, hook: str, purpose: str, despite_errors: bool, request: commandline.Request
+        self, hook: str, purpose: str, despite_errors: bool, request: commandline.Selection
     ) -> Result:
         tags, skipped = (frozenset(self.variables[f"ansible_{of}_tags"]) for of in ("run", "skip"))
         ours = {"kerbside", *gate.EVERYTHING}

@@ -9,7 +9,7 @@ from kayobe_kerbside.plugins.step import Result, Step
 from kayobe_kerbside.problems import Problem, Refused, some
 
 
-class Pools(Step):
+class PoolsStep(Step):
     def step(self) -> Result:
         plan, cloud = self.plan, self.cloud
         with as_admin(self) as admin:
@@ -24,7 +24,7 @@ class Pools(Step):
             )
             for change in comparison.changes if self.check else comparison.apply():
                 self.changes([str(change)])  # As it is made, in case the run is cut off.
-        behind = [host for host, options in pools.owed(cloud).items() if options]
+        behind = [host for host, options in pools.pending(cloud).items() if options]
         if plan.pools.declared and behind:
             what = f"The scheduler on {some(behind)} doesn't enforce pools yet"
             self.warn([f"{what}. This is owed: {reconfigure(plan, 'nova')}"])

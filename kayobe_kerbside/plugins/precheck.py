@@ -2,14 +2,15 @@
 
 from pathlib import Path
 
-from kayobe_kerbside import aftermath, mixin, nodefiles, upkeep
+from kayobe_kerbside.attach import mixin
 from kayobe_kerbside.checks import foresight, precheck
 from kayobe_kerbside.checks.seen import deployed_on
+from kayobe_kerbside.deploy import aftermath, credentials, node_files
 from kayobe_kerbside.plugins import record
-from kayobe_kerbside.plugins.early import early_problems
+from kayobe_kerbside.plugins.keystone_precheck import early_problems
 from kayobe_kerbside.plugins.step import Result, Step
 from kayobe_kerbside.problems import Refused, collecting
-from kayobe_kerbside.store import SECRETS
+from kayobe_kerbside.site.store import SECRETS
 
 
 class Precheck(Step):
@@ -32,14 +33,16 @@ class Precheck(Step):
             problems += early_problems(self)
         deployed, may_write = deployed_on(plan, self.cloud), plan.settings.generate_secrets
         with collecting(problems):
-            upkeep.secrets(plan, store, deployed, may_write)
+            credentials.secrets(plan, store, deployed, may_write)
         with collecting(problems):
             if plan.certificate:
-                upkeep.certificate(plan, store, deployed, may_write)
-        for name in [name for name in plan.our_nodes if name in plan.hosts] or [nodefiles.EXTERNAL]:
+                credentials.certificate(plan, store, deployed, may_write)
+        for name in [name for name in plan.our_nodes if name in plan.hosts] or [
+            node_files.EXTERNAL
+        ]:
             with collecting(problems):
                 if plan.settings.mode == "external" or name in plan.our_nodes:
-                    nodefiles.render(
+                    node_files.render(
                         self.site, plan, store, name, dict.fromkeys(SECRETS, "unknown"), None
                     )
         if plan.pools.declared:

@@ -10,10 +10,10 @@ from pathlib import Path
 import msgspec
 from ansible.constants import DEFAULT_LOCAL_TMP
 
-from kayobe_kerbside import commandline
-from kayobe_kerbside.aftermath import Before
+from kayobe_kerbside.deploy.aftermath import Before
 from kayobe_kerbside.onhost import files
-from kayobe_kerbside.plan.site import Site
+from kayobe_kerbside.site import commandline
+from kayobe_kerbside.site.config import Site
 
 
 def _path(site: Site) -> Path:

@@ -4,13 +4,13 @@ from pathlib import Path
 
 import yaml
 
-from kayobe_kerbside import remains
 from kayobe_kerbside.certificates.renewal import issued
+from kayobe_kerbside.deploy import remains
 from kayobe_kerbside.onhost import files, reach
 from kayobe_kerbside.plan import policy
-from kayobe_kerbside.plugins import early
+from kayobe_kerbside.plugins import keystone_precheck
 from kayobe_kerbside.plugins.step import Result, Step
-from kayobe_kerbside.store import CERTIFICATES, SECRETS
+from kayobe_kerbside.site.store import CERTIFICATES, SECRETS
 
 DATABASE = "__kerbside_database"  # Where the role registers what FindDatabase found.
 
@@ -43,7 +43,7 @@ class Forget(Step):
         """Takes away the control host's files and, only if asked, what the site's config holds."""
         store, destroy_data = self.store, self.plan.settings.destroy_data
         doomed = sorted(self.output.glob("*"))
-        doomed += filter(Path.exists, [early.stamp(self)])
+        doomed += filter(Path.exists, [keystone_precheck.stamp(self)])
         if destroy_data and store.passwords(*SECRETS):
             answers = {host: found["answers"] for host, found in self.registered(DATABASE).items()}
             if left := remains.of_database(self.plan, self.cloud, answers):

@@ -8,9 +8,9 @@ from typing import Any
 import ansible.template
 from ansible.errors import AnsibleError
 
-from kayobe_kerbside.onhost.scrub import one_line
-from kayobe_kerbside.plan.site import Site
 from kayobe_kerbside.problems import Problem, Refused
+from kayobe_kerbside.site.config import Site
+from kayobe_kerbside.wire.scrub import one_line
 
 
 class AnsibleSite(Site):

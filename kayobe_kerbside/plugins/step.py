@@ -11,15 +11,15 @@ from ansible.errors import AnsibleActionFail
 from ansible.plugins.action import ActionBase
 from ansible.utils.display import Display
 
-from kayobe_kerbside import aftermath
 from kayobe_kerbside.checks.seen import Cloud
-from kayobe_kerbside.gate import Delivery
+from kayobe_kerbside.deploy import aftermath
 from kayobe_kerbside.onhost import jobs
+from kayobe_kerbside.plan.gate import Delivery
 from kayobe_kerbside.plan.model import Plan
 from kayobe_kerbside.plugins import record
 from kayobe_kerbside.plugins.site import AnsibleSite
 from kayobe_kerbside.problems import NotYet, Problem, Refused
-from kayobe_kerbside.store import Store
+from kayobe_kerbside.site.store import Store
 
 # Where the roles register the plan, and what was seen on each host.
 PLAN, SEEN = "__kerbside", "__kerbside_seen"

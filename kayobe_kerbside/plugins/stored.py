@@ -1,8 +1,9 @@
 """The steps that write to the site's config."""
 
-from kayobe_kerbside import commandline, upkeep
 from kayobe_kerbside.checks.seen import deployed_on
+from kayobe_kerbside.deploy import credentials
 from kayobe_kerbside.plugins.step import Result, Step
+from kayobe_kerbside.site import commandline
 
 
 class _Stored(Step):
@@ -13,7 +14,7 @@ class _Stored(Step):
 
 class Secrets(_Stored):
     def step(self) -> Result:
-        new = upkeep.secrets(
+        new = credentials.secrets(
             self.plan, self.store, deployed_on(self.plan, self.cloud), self.may_write
         )
         if new and not self.check:
@@ -24,7 +25,7 @@ class Secrets(_Stored):
 
 class Certificates(_Stored):
     def step(self) -> Result:
-        new, identity = upkeep.certificate(
+        new, identity = credentials.certificate(
             self.plan, self.store, deployed_on(self.plan, self.cloud), self.may_write
         )
         self.warn(identity.warnings)

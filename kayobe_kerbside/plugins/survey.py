@@ -6,13 +6,14 @@ from typing import Any
 
 from ansible.errors import AnsibleConnectionFailure
 
-from kayobe_kerbside import balancerfiles
-from kayobe_kerbside.onhost import beacon, files, firewalld, node, qemu, survey
-from kayobe_kerbside.onhost.scrub import one_line
-from kayobe_kerbside.plan import nova, scheduler, values
-from kayobe_kerbside.plan.kolla import Kolla
+from kayobe_kerbside.deploy import balancer_files
+from kayobe_kerbside.onhost import files, firewalld, listener, node, qemu, survey
+from kayobe_kerbside.plan import nova, scheduler
 from kayobe_kerbside.plugins.step import Call, Result, Step
 from kayobe_kerbside.problems import Refused
+from kayobe_kerbside.site import values
+from kayobe_kerbside.site.kolla.model import Kolla
+from kayobe_kerbside.wire.scrub import one_line
 
 REGISTRY_PASSWORD = "docker_registry_password"
 
@@ -43,7 +44,7 @@ class Surveyor(Step):
         }
 
 
-class Survey(Surveyor):
+class SurveyStep(Surveyor):
     def step(self, purpose: str = "") -> Result:
         """``purpose`` is "precheck" or "validation", each of which asks more, or empty."""
         calls = self._validation_calls() if purpose == "validation" else {}
@@ -53,7 +54,7 @@ class Survey(Surveyor):
             calls["firewall"] = firewalld.reconcile, asked
         if purpose == "precheck" and self.host in self.plan.parts.balancers:
             with suppress(Refused):  # A new site has no password yet.
-                wanted = balancerfiles.wanted_for_proxysql(self.plan, self.store)
+                wanted = balancer_files.wanted_for_proxysql(self.plan, self.store)
                 calls["proxysql_due"] = files.write, {"files": wanted, "check": True}
         seen = self.look(calls, purpose)
         found = seen.get("survey", {})
@@ -107,7 +108,7 @@ class Survey(Surveyor):
             # It has to outlast this task on every other host.
             seconds = 60 + 2 * len(self.variables["ansible_play_hosts"])
             calls["beacon"] = (
-                beacon.start,
+                listener.start,
                 {"address": host.address, "first": first, "last": last, "seconds": seconds},
             )
         return calls

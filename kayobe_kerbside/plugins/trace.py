@@ -8,13 +8,13 @@ from ansible.errors import AnsibleConnectionFailure
 
 from kayobe_kerbside.checks.seen import playbook, reconfigure
 from kayobe_kerbside.onhost import option
-from kayobe_kerbside.onhost.scrub import one_line
 from kayobe_kerbside.plugins.nodes import NodeStep
 from kayobe_kerbside.plugins.step import Result
 from kayobe_kerbside.problems import Problem, Refused, some
-from kayobe_kerbside.trace.follow import Host, follow
+from kayobe_kerbside.trace.follow import HostConfig, follow
 from kayobe_kerbside.trace.model import Answer, Trace
 from kayobe_kerbside.trace.request import KERBSIDE, Request
+from kayobe_kerbside.wire.scrub import one_line
 
 
 class Follow(NodeStep):
@@ -43,7 +43,7 @@ class Follow(NodeStep):
         ini = self.files_for(self.host)["kerbside.ini"]
         return follow(self.site, request, self._look(request), playbook("deploy"), ini)
 
-    def _look(self, request: Request) -> Host:
+    def _look(self, request: Request) -> HostConfig:
         address, salt = self.plan.hosts[self.host].address, secrets.token_hex()
         places = request.places(self.plan.cloud.config_directory)
         try:
@@ -55,5 +55,5 @@ class Follow(NodeStep):
                 salt=salt,
             )
         except AnsibleConnectionFailure as failure:
-            return Host(address, places, {}, salt, one_line(str(failure)))
-        return Host(address, places, copies, salt)
+            return HostConfig(address, places, {}, salt, one_line(str(failure)))
+        return HostConfig(address, places, copies, salt)

@@ -7,11 +7,11 @@ from ansible.errors import AnsibleActionFail, AnsibleConnectionFailure
 from kayobe_kerbside.checks import console, firewall, validation
 from kayobe_kerbside.checks.report import Report, skipped
 from kayobe_kerbside.checks.seen import reached
-from kayobe_kerbside.onhost import files, knock, reach
+from kayobe_kerbside.instances import displays
+from kayobe_kerbside.onhost import files, probe, reach
 from kayobe_kerbside.plugins.identity import as_admin, authorities
 from kayobe_kerbside.plugins.step import Result, Step
-from kayobe_kerbside.pools import displays
-from kayobe_kerbside.store import KEYSTONE_PASSWORD
+from kayobe_kerbside.site.store import KEYSTONE_PASSWORD
 
 REACHED = "__kerbside_reached"
 
@@ -47,7 +47,7 @@ class Validate(Step):
             if self.check:
                 console.not_run(report, skipped("--check boots no canary"))
             else:
-                validation.check_console(report, plan, cloud, admin, self._knock)
+                validation.check_console(report, plan, cloud, admin, self._probe)
         self.say(report.as_text(plan.door.url))
         if self.check:  # What fails now may be just what the real run would mend.
             return {}
@@ -56,12 +56,14 @@ class Validate(Step):
         files.replace(path, report.as_json(), 0o640)
         return {} if report.ok else {"failed": True, "msg": f"A check failed: see above, or {path}"}
 
-    def _knock(self, url: str) -> list[knock.Step]:
+    def _probe(self, url: str) -> list[probe.Attempt]:
         ca = authorities(self)
         if self.host == "localhost":
-            return knock.knock(url, ca=ca)
+            return probe.probe(url, ca=ca)
         try:
-            return list(self.on_host(knock.knock, url=url, ca=ca))
+            return list(self.on_host(probe.probe, url=url, ca=ca))
         except (AnsibleConnectionFailure, AnsibleActionFail):
-            lost = knock.Step(step="name", fault="no-origin", detail=self.host, seconds=0, facts={})
+            lost = probe.Attempt(
+                step="name", fault="no-origin", detail=self.host, seconds=0, facts={}
+            )
             return [lost]

@@ -5,11 +5,11 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from openstack import exceptions
 from openstack.connection import Connection
 
-from kayobe_kerbside.onhost.scrub import one_line
 from kayobe_kerbside.plan.pools import SETTING, Pool
 from kayobe_kerbside.pools import changes, consequences, read, refusals, wanted
 from kayobe_kerbside.pools.write import Writer
 from kayobe_kerbside.problems import Problem, Refused, some
+from kayobe_kerbside.wire.scrub import one_line
 
 # Given the hosts that Nova has, Nova's name for each inventory host.
 Naming = Callable[[set[str]], Mapping[str, str]]

@@ -7,8 +7,8 @@ from typing import Any
 
 import yaml
 
-from kayobe_kerbside.plan.kolla import FROM_KAYOBE
-from kayobe_kerbside.plan.site import Site
+from kayobe_kerbside.site.config import Site
+from kayobe_kerbside.site.kolla.model import FROM_KAYOBE
 from kayobe_kerbside.trace.model import DEFAULT, GLOBALS, PASSWORDS
 from kayobe_kerbside.trace.request import NOVA_ROLES
 from kayobe_kerbside.trace.sources import kolla_ansible

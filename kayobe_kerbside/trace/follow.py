@@ -6,21 +6,21 @@ from functools import cached_property
 
 from kayobe_kerbside.onhost import option
 from kayobe_kerbside.onhost.option import Copies, Found, Place
-from kayobe_kerbside.onhost.scrub import one_line
-from kayobe_kerbside.plan.site import Site
 from kayobe_kerbside.problems import Problem, Refused
+from kayobe_kerbside.site.config import Site
 from kayobe_kerbside.trace import definitions, sources, verdict
-from kayobe_kerbside.trace.model import GENERATED, OVERRIDE, RUNNING, STOPPED, Row, Stop, Trace
+from kayobe_kerbside.trace.model import GENERATED, OVERRIDE, RUNNING, STOPPED, Origin, Stop, Trace
 from kayobe_kerbside.trace.request import KERBSIDE, Request
 from kayobe_kerbside.trace.sources import Source
 from kayobe_kerbside.trace.variables import Variables
-from kayobe_kerbside.trace.wanted import Wanted, shown
+from kayobe_kerbside.trace.wanted import Configured, shown
+from kayobe_kerbside.wire.scrub import one_line
 
 _NOTHING = Copies(generated=None, running=None)
 
 
 @dataclass(frozen=True)
-class Host:
+class HostConfig:
     address: str
     places: Mapping[str, Place]
     copies: Mapping[str, Copies]  # Empty beside an error.
@@ -32,7 +32,9 @@ class Host:
         return next(present, next(iter(self.places)))
 
 
-def follow(site: Site, request: Request, host: Host, command: str, kerbside_ini: str = "") -> Trace:
+def follow(
+    site: Site, request: Request, host: HostConfig, command: str, kerbside_ini: str = ""
+) -> Trace:
     """``command`` delivers the site's config, and ``kerbside_ini`` is what a deploy would write."""
     return _Follower(site, replace(request, service=host.service()), host).trace(
         command, kerbside_ini
@@ -40,7 +42,7 @@ def follow(site: Site, request: Request, host: Host, command: str, kerbside_ini:
 
 
 class _Follower:
-    def __init__(self, site: Site, request: Request, host: Host) -> None:
+    def __init__(self, site: Site, request: Request, host: HostConfig) -> None:
         self._site, self._request, self._host = site, request, host
         self._service, self._name = request.service, request.name
         self._copies = host.copies.get(self._service, _NOTHING)
@@ -59,7 +61,7 @@ class _Follower:
             self._digests(self._copies["running"]),
         )
         if self._service == KERBSIDE:
-            wanted = Wanted.of(KERBSIDE, self._name, self._sources, Variables([]))
+            wanted = Configured.of(KERBSIDE, self._name, self._sources, Variables([]))
             written = option.assignments(kerbside_ini.splitlines())
             values: list[str] | None = [line.value for line in written if line.key == self._name]
             earlier = running  # Only a deploy makes that copy, and from a file it has just written.
@@ -117,9 +119,11 @@ class _Follower:
             self._site, self._service, self._request.host, self._host.address
         )
 
-    def _for_nova(self, files: Sequence[Source], kolla_globals: list[definitions.Layer]) -> Wanted:
+    def _for_nova(
+        self, files: Sequence[Source], kolla_globals: list[definitions.Layer]
+    ) -> Configured:
         variables = Variables([*self._below_globals, *kolla_globals, self._passwords])
-        return Wanted.of(self._section, self._name, files, variables)
+        return Configured.of(self._section, self._name, files, variables)
 
     def _last_generated(self) -> list[str] | None:
         if (kolla_globals := definitions.last_generated_globals(self._site)) is None:
@@ -137,7 +141,7 @@ class _Follower:
             None if found is None else [value["digest"] for value in found.get(self._section, [])]
         )
 
-    def _ignored_overrides(self) -> Iterator[tuple[Row, Stop]]:
+    def _ignored_overrides(self) -> Iterator[tuple[Origin, Stop]]:
         names = sources.override_names(self._service, self._request.host)
         for_all = [name for name in names if self._request.host not in name.split("/")]
         fix = f"Move it to {for_all[-1]} in {sources.CONFIG}, or for this host to {names[-1]}"
@@ -145,7 +149,7 @@ class _Follower:
         for source in self._ignored:
             for setting in source.settings:
                 if (setting.section, setting.key) == (self._section, self._name):
-                    row = Row(
+                    row = Origin(
                         OVERRIDE,
                         source.where,
                         shown(self._name, setting),
@@ -154,7 +158,7 @@ class _Follower:
                     )
                     yield row, Stop("ignored-path", f"{reader} ignores {source.where}", fix)
 
-    def _host_rows(self, stopped: Mapping[str, Stop]) -> Iterator[Row]:
+    def _host_rows(self, stopped: Mapping[str, Stop]) -> Iterator[Origin]:
         place, copies = self._place, self._copies
         for layer, where, found, absent in (
             (GENERATED, place["generated"], copies["generated"], "(no such file)"),
@@ -167,7 +171,7 @@ class _Follower:
         ):
             values = [value["shown"] or '""' for value in (found or {}).get(self._section, [])]
             text = absent if found is None else "  |  ".join(values) or "(not set)"
-            yield Row(layer, where, text, mark=STOPPED if layer in stopped else "")
+            yield Origin(layer, where, text, mark=STOPPED if layer in stopped else "")
 
     def _conclusion(self, evidence: verdict.Evidence) -> str:
         if evidence.wanted is None:

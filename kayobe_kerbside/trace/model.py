@@ -10,7 +10,7 @@ WINS, STOPPED = "wins", "stopped here"
 
 
 @dataclass
-class Row:
+class Origin:
     layer: str
     where: str
     text: str
@@ -30,7 +30,7 @@ class Trace:
     option: str
     service: str
     host: str
-    rows: list[Row]
+    rows: list[Origin]
     stops: list[Stop]
     conclusion: str  # Empty where a stop says it all.
 

@@ -6,9 +6,9 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from kayobe_kerbside.plan import ini
-from kayobe_kerbside.plan.site import Site
 from kayobe_kerbside.problems import Problem, Refused
-from kayobe_kerbside.trace import template
+from kayobe_kerbside.site import ini_template
+from kayobe_kerbside.site.config import Site
 from kayobe_kerbside.trace.model import DEFAULT, OVERRIDE
 from kayobe_kerbside.trace.request import KERBSIDE, NOVA_ROLES
 
@@ -25,7 +25,7 @@ class Source:
     environment: str
     # Files with the same one reach Kolla as one file, in which a repeated key keeps each value.
     joined_as: str
-    settings: list[template.Setting]
+    settings: list[ini_template.Setting]
 
 
 def kolla_ansible(site: Site) -> Path:
@@ -52,7 +52,7 @@ def for_nova(site: Site, service: str, host: str) -> list[Source]:
     )
     for name in override_names(service, host):
         if name in KAYOBES_OWN and (text := site.get(KAYOBES_OWN[name])):
-            settings = template.settings(Path(name), text)
+            settings = ini_template.settings(Path(name), text)
             found.append(Source(OVERRIDE, KAYOBES_OWN[name], "", name if joined else "", settings))
         for path in (layer / CONFIG / name for layer in site.layers):
             if path.is_file():
@@ -76,7 +76,7 @@ def last_generated(site: Site, service: str, host: str) -> list[Source]:
                 "",
                 "",
                 str(path),
-                template.settings(path, path.read_text(errors="replace")),
+                ini_template.settings(path, path.read_text(errors="replace")),
             )
             for path in paths
             if path.is_file()
@@ -125,9 +125,9 @@ def _layer(site: Site, path: Path) -> Path:
 def _kollas_template(site: Site, service: str) -> Source:
     path = kolla_ansible(site) / "roles" / NOVA_ROLES[service] / "templates/nova.conf.j2"
     where = f"Kolla's roles/{NOVA_ROLES[service]}/templates"
-    return Source(DEFAULT, where, "", str(path), template.settings(path, path.read_text()))
+    return Source(DEFAULT, where, "", str(path), ini_template.settings(path, path.read_text()))
 
 
 def _source(site: Site, path: Path, text: str, joined_as: str, layer: str = OVERRIDE) -> Source:
-    settings = template.settings(path, text)
+    settings = ini_template.settings(path, text)
     return Source(layer, site.where(path), environment_of(site, path), joined_as, settings)

@@ -7,9 +7,8 @@ import jinja2
 from jinja2 import nodes
 
 from kayobe_kerbside.onhost.option import unquoted
-from kayobe_kerbside.plan import values
-from kayobe_kerbside.trace import template
-from kayobe_kerbside.trace.template import Setting
+from kayobe_kerbside.site import ini_template, values
+from kayobe_kerbside.site.ini_template import Setting
 
 UNKNOWN = jinja2.StrictUndefined()
 
@@ -45,7 +44,7 @@ class Variables:
         for name in found:
             for definition in self.definitions(name)[-1:]:
                 if isinstance(definition.value, str):
-                    used = template.names_in(template.parse(definition.value))
+                    used = ini_template.names_in(ini_template.parse(definition.value))
                     found += [other for other in used if other not in found]
         return found
 
@@ -66,7 +65,7 @@ class Variables:
         ]
         if None in filled or setting.is_nameless:
             return None
-        pieces = zip(setting.value.split(template.HOLE), [*filled, ""], strict=True)
+        pieces = zip(setting.value.split(ini_template.HOLE), [*filled, ""], strict=True)
         return unquoted("".join(f"{text}{filling}" for text, filling in pieces))
 
     def _get(self, name: str) -> Any:
@@ -83,7 +82,7 @@ class Variables:
             return list(map(self._resolve, value))
         if not (isinstance(value, str) and ("{{" in value or "{%" in value)):
             return value
-        return self._evaluate(template.parse(value))
+        return self._evaluate(ini_template.parse(value))
 
     def _render(self, body: list[nodes.Node]) -> str | None:
         result = self._evaluate(body, native=False)
@@ -91,7 +90,7 @@ class Variables:
 
     def _evaluate(self, body: list[nodes.Node], native: bool = True) -> Any:
         """As for Ansible, a value that is a single expression keeps its type."""
-        known = {name: self._get(name) for name in template.names_in(body)}
+        known = {name: self._get(name) for name in ini_template.names_in(body)}
         match body:
             case [nodes.Output(nodes=[expression])] if native:
                 body = [nodes.Assign(nodes.Name("result", "store"), expression)]

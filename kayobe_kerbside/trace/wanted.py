@@ -6,11 +6,11 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from kayobe_kerbside.onhost.option import masked
-from kayobe_kerbside.onhost.scrub import MASK
-from kayobe_kerbside.trace.model import DEFAULT, GLOBALS, OVERRIDE, PASSWORDS, WINS, Row
+from kayobe_kerbside.site.ini_template import HOLE, Setting, names_in
+from kayobe_kerbside.trace.model import DEFAULT, GLOBALS, OVERRIDE, PASSWORDS, WINS, Origin
 from kayobe_kerbside.trace.sources import Source
-from kayobe_kerbside.trace.template import HOLE, Setting, names_in
 from kayobe_kerbside.trace.variables import UNKNOWN, Variables
+from kayobe_kerbside.wire.scrub import MASK
 
 _ORDER = (DEFAULT, GLOBALS, PASSWORDS, OVERRIDE)
 
@@ -23,7 +23,7 @@ class Line(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Wanted:
+class Configured:
     name: str
     lines: list[Line]
     variables: Variables
@@ -31,7 +31,7 @@ class Wanted:
     @classmethod
     def of(
         cls, section: str, name: str, sources: Sequence[Source], variables: Variables
-    ) -> "Wanted":
+    ) -> "Configured":
         lines = [
             Line(source, setting, variables.holds(setting), variables.value_of(setting))
             for source in sources
@@ -52,14 +52,14 @@ class Wanted:
         known = [line.value for line in self.winners if line.holds and line.value is not None]
         return known if len(known) == len(self.winners) else None
 
-    def rows(self) -> list[Row]:
-        rows: list[Row] = []
+    def rows(self) -> list[Origin]:
+        rows: list[Origin] = []
         for line in reversed(self.lines):  # Of two rows for one variable, the winner's is kept.
             known = {(row.where, row.text) for row in rows}
             rows[:0] = [row for row in self._rows_of(line) if (row.where, row.text) not in known]
         return sorted(rows, key=lambda row: _ORDER.index(row.layer))
 
-    def _rows_of(self, line: Line) -> list[Row]:
+    def _rows_of(self, line: Line) -> list[Origin]:
         source, setting = line.source, line.setting
         wins = any(line is winner for winner in self.winners[-1:])
         behind = list(self._variable_rows(setting, wins))
@@ -74,9 +74,9 @@ class Wanted:
         if source.layer == DEFAULT and not source.environment:
             where += f"/{str(setting.file).rpartition('/templates/')[2]}:{setting.number}"
         mark = WINS if wins and not any(row.mark for row in behind) else ""
-        return [Row(source.layer, where, text, source.environment, mark), *behind]
+        return [Origin(source.layer, where, text, source.environment, mark), *behind]
 
-    def _variable_rows(self, setting: Setting, wins: bool) -> Iterator[Row]:
+    def _variable_rows(self, setting: Setting, wins: bool) -> Iterator[Origin]:
         """Each definition of those that the line names, and the site's own of any behind it."""
         direct = names_in(setting.holes)
         in_value, sensitive = self.variables.behind(direct), self._is_sensitive(setting)
@@ -98,7 +98,7 @@ class Wanted:
                     mark = (
                         WINS if wins and decides and setting.value == HOLE and not sensitive else ""
                     )
-                    yield Row(definition.layer, definition.where, f"{name}: {text}", mark=mark)
+                    yield Origin(definition.layer, definition.where, f"{name}: {text}", mark=mark)
 
     def _is_sensitive(self, setting: Setting) -> bool:
         """A variable with a harmless name may be the password in another's URL."""

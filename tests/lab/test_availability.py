@@ -12,7 +12,7 @@ import yaml
 from harness import bare, hosts, user
 from harness.shell import wait_until
 
-from kayobe_kerbside.onhost import knock
+from kayobe_kerbside.onhost import probe
 from tests.support.lab import descendants, failures, statuses
 
 HOOKS = "precheck secrets certificates firewall pull loadbalancer account groups deploy"
@@ -133,7 +133,7 @@ def test_the_nodes_recover_from_a_database_outage_which_hangs_a_bare_kerbside(la
         wait_until(lambda: lab.admin.compute.get(f"/servers/{lab.guest.id}").ok, "Nova")
         assert lab.fault() == ""
         query = lab.console_url().partition("?")[2]
-        hung = knock.knock(f"{bare.URL}/nova-console.vv?{query}", log_in=False, timeout=8)[-1]
+        hung = probe.probe(f"{bare.URL}/nova-console.vv?{query}", log_in=False, timeout=8)[-1]
         assert (hung["step"], hung["fault"]) == ("link", "timeout")
 
 

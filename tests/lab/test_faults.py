@@ -11,7 +11,7 @@ from harness.shell import wait_until
 
 from kayobe_kerbside.checks import door
 from kayobe_kerbside.checks.report import Report
-from kayobe_kerbside.onhost import knock
+from kayobe_kerbside.onhost import probe
 from tests.support import pki
 from tests.support.lab import failures, statuses
 
@@ -335,7 +335,7 @@ def test_what_only_a_user_can_meet(lab):
     time.sleep(61)
     assert "The token has expired" in first("-", input=stale)
     report = Report()
-    door.check(report, knock.knock_file(vv, log_in=True))
+    door.check(report, probe.probe_file(vv, log_in=True))
     assert [check.id for check in report.checks if check.status == "fail"] == ["door.login"]
 
 

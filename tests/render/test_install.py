@@ -11,7 +11,7 @@ import pytest
 from harness.paths import ROOT
 from harness.site import make_key
 
-from kayobe_kerbside import mixin
+from kayobe_kerbside.attach import mixin
 from tests.support.render import ISOLATED
 
 COLLECTION = "ansible_collections/kerbside/mixin"

@@ -8,7 +8,7 @@ import subprocess
 import pytest
 from harness.releases import NEWEST, RELEASES
 
-from kayobe_kerbside.plan import kolla
+from kayobe_kerbside.site.kolla import model
 from tests.support.render import ISOLATED, write
 from tests.support.site import PlainSite
 
@@ -35,7 +35,7 @@ SITES = {
         "kolla_external_vip_address": "203.0.113.2",
     },
 }
-NAMES = [*kolla.DEFAULTS, *kolla.ROLE_DEFAULTS]
+NAMES = [*model.DEFAULTS, *model.ROLE_DEFAULTS]
 # Older releases write this one out in each image's name.
 INLINE = {"docker_image_url"}
 
@@ -49,7 +49,7 @@ def ask_kolla(release, folder):
     venv = release.kolla_venv()
     for name in ("group_vars", "filter_plugins"):
         (folder / name).symlink_to(venv / "share/kolla-ansible/ansible" / name)
-    wanted = {name: f"{{{{ {name} | default('absent') }}}}" for name in [*NAMES, *kolla.SINCE]}
+    wanted = {name: f"{{{{ {name} | default('absent') }}}}" for name in [*NAMES, *model.SINCE]}
     play = {
         "hosts": "all",
         "gather_facts": False,
@@ -81,7 +81,7 @@ def test_the_plan_works_out_what_kolla_does(release, tmp_path):
             kolla_external_vip_address=None,
             kolla_external_fqdn=None,
         )
-        ours = kolla.Kolla(site, [])
+        ours = model.Kolla(site, [])
         absent = {variable for variable, value in theirs[name].items() if value == "absent"}
         assert absent - INLINE == ours.lacks
         present = [variable for variable in NAMES if variable not in absent]

@@ -10,7 +10,7 @@ from harness.releases import NEWEST
 from kayobe_kerbside.onhost import option
 from kayobe_kerbside.trace import definitions, sources
 from kayobe_kerbside.trace.variables import Variables
-from kayobe_kerbside.trace.wanted import Wanted
+from kayobe_kerbside.trace.wanted import Configured
 from tests.support import render
 from tests.support.site import PlainSite
 
@@ -84,7 +84,7 @@ def test_whatever_it_works_out_is_what_kolla_wrote(site, tmp_path, host, address
     for _, section, key, value in option.assignments(generated.splitlines()):
         written.setdefault((section, key), []).append(value)
 
-    worked_out = {name: Wanted.of(*name, files, variables).values for name in written}
+    worked_out = {name: Configured.of(*name, files, variables).values for name in written}
     known = {name: values for name, values in worked_out.items() if values is not None}
     assert known == {name: written[name] for name in known}
     assert len(known) > len(written) * 0.7

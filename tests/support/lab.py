@@ -17,7 +17,7 @@ from harness.paths import ENVIRONMENT, KOLLA_CONFIG, LAB, SITE
 from harness.releases import NEWEST
 from harness.shell import wait_until
 
-from kayobe_kerbside.onhost import knock, reach
+from kayobe_kerbside.onhost import probe, reach
 
 DOOR = f"http://{network.PUBLIC_NAME}:13002"
 WEB = f"http://{network.internal('vip')}:13002"
@@ -250,7 +250,7 @@ class Lab(ExitStack):
         url = url or self.console_url()
         authority = site.client_environment().get("OS_CACERT")
         with user.inside(origin):
-            last = knock.knock(url, ca=Path(authority).read_text() if authority else "")[-1]
+            last = probe.probe(url, ca=Path(authority).read_text() if authority else "")[-1]
         return last["fault"] and f"{last['step']} {last['fault']}"
 
     def download(self, url):

@@ -20,7 +20,7 @@ PUBLIC = [model.Flavor(shape.name, shape, True, "", set()) for shape in (SMALL, 
 
 
 def pool(name="studio", hosts=("compute1",), projects=("design",), flavor="studio.large", ram=8192):
-    flavors = [declared.Flavor(flavor, 4, ram, 40, {})]
+    flavors = [declared.DeclaredFlavor(flavor, 4, ram, 40, {})]
     return declared.Pool(name, list(hosts), list(projects), flavors)
 
 

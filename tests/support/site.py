@@ -15,8 +15,8 @@ from kayobe_kerbside.onhost.engine import Container
 from kayobe_kerbside.onhost.node import CONTAINERS, Status
 from kayobe_kerbside.onhost.survey import Layers, Survey
 from kayobe_kerbside.plan import nova
-from kayobe_kerbside.plan.site import Site
 from kayobe_kerbside.problems import Problem, Refused
+from kayobe_kerbside.site.config import Site
 
 MIXIN = Path(__file__).parents[2] / "environments/kerbside"
 DEFAULTS = yaml.safe_load((MIXIN / "inventory/defaults.yml").read_bytes())["all"]["vars"]

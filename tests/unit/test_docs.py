@@ -10,7 +10,7 @@ import yaml
 from kayobe_kerbside.checks.catalog import CATALOG
 from kayobe_kerbside.plan import settings
 from kayobe_kerbside.plan.make import make
-from kayobe_kerbside.store import SECRETS
+from kayobe_kerbside.site.store import SECRETS
 from tests.support.site import PlainSite
 
 ROOT = Path(__file__).parents[2]

@@ -23,7 +23,7 @@ from harness.benchmarks import Result, timed
 from harness.paths import SITE
 from harness.shell import Failed, run
 from kayobe_kerbside.api import canary
-from kayobe_kerbside.onhost import knock
+from kayobe_kerbside.onhost import probe
 
 ROUNDS = 15
 CROWD = 50
@@ -135,7 +135,7 @@ def _guests(count: int) -> Iterator[list[tuple[Connection, str]]]:
 
 def _fault(owner: Connection, guest: str) -> str:
     reply = requests.get(user.console_url(owner, guest), timeout=60)
-    return knock.knock_file(reply.text, log_in=True, timeout=60)[-1]["fault"]
+    return probe.probe_file(reply.text, log_in=True, timeout=60)[-1]["fault"]
 
 
 def _megabytes(host: str) -> float:

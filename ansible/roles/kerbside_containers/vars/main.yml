@@ -1,5 +1,5 @@
 ---
-# Raise CONTAINER_LAYOUT in kayobe_kerbside/nodefiles.py after a change to how they are made.
+# Raise CONTAINER_LAYOUT in kayobe_kerbside/deploy/node_files.py after a change to how they are made.
 __kerbside_parts: [api, proxy]
 __kerbside_engine: "{{ __kerbside.plan.hosts[inventory_hostname].engine }}"
 __kerbside_volumes:

@@ -1,0 +1,138 @@
+"""The files that one Kerbside runs on. They hold secrets, so they are no part of the plan."""
+
+import json
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from urllib.parse import quote
+
+import yaml
+
+import kayobe_kerbside
+from kayobe_kerbside import certificates
+from kayobe_kerbside.plan import ini, projects, sources
+from kayobe_kerbside.plan.model import Plan
+from kayobe_kerbside.problems import Problem, Refused, collecting, nearest
+from kayobe_kerbside.site.config import Site
+from kayobe_kerbside.site.store import DATABASE_PASSWORD, KEYSTONE_PASSWORD, Store
+from kayobe_kerbside.wire.sockets import in_url
+
+EXTERNAL = "kerbside"  # The node's name in external mode.
+CLOUD_CA = "cloud-ca.pem"
+LIBVIRT_CA = ("kolla/config/nova/nova-libvirt/cacert.pem", "certificates/libvirt/cacert.pem")
+# What the containers run. Any change to these restarts the nodes, so no more is sent.
+RUNTIME = ("runtime/*.py", "wire/scrub.py", "wire/sockets.py", "wire/spice.py", "wire/tls.py")
+# Raised whenever the way that the containers are made changes, to have them made again.
+CONTAINER_LAYOUT = 2
+
+
+def render(
+    site: Site,
+    plan: Plan,
+    store: Store,
+    node: str,
+    secrets: Mapping[str, str],
+    identity: certificates.Identity | None,
+) -> dict[str, str]:
+    """With no identity it still checks the site's overrides, for the precheck."""
+    problems = list(_misnamed(site))
+    files = {}
+    if identity:
+        files = {
+            certificates.CERT: identity.chain,
+            certificates.KEY: identity.key,
+            certificates.CA: identity.ca,
+        }
+    verifies_the_cloud = plan.cloud.internal_tls or plan.database.tls
+    if verifies_the_cloud and (authorities := store.site_authorities()):
+        files[CLOUD_CA] = authorities
+    libvirt_ca = ""
+    with collecting(problems):
+        if plan.cloud.spice_tls:
+            libvirt_ca = store.first_of(*LIBVIRT_CA)
+
+    cloud_ca_path = f"/etc/kerbside/{CLOUD_CA}" if CLOUD_CA in files else ""
+    address = plan.hosts[node].address if plan.managed else ""
+    every_address = "::" if ":" in address else "0.0.0.0"
+    # Behind HAProxy it has to leave the VIPs, which may be on the same host, free.
+    listen = address if plan.door.balanced else every_address
+    variables = {
+        "plan": {"settings": plan.settings, "cloud": plan.cloud, "door": plan.door},
+        "secrets": dict(secrets),
+        "node": {"name": node, "listen": listen, "metrics": address or "127.0.0.1"},
+        "subject": identity.subject if identity else "",
+        "sql_url": _sql_url(plan, secrets[DATABASE_PASSWORD], cloud_ca_path),
+        "cloud_ca_path": cloud_ca_path,
+        "libvirt_ca": libvirt_ca,
+        "project": projects.OWN,
+    }
+    login_project = ""
+    with collecting(problems):
+        options = ini.merged(site, node, plan.managed, variables)
+        files["kerbside.ini"] = ini.as_text(options)
+        login_project = _login_project(plan, options, secrets[KEYSTONE_PASSWORD])
+    with collecting(problems):
+        files["sources.yaml"] = yaml.safe_dump(sources.merged(site, variables), sort_keys=False)
+    if plan.managed:
+        if libvirt_ca:
+            # So that a new CA restarts the node. The proxy would otherwise take it from
+            # sources.yaml up to a minute later, and validation fail meanwhile.
+            files["libvirt-ca.pem"] = libvirt_ca
+        with collecting(problems):
+            files |= _for_containers(plan, store, node, listen, login_project)
+    if problems:
+        raise Refused(*problems)
+    return files
+
+
+def _login_project(plan: Plan, options: Mapping[str, str], password: str) -> str:
+    """Empty where the site's overrides name a group or a Keystone in which we gave no role."""
+    same_keystone = (
+        options["keystone_auth_url"] == plan.cloud.keystone_internal
+        or options[ini.PASSWORD] == password
+    )
+    same_group = options["keystone_access_group"] == plan.settings.access_group
+    return projects.OWN if same_keystone and same_group else ""
+
+
+def _misnamed(site: Site) -> Iterator[Problem]:
+    """An override such as sources.yml would be ignored in silence."""
+    known = [path.name for path in (site.mixin / ini.FOLDER).iterdir()]
+    for path in site.files(f"{ini.FOLDER}/*"):
+        if path.name not in known and path.suffix in (".ini", ".conf", ".yml", ".yaml"):
+            fix = f"did you mean {nearest(path.name, known)}? Rename it"
+            yield Problem("the mixin reads no file of that name", site.where(path), fix)
+
+
+def _sql_url(plan: Plan, password: str, cloud_ca_path: str) -> str:
+    db = plan.database
+    login = f"mysql+pymysql://{quote(db.user, safe='')}:{quote(password, safe='')}"
+    if not plan.managed:
+        return f"{login}@localhost/{db.name}"
+    tls = f"?ssl_ca={cloud_ca_path or '/etc/ssl/certs/ca-certificates.crt'}" if db.tls else ""
+    return f"{login}@{in_url(db.host)}:{db.port}/{db.name}{tls}"
+
+
+def _for_containers(
+    plan: Plan, store: Store, node: str, listen: str, login_project: str
+) -> dict[str, str]:
+    package = Path(kayobe_kerbside.__file__).parent
+    files = {
+        f"onhost/{path.relative_to(package)}": path.read_text()
+        for name in RUNTIME
+        for path in package.glob(name)
+    }
+    runtime = {
+        "address": listen,
+        "api_port": plan.settings.api_port,
+        "image": plan.image.name,
+        "layout": CONTAINER_LAYOUT,
+        "login_project": login_project,
+    }
+    for part in ("cert", "key"):
+        name = f"backend-{part}.pem"
+        if plan.cloud.backend_tls:
+            files[name] = store.first_of(
+                f"kolla/certificates/{node}-{part}.pem", f"kolla/certificates/{name}"
+            )
+        runtime[f"tls_{part}"] = f"/etc/kerbside/{name}" if name in files else ""
+    return files | {"runtime.json": json.dumps(runtime, indent=2) + "\n"}

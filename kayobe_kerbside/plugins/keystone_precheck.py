@@ -1,0 +1,169 @@
+"""What the account's and the groups' hooks would refuse, found before Kolla runs.
+
+A Keystone that is down is no problem: the run may be its repair.
+"""
+
+import hmac
+import json
+from contextlib import suppress
+from pathlib import Path
+from urllib.parse import urlsplit
+from urllib.request import getproxies, proxy_bypass
+
+from ansible.errors import AnsibleActionFail, AnsibleConnectionFailure
+
+from kayobe_kerbside.checks.seen import deployed_on, reached
+from kayobe_kerbside.onhost import files, reach
+from kayobe_kerbside.plugins.step import Step
+from kayobe_kerbside.problems import Problem, Refused, collecting
+from kayobe_kerbside.site import commandline, passwords, values
+from kayobe_kerbside.site.kolla.model import Kolla
+from kayobe_kerbside.site.store import KEYSTONE_PASSWORD, SECRETS
+from kayobe_kerbside.wire.scrub import one_line
+
+ADMIN_PASSWORD = "keystone_admin_password"
+# Ample for one hash of a password, and short enough to sit through when Keystone hangs.
+SECONDS = 5
+
+
+def early_problems(step: Step) -> list[Problem]:
+    plan, settings = step.plan, step.plan.settings
+    if plan.errors or not _runs(step, "kerbside"):
+        return []
+    try:
+        held = step.store.passwords(ADMIN_PASSWORD, *SECRETS)
+    except Refused as refusal:
+        return refusal.problems
+    problems: list[Problem] = []
+    password, is_to_be_set = held.get(KEYSTONE_PASSWORD), None
+    if not connects(plan.cloud.keystone_url):
+        problems += _cut_off(step)
+    # A user who is named may have been deleted since, which no stamp would show.
+    elif not (settings.users or settings.admins) and _is_as_last_time(step):
+        return []
+    elif ADMIN_PASSWORD in held:
+        is_to_be_set = _look(step, password, problems)
+    if is_to_be_set is None:
+        is_to_be_set = not deployed_on(plan, step.cloud)
+    # Keystone holds only a new password to its rule, so one that works already may stay.
+    if is_to_be_set and settings.mode != "kolla":
+        with collecting(problems):
+            rules = passwords.rules(step.site)
+            problems += passwords.problems(rules, password or passwords.for_keystone(rules))
+    return problems
+
+
+def _look(step: Step, password: str | None, problems: list[Problem]) -> bool | None:
+    """Whether the account's password has to be set, or None if that wasn't seen."""
+    # Imported only now: openstacksdk takes a second.
+    from kayobe_kerbside.api import account, groups, login, project
+    from kayobe_kerbside.api.keystone import Keystone
+    from kayobe_kerbside.plugins.identity import as_admin
+
+    settings, is_to_be_set = step.plan.settings, None
+    with collecting(problems), as_admin(step, SECONDS) as admin:
+        try:
+            if not login.accepts(admin):
+                problems += _admin_is_refused(step)
+                return None
+            keystone = Keystone(admin, check=True)
+            if settings.mode != "kolla":
+                with collecting(problems):
+                    is_to_be_set = not account.examine(keystone, settings, password)[1]
+                with collecting(problems):
+                    project.find(keystone)
+            groups.examine(keystone, settings)
+        except login.ERRORS as error:
+            said = one_line(str(error)).rstrip(".")
+            step.warn([f"Kerbside's account and users can't be checked before Kolla runs: {said}"])
+    return is_to_be_set
+
+
+def _admin_is_refused(step: Step) -> list[Problem]:
+    cloud = step.plan.cloud
+    what = f"Keystone refuses it for {cloud.admin_user} in the project {cloud.admin_project}"
+    fix = "correct it in kolla/passwords.yml"
+    is_elsewhere = Kolla(step.site, []).maybe("enable_keystone", values.flag) is False
+    if is_elsewhere or not _runs(step, "keystone"):
+        what += ", and this run doesn't deploy Keystone, which would set it"
+        return [Problem(what, ADMIN_PASSWORD, fix)]
+    # That is how a site changes it, so refusing would leave no way to.
+    what += (
+        ", so Kerbside's account and users can't be checked before Kolla runs. Kolla's deploy and"
+        " reconfigure set the password to this one, and its upgrade doesn't"
+    )
+    step.warn([Problem(what, ADMIN_PASSWORD, f"unless the change is meant, {fix}")])
+    return []
+
+
+def _runs(step: Step, tag: str) -> bool:
+    request = commandline.current()
+    chosen = set(step.variables.get("ansible_run_tags", ["all"]))
+    skipped = {*step.variables.get("ansible_skip_tags", []), *request.skip_tags}
+    return bool(chosen & {"all", tag}) and tag not in skipped and request.selects([tag])
+
+
+def connects(url: str) -> bool:
+    """False if this host surely can't reach it. Of a way through a proxy, it can't tell."""
+    parts = urlsplit(url)
+    if getproxies().keys() & {parts.scheme, "all"} and not proxy_bypass(parts.netloc):
+        return True
+    return reach.reach([_address(url)]) == ["open"]
+
+
+def _address(url: str) -> tuple[str, int]:
+    parts = urlsplit(url)
+    return parts.hostname or "", parts.port or (443 if parts.scheme == "https" else 80)
+
+
+def _cut_off(step: Step) -> list[Problem]:
+    """Only a host that connects shows that it is up: HAProxy also binds a VIP that nobody holds."""
+    url = step.plan.cloud.keystone_url
+    fix = "give the control host a way there, or choose the other endpoint in openstack_interface"
+    with suppress(AnsibleConnectionFailure, AnsibleActionFail):
+        asked = reached(step.cloud, [step.host])
+        if asked and step.on_host(reach.reach, targets=[_address(url)]) == ["open"]:
+            what = (
+                f"{step.host} reaches Keystone there and the control host doesn't, so Kerbside's"
+                " account and groups couldn't be kept once Kolla had run"
+            )
+            # A second try, since it may have come up in between.
+            return [] if connects(url) else [Problem(what, url, fix)]
+    balancers = reached(step.cloud, step.plan.parts.balancers)
+    haproxies = (step.cloud[host]["survey"]["containers"].get("haproxy") for host in balancers)
+    if any(haproxy and haproxy["running"] for haproxy in haproxies):
+        what = "HAProxy runs, but the control host can't connect, and will need to after Kolla"
+        step.warn([Problem(what, url, f"unless this run brings that address up, {fix}")])
+    return []
+
+
+def stamp(step: Step) -> Path:
+    """Beside the mixin's folder, which a deploy empties of all that it didn't write."""
+    return step.output.with_name("kerbside-keystone.stamp")
+
+
+def remember(step: Step) -> None:
+    """Notes that the hooks have succeeded with these names and passwords."""
+    with suppress(OSError, Refused):  # It only saves time.
+        files.write({str(stamp(step)): _digest(step)}, False, 0o600)
+
+
+def forget(step: Step) -> None:
+    with suppress(OSError):
+        stamp(step).unlink()
+
+
+def _is_as_last_time(step: Step) -> bool:
+    with suppress(OSError, ValueError):
+        # With no trace of Kerbside on any host, it may be another cloud at the same address.
+        return stamp(step).read_text() == _digest(step) and bool(deployed_on(step.plan, step.cloud))
+    return False
+
+
+def _digest(step: Step) -> str:
+    """Keyed with all the secrets, so that it is no help in guessing any one of them."""
+    cloud, settings = step.plan.cloud, step.plan.settings
+    key = json.dumps(step.store.passwords(ADMIN_PASSWORD, *SECRETS))
+    names = [cloud.keystone_url, cloud.admin_user, cloud.admin_project]
+    names += [settings.mode, settings.keystone_user]
+    return hmac.new(key.encode(), json.dumps(names).encode(), "sha256").hexdigest() + "\n"

@@ -1,0 +1,51 @@
+"""A container's log file, which nothing reaches unscrubbed."""
+
+from __future__ import annotations
+
+import logging
+import logging.handlers
+import os
+import time
+from typing import IO
+
+from ..wire.scrub import scrub
+from . import settings
+
+MAX_BYTES = 20 * 1024 * 1024
+BACKUPS = 5
+MAX_LINE = 64 * 1024
+
+
+class Log:
+    def __init__(self, part: str) -> None:
+        self.path = settings.path(f"var/log/kolla/kerbside/kerbside-{part}.log")
+        self._secrets = [
+            value
+            for name, value in settings.environment().items()
+            if name.startswith("KERBSIDE_") and name.endswith(("_PASSWORD", "_SEED"))
+        ]
+        os.umask(0o027)
+        # Kolla's logrotate knows only a fixed list of services.
+        self._file = logging.handlers.RotatingFileHandler(
+            self.path, maxBytes=MAX_BYTES, backupCount=BACKUPS, encoding="utf-8"
+        )
+
+    def note(self, message: str) -> None:
+        """Say something of our own, in the proxy's format, to the container's output as well."""
+        line = f"{time.strftime('%Y-%m-%dT%H:%M:%SZ', time.gmtime())}  WARN runtime: {message}"
+        print(self._write(line), flush=True)
+
+    def copy(self, stream: IO[bytes]) -> None:
+        """Take a child's output until it ends."""
+        at_start = True
+        with stream:
+            while piece := stream.readline(MAX_LINE):
+                # The tail of an overlong line is dropped: it may open in the middle of a secret.
+                if at_start:
+                    self._write(piece.decode(errors="replace").rstrip())
+                at_start = piece.endswith(b"\n")
+
+    def _write(self, line: str) -> str:
+        line = scrub(line, self._secrets)
+        self._file.handle(logging.makeLogRecord({"msg": line}))
+        return line

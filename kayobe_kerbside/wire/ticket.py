@@ -1,0 +1,67 @@
+"""Logging in to a SPICE main channel, which disconnects whoever is on that console."""
+
+from __future__ import annotations
+
+import socket
+import struct
+import time
+
+from .sockets import Deadline, Fault, receive, send
+from .spice import AUTH_SELECTION, MINI_HEADER, OK, WORD, Link
+
+MAIN_INIT = 103
+# Kerbside accepts a password before it dials the hypervisor. It then hangs up within this time
+# if the hypervisor refuses, and much later if packets are lost.
+AT_ONCE_SECONDS = 2.0
+
+_TICKET_MECHANISM = 1
+_MINI_MESSAGE = struct.Struct("<HI")  # type, size
+_FULL_MESSAGE = struct.Struct("<8xHI4x")
+
+
+def login(sock: socket.socket, reply: Link, password: str, deadline: Deadline) -> None:
+    """Present the password. Faults: denied, closed, timeout, not-spice, no-cryptography."""
+    what = "the answer to the login"
+    mechanism = WORD.pack(_TICKET_MECHANISM) if reply.capabilities & AUTH_SELECTION else b""
+    send(sock, mechanism + _encrypt(password, reply.public_key), deadline, what)
+    (result,) = WORD.unpack(receive(sock, WORD.size, deadline, what))
+    if result != OK:
+        raise Fault("denied", f"the login was answered with SPICE error {result}")
+
+
+def await_main(sock: socket.socket, reply: Link, deadline: Deadline) -> None:
+    """Hear the hypervisor's first message, after a login. Faults: closed, late, not-spice."""
+    header = _MINI_MESSAGE if reply.capabilities & MINI_HEADER else _FULL_MESSAGE
+    started = time.monotonic()
+    try:
+        kind, _ = header.unpack(receive(sock, header.size, deadline, "the first message"))
+    except Fault as fault:
+        waited = time.monotonic() - started
+        if fault.code == "closed" and waited < AT_ONCE_SECONDS:
+            raise
+        raise Fault("late", f"{fault.detail}, after {waited:.0f} s") from None
+    if kind != MAIN_INIT:
+        raise Fault("not-spice", f"the first message is of type {kind}, not {MAIN_INIT}")
+
+
+def _encrypt(password: str, public_key: bytes) -> bytes:
+    try:
+        from cryptography.exceptions import UnsupportedAlgorithm
+        from cryptography.hazmat.primitives.asymmetric import padding, rsa
+        from cryptography.hazmat.primitives.hashes import SHA1
+        from cryptography.hazmat.primitives.serialization import load_der_public_key
+    except ImportError:
+        raise Fault("no-cryptography", "a SPICE login needs Python's cryptography") from None
+
+    try:
+        key = load_der_public_key(public_key)
+    except (ValueError, UnsupportedAlgorithm):
+        key = None
+    if not isinstance(key, rsa.RSAPublicKey):
+        raise Fault("not-spice", "the link reply holds no RSA key")
+    try:
+        return key.encrypt(
+            password.encode() + b"\0", padding.OAEP(padding.MGF1(SHA1()), SHA1(), None)
+        )
+    except ValueError:
+        raise Fault("denied", "the password doesn't fit in a SPICE ticket") from None

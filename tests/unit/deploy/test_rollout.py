@@ -1,0 +1,99 @@
+from dataclasses import replace
+
+import pytest
+
+from kayobe_kerbside.deploy import rollout
+from kayobe_kerbside.plan.make import make
+from tests.support.site import PlainSite, healthy_cloud
+
+A, B, C = NODES = ["controller0", "controller1", "controller2"]
+CURRENT = {"running": True, "healthy": True, "owed": [], "new_identity": [], "other_schema": False}
+CHANGED = CURRENT | {"owed": ["kerbside.ini"]}
+BROKEN = CURRENT | {"healthy": False}
+NEW = BROKEN | {"running": False}
+DOWN = {"error": "no route"}
+
+
+@pytest.fixture(scope="module")
+def plan(tmp_path_factory):
+    return make(PlainSite(tmp_path_factory.mktemp("site"), controllers=3))
+
+
+def on(plan, *nodes, restart=True):
+    parts = replace(plan.parts, nodes=list(nodes))
+    return replace(plan, parts=parts, settings=replace(plan.settings, restart=restart))
+
+
+def turns(decided):
+    return [(turn["node"], turn["drain"], turn["settle"]) for turn in decided.turns]
+
+
+def test_an_unchanged_cloud_is_left_alone(plan):
+    staged = dict.fromkeys(NODES, CURRENT)
+    assert rollout.decide(plan, healthy_cloud(plan), staged) == rollout.Rollout()
+
+
+def test_a_first_deploy_makes_the_database_once_and_waits_for_nothing(plan):
+    decided = rollout.decide(plan, healthy_cloud(plan), dict.fromkeys(NODES, NEW))
+    assert turns(decided) == [(node, False, False) for node in NODES]
+    assert decided.database_from == [A]
+
+
+@pytest.mark.parametrize(("restart", "migrates"), [(True, [A]), (False, [])])
+def test_a_schema_that_is_behind_is_migrated_with_no_restart(plan, restart, migrates):
+    staged = dict.fromkeys(NODES, CURRENT | {"other_schema": True})
+    decided = rollout.decide(on(plan, *NODES, restart=restart), healthy_cloud(plan), staged)
+    assert decided == rollout.Rollout(database_from=migrates)
+
+
+def test_a_broken_node_goes_first_and_each_is_back_before_the_next_drains(plan):
+    decided = rollout.decide(plan, healthy_cloud(plan), {A: CHANGED, B: CHANGED, C: BROKEN})
+    assert turns(decided) == [(C, False, True), (A, True, True), (B, True, False)]
+
+
+def test_a_node_that_is_down_is_reported_and_cannot_take_anothers_users(plan):
+    decided = rollout.decide(plan, healthy_cloud(plan) | {B: DOWN, C: DOWN}, {A: CHANGED})
+    assert (turns(decided), decided.retire) == ([(A, False, False)], [])
+    assert f"{B}, {C} is left as it is" in decided.warnings[0]
+
+
+def test_a_node_outside_the_limit_counts_as_serving(plan):
+    decided = rollout.decide(plan, {A: healthy_cloud(plan)[A]}, {A: CHANGED})
+    assert turns(decided) == [(A, True, False)]
+
+
+def test_without_restart_nothing_that_runs_is_touched(plan):
+    staged = {A: CHANGED, B: NEW}
+    decided = rollout.decide(on(plan, A, B, restart=False), healthy_cloud(plan), staged)
+    assert (turns(decided), decided.database_from, decided.retire) == ([(B, False, False)], [], [])
+    assert decided.warnings == [
+        f"A restart is owed on {A}, for kerbside.ini",
+        f"Kerbside stays on {C} for now, because kerbside_restart is false",
+    ]
+
+
+def test_a_former_node_is_retired_once_its_successor_serves(plan):
+    decided = rollout.decide(on(plan, A), healthy_cloud(plan), {A: NEW})
+    assert (turns(decided), decided.retire) == ([(A, False, True)], [B, C])
+    assert decided.sources_to == [B, C]
+
+
+def test_the_last_nodes_stay_while_their_successor_is_down(plan):
+    decided = rollout.decide(on(plan, A), healthy_cloud(plan) | {A: DOWN}, {})
+    assert decided.retire == decided.sources_to == []
+    assert f"Kerbside stays on {B}, {C}" in decided.warnings[0]
+
+
+def test_someone_elses_kerbside_is_not_retired(plan):
+    cloud = healthy_cloud(plan)
+    cloud[C]["survey"]["staged"] = False
+    for container in cloud[C]["survey"]["containers"].values():
+        container["ours"] = False
+    assert rollout.decide(on(plan, A), cloud, {A: CURRENT}).retire == [B]
+
+
+def test_a_new_ca_across_nodes_is_announced(plan):
+    staged = {A: CHANGED | {"new_identity": ["CA", "seed"]}}
+    [warning] = rollout.decide(plan, healthy_cloud(plan), staged).warnings
+    assert warning.startswith("The CA of Kerbside's certificate changes")
+    assert rollout.decide(on(plan, A), healthy_cloud(plan), staged).warnings == []
