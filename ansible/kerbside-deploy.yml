@@ -1,5 +1,8 @@
 ---
 # Deploys Kerbside's nodes. In external mode it writes their files to $KOLLA_CONFIG_PATH/kerbside.
+- name: Stop a run that would reach no host
+  ansible.builtin.import_playbook: kerbside-any-host.yml
+
 - name: Deploy Kerbside
   hosts: overcloud
   gather_facts: false

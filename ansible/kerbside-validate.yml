@@ -1,4 +1,7 @@
 ---
+- name: Stop a run that would reach no host
+  ansible.builtin.import_playbook: kerbside-any-host.yml
+
 - name: Validate Kerbside's front door
   hosts: overcloud
   gather_facts: false

@@ -137,7 +137,7 @@ def leave_old_project(keystone: Keystone, settings: Settings) -> None:
 
 def remove(keystone: Keystone, settings: Settings) -> None:
     keystone.remove_if_ours("user", settings.keystone_user)
-    keystone.remove_if_ours("role", settings.keystone_role)
+    keystone.remove_role(settings.keystone_role)
     project.remove(keystone)
 
 

@@ -157,4 +157,4 @@ def _members(keystone: Keystone, group: Any, ids: set[str]) -> set[str]:
 def remove(keystone: Keystone, settings: Settings) -> None:
     keystone.remove_if_ours("group", settings.admin_group)
     keystone.remove_if_ours("group", settings.access_group)
-    keystone.remove_if_ours("role", LOGIN_ROLE)
+    keystone.remove_role(LOGIN_ROLE)

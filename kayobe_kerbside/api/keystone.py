@@ -70,6 +70,15 @@ class Keystone:
                 f"delete the {kind} {name}", lambda: getattr(self.api, f"delete_{kind}")(found)
             )
 
+    def remove_role(self, name: str) -> None:
+        """Another region's Kerbside may share it. With ``check`` our own grants are still there."""
+        role = None if self.check else self.find("role", name)
+        if role and is_ours(role) and next(self.api.role_assignments(role_id=role.id), None):
+            what, fix = "it stays, because someone else has it", "delete it once nobody does"
+            self.warnings.append(Problem(what, f"the role {name}", fix))
+        else:
+            self.remove_if_ours("role", name)
+
     def project(self, name: str) -> Any:
         if not (found := self.find("project", name)):
             raise Refused(

@@ -7,11 +7,11 @@ from typing import Any
 
 from openstack import exceptions
 
+from kayobe_kerbside.api import errors
 from kayobe_kerbside.api.keystone import Keystone, is_ours
 from kayobe_kerbside.api.login import ERRORS
 from kayobe_kerbside.plan.projects import OWN
 from kayobe_kerbside.problems import Problem, Refused
-from kayobe_kerbside.wire.scrub import one_line
 
 # Service type -> the path of its quotas, and their key.
 QUOTAS = {
@@ -48,7 +48,7 @@ def ensure(keystone: Keystone) -> Any:
             done.append(name)
         except ERRORS as error:  # Consoles don't depend on it, and that service may be down.
             keystone.changes.pop()
-            what = f"its {name} can't be set to zero: {one_line(str(error)).rstrip('.')}"
+            what = f"its {name} can't be set to zero: {errors.explain(error)}"
             fix = "run kerbside-account.yml again once that service answers"
             keystone.warnings.append(Problem(what, f"the project {OWN}", fix))
     if done:

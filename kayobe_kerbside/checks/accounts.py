@@ -7,7 +7,7 @@ from typing import Any
 
 from openstack.connection import Connection
 
-from kayobe_kerbside.api import account, groups, login
+from kayobe_kerbside.api import account, errors, groups, login
 from kayobe_kerbside.api.keystone import DOMAIN
 from kayobe_kerbside.checks.report import Report, Verdict, failed, passed, warned
 from kayobe_kerbside.checks.seen import playbook, reconfigure
@@ -25,7 +25,7 @@ def guarded(judge: Callable[[], Verdict], fix: str) -> Callable[[], Verdict]:
         try:
             return judge()
         except (*login.ERRORS, ValueError, KeyError) as error:
-            return failed(f"{type(error).__name__}: {error}", fix)
+            return failed(f"The request fails: {errors.explain(error)}", errors.advise(error, fix))
 
     return run
 
@@ -103,6 +103,8 @@ def _checks_groups(admin: Any, plan: Plan, ours: Any) -> Verdict:
             f"Keystone answers {reply.status_code} when the account checks a group, so web"
             " logins fail"
         )
+        if plan.cloud.shares_keystone:  # Consoles work, and no run here can mend it.
+            return warned(what, "Add the mixin's keystone/policy.yaml where Keystone is deployed")
         return failed(
             what, f"Run {reconfigure(plan, 'keystone')}, which delivers keystone/policy.yaml"
         )

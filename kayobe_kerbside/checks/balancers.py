@@ -30,7 +30,7 @@ def _haproxy(plan: Plan, seen: Seen) -> Verdict:
 
 def _behind(plan: Plan, cloud: Cloud, balancers: list[str], node: str) -> Verdict:
     for balancer in balancers:
-        for port in plan.door_ports:
+        for port in plan.door.node_ports:
             verdict = cloud[balancer].get("reach", {}).get(f"{plan.hosts[node].address} {port}")
             if verdict is None:
                 return skipped(f"{balancer} couldn't be asked")

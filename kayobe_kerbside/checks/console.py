@@ -8,7 +8,7 @@ from typing import Any
 from openstack import exceptions
 from openstack.connection import Connection
 
-from kayobe_kerbside.api import canary, login, quota
+from kayobe_kerbside.api import canary, errors, login, quota
 from kayobe_kerbside.api.tenancy import Choices, Tenancy, option
 from kayobe_kerbside.checks import door, room
 from kayobe_kerbside.checks.accounts import guarded
@@ -73,10 +73,12 @@ def prove(
                     "Bring Keystone, Nova and Glance back. If the cloud forbids what the canary"
                     f" needs, set {option('project')}, or turn kerbside_canary off"
                 )
-                not_run(report, failed(f"The canary couldn't be set up: {error}", fix))
+                not_run(
+                    report, failed(f"The canary couldn't be set up: {errors.explain(error)}", fix)
+                )
                 return
             fix = "Validate again once the hypervisor is back, which removes it"
-            report.run("canary.cleanup", partial(failed, str(error), fix))
+            report.run("canary.cleanup", partial(failed, errors.explain(error), fix))
         else:
             report.run("canary.cleanup", partial(passed, "The canary is gone"))
 
@@ -147,7 +149,7 @@ def _not_accepted(error: Exception, canaries: canary.Canaries) -> Verdict:
             f"Nova refuses the canary's image or flavor: {error.details}",
             f"Correct {option('image')} or {option('flavor')}",
         )
-    return failed(f"Nova refused the canary: {error}", "Read nova-api.log")
+    return failed(f"Nova refused the canary: {errors.explain(error)}", "Read nova-api.log")
 
 
 def _caveat(tenancy: Tenancy) -> Verdict | None:

@@ -25,7 +25,7 @@ def targets(plan: Plan, cloud: Cloud, host: str) -> list[Target]:
         nodes = reached(cloud, plan.parts.nodes)
         found += [
             *plan.vip_ports,
-            *((plan.hosts[node].address, port) for node in nodes for port in plan.door_ports),
+            *((plan.hosts[node].address, port) for node in nodes for port in plan.door.node_ports),
         ]
     if host in plan.parts.nodes or not plan.may_dial_consoles(host):
         found += [

@@ -12,6 +12,7 @@ from kayobe_kerbside.plan import nova
 from kayobe_kerbside.plan.gate import Delivery
 from kayobe_kerbside.plan.model import Plan
 from kayobe_kerbside.problems import Problem, some
+from kayobe_kerbside.site import values
 
 VOUCH = "if you know that it has SPICE, set kerbside_qemu_has_spice: true"
 PULL = "run kayobe overcloud container image pull, and check again"
@@ -79,7 +80,7 @@ def _why_unproved(plan: Plan, seen: Seen) -> tuple[str, str, bool]:
         options = seen["survey"]["nova"]["nova-compute"]["generated"] or {}
         fix = f"give nova_libvirt_image_full a plain value in kolla/globals.yml; or, {VOUCH}"
         # Where SPICE is on already, a refusal would take nothing back.
-        is_new = not nova.is_on(options.get(nova.ENABLED, ""))
+        is_new = not values.is_on(options.get(nova.ENABLED, ""))
         return "only Kolla can work out the image's whole name", fix, is_new
     if fault := seen.get("pull_fault"):
         fix = f"push the image, or correct the registry or its login; or, {VOUCH}"

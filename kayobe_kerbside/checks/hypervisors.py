@@ -7,6 +7,7 @@ from kayobe_kerbside.checks.seen import Cloud, reached, reconfigure
 from kayobe_kerbside.onhost.survey import Survey
 from kayobe_kerbside.plan import nova
 from kayobe_kerbside.plan.model import Plan
+from kayobe_kerbside.site import values
 
 NOVAS_DEFAULT_ADDRESS = "127.0.0.1"
 
@@ -40,7 +41,7 @@ def _fix(plan: Plan, host: str, option: str, found: str) -> str:
 
 def _spice(plan: Plan, host: str, survey: Survey) -> Verdict:
     enabled = _generated(survey).get(nova.ENABLED, "")
-    if not nova.is_on(enabled):
+    if not values.is_on(enabled):
         return failed(
             "[spice] enabled is not true in nova-compute's nova.conf",
             _fix(plan, host, nova.ENABLED, enabled),

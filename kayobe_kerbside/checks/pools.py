@@ -14,6 +14,7 @@ from kayobe_kerbside.plan.model import Plan
 from kayobe_kerbside.pools import read, refusals
 from kayobe_kerbside.pools.reconcile import Comparison
 from kayobe_kerbside.problems import Problem, Refused, some
+from kayobe_kerbside.site import values
 
 MEND = f"Run {playbook('pools')}"
 
@@ -71,7 +72,7 @@ def pending(cloud: Cloud) -> dict[str, list[str]]:
 def without_spice(plan: Plan, cloud: Cloud) -> Iterator[Problem]:
     for host in reached(cloud, [host for pool in plan.pools.declared for host in pool.hosts]):
         running = cloud[host]["survey"]["nova"]["nova-compute"]["running"]
-        if running is not None and not nova.is_on(running.get(nova.ENABLED, "")):
+        if running is not None and not values.is_on(running.get(nova.ENABLED, "")):
             what = "a pool's host must have SPICE, and its nova_compute runs without"
             yield Problem(what, host, f"run {reconfigure(plan, 'nova')}")
 

@@ -10,6 +10,7 @@ from kayobe_kerbside.onhost.survey import Listener, Survey
 from kayobe_kerbside.plan import nova
 from kayobe_kerbside.plan.model import Plan
 from kayobe_kerbside.problems import Problem, some
+from kayobe_kerbside.site import values
 
 Finding = tuple[str, str]  # What is wrong, and the fix.
 
@@ -67,7 +68,7 @@ def _on_host(plan: Plan, host: str, gets_spice: bool, survey: Survey) -> Iterato
 def _runs_vnc(survey: Survey) -> bool:
     for service in ("nova-compute", "nova-conductor"):
         options = survey["nova"][service]["generated"]
-        if options is not None and nova.is_on(options.get(nova.VNC, "true")):
+        if options is not None and values.is_on(options.get(nova.VNC, "true")):
             return True
     return False
 
@@ -115,7 +116,7 @@ def _in_our_place(plan: Plan, host: str, survey: Survey) -> Iterator[Finding]:
     own_programs: tuple[str, ...] = ()
     containers = [found for name, found in survey["containers"].items() if name in node.CONTAINERS]
     if host in plan.parts.nodes:
-        ports = (*plan.door_ports, plan.settings.metrics_port)
+        ports = (*plan.door.node_ports, plan.settings.metrics_port)
         wanted += [(plan.hosts[host].address, port) for port in ports]
         if not all(container["ours"] for container in containers):
             yield (

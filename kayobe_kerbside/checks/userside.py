@@ -10,7 +10,7 @@ from typing import Any
 from openstack import exceptions
 from openstack.connection import Connection
 
-from kayobe_kerbside.api import login
+from kayobe_kerbside.api import errors, login
 from kayobe_kerbside.api.tenancy import Choices
 from kayobe_kerbside.checks import accounts, console, door
 from kayobe_kerbside.checks.report import Report, failed, skipped, warned
@@ -86,7 +86,7 @@ class Visitor:
         return self._report.ok
 
     def _nova_failed(self, error: Exception) -> None:
-        verdict = failed(f"Nova doesn't answer: {error}", "Bring Nova's API back")
+        verdict = failed(f"Nova doesn't answer: {errors.explain(error)}", "Bring Nova's API back")
         self._report.run("canary.console", lambda: verdict)
         door.check(self._report, [])
 

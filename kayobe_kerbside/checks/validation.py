@@ -4,7 +4,7 @@ from functools import partial
 
 from openstack.connection import Connection
 
-from kayobe_kerbside.api import login
+from kayobe_kerbside.api import errors, login
 from kayobe_kerbside.api.tenancy import Choices
 from kayobe_kerbside.checks import accounts, balancers, console, firewall, hypervisors, nodes, pools
 from kayobe_kerbside.checks.report import Report, failed, skipped, warned
@@ -16,9 +16,11 @@ def check_hosts(report: Report, plan: Plan, cloud: Cloud) -> None:
     """Judges what was seen, and contacts nothing."""
     parts = plan.parts
     any_node = bool(reached(cloud, parts.nodes)) or any(node not in cloud for node in parts.nodes)
-    for host in dict.fromkeys([*parts.nodes, *parts.balancers, *parts.hypervisors]):
+    any_host = bool(reached(cloud, list(cloud)))
+    with_a_part = dict.fromkeys([*parts.nodes, *parts.balancers, *parts.hypervisors])
+    for host in with_a_part if any_host else cloud:
         if error := cloud.get(host, {}).get("error"):
-            verdict = failed if not any_node and host in parts.nodes else warned
+            verdict = warned if any_host and (any_node or host not in parts.nodes) else failed
             fix = "Bring it back, then deploy with --limit " + host
             report.run("host.reachable", partial(verdict, f"It was skipped: {error}", fix), host)
     nodes.check(report, plan, cloud)
@@ -54,7 +56,11 @@ def check_console(
         up = set(console.compute_hosts(admin))
     except login.ERRORS as error:
         console.not_run(
-            report, failed(f"Nova doesn't list its hypervisors: {error}", "Bring Nova's API back")
+            report,
+            failed(
+                f"Nova doesn't list its hypervisors: {errors.explain(error)}",
+                "Bring Nova's API back",
+            ),
         )
         return
     names = nova_names(cloud, sound, up)

@@ -11,7 +11,7 @@ from kayobe_kerbside.cli import options
 from kayobe_kerbside.problems import Problem, Refused, some
 
 if TYPE_CHECKING:
-    pass
+    from kayobe_kerbside.instances.listing import Readiness
 
 FORMAT = 1
 
@@ -28,9 +28,8 @@ def register(subparsers: "argparse._SubParsersAction[argparse.ArgumentParser]") 
 
 
 def _run(args: argparse.Namespace) -> int:
-    from kayobe_kerbside.api import login
+    from kayobe_kerbside.api import errors, login
     from kayobe_kerbside.instances import displays, listing
-    from kayobe_kerbside.wire.scrub import one_line
 
     record = args.kolla_config_path / "kerbside" / displays.FILE
     if not (sightings := displays.load(record)):
@@ -39,7 +38,7 @@ def _run(args: argparse.Namespace) -> int:
     try:
         seen = listing.look(cloud, sightings, args.project, args.host)
     except login.ERRORS as error:
-        what = one_line(str(error)).rstrip(".")
+        what = errors.explain(error)
         if {getattr(error, name, None) for name in ("status_code", "http_status")} & {401, 403}:
             fix = "source admin-openrc.sh, or name an administrator's entry with --os-cloud"
             raise Refused(Problem(what, "the login", fix)) from None

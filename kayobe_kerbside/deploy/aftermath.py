@@ -8,6 +8,7 @@ from kayobe_kerbside.onhost.node import CONTAINERS
 from kayobe_kerbside.plan import nova
 from kayobe_kerbside.plan.model import Plan
 from kayobe_kerbside.problems import some
+from kayobe_kerbside.site import values
 
 HOOKS = ("account", "groups", "deploy", "validate")
 
@@ -29,7 +30,7 @@ def before(plan: Plan, cloud: Cloud, ships_nova: bool) -> Before:
 
     def has_vnc(host: str) -> bool:
         options = cloud[host]["survey"]["nova"]["nova-compute"]["generated"]
-        return options is not None and nova.is_on(options.get(nova.VNC, "true"))
+        return options is not None and values.is_on(options.get(nova.VNC, "true"))
 
     seen = reached(cloud, list(cloud))
     return Before(

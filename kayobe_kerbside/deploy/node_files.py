@@ -1,23 +1,25 @@
 """The files that one Kerbside runs on. They hold secrets, so they are no part of the plan."""
 
 import json
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from pathlib import Path
 from urllib.parse import quote
 
+import certifi
 import yaml
 
 import kayobe_kerbside
 from kayobe_kerbside import certificates
 from kayobe_kerbside.plan import ini, projects, sources
 from kayobe_kerbside.plan.model import Plan
-from kayobe_kerbside.problems import Problem, Refused, collecting, nearest
+from kayobe_kerbside.problems import Problem, Refused, collecting
 from kayobe_kerbside.site.config import Site
 from kayobe_kerbside.site.store import DATABASE_PASSWORD, KEYSTONE_PASSWORD, Store
 from kayobe_kerbside.wire.sockets import in_url
 
 EXTERNAL = "kerbside"  # The node's name in external mode.
 CLOUD_CA = "cloud-ca.pem"
+SYSTEM_CAS = "/etc/ssl/certs"
 LIBVIRT_CA = ("kolla/config/nova/nova-libvirt/cacert.pem", "certificates/libvirt/cacert.pem")
 # What the containers run. Any change to these restarts the nodes, so no more is sent.
 RUNTIME = ("runtime/*.py", "wire/scrub.py", "wire/sockets.py", "wire/spice.py", "wire/tls.py")
@@ -34,7 +36,7 @@ def render(
     identity: certificates.Identity | None,
 ) -> dict[str, str]:
     """With no identity it still checks the site's overrides, for the precheck."""
-    problems = list(_misnamed(site))
+    problems: list[Problem] = []
     files = {}
     if identity:
         files = {
@@ -44,7 +46,10 @@ def render(
         }
     verifies_the_cloud = plan.cloud.internal_tls or plan.database.tls
     if verifies_the_cloud and (authorities := store.site_authorities()):
-        files[CLOUD_CA] = authorities
+        # Kerbside trusts this file alone. In our containers the runtime adds the system's CAs.
+        files[CLOUD_CA] = (
+            authorities if plan.managed else Path(certifi.where()).read_text() + authorities
+        )
     libvirt_ca = ""
     with collecting(problems):
         if plan.cloud.spice_tls:
@@ -94,21 +99,17 @@ def _login_project(plan: Plan, options: Mapping[str, str], password: str) -> str
     return projects.OWN if same_keystone and same_group else ""
 
 
-def _misnamed(site: Site) -> Iterator[Problem]:
-    """An override such as sources.yml would be ignored in silence."""
-    known = [path.name for path in (site.mixin / ini.FOLDER).iterdir()]
-    for path in site.files(f"{ini.FOLDER}/*"):
-        if path.name not in known and path.suffix in (".ini", ".conf", ".yml", ".yaml"):
-            fix = f"did you mean {nearest(path.name, known)}? Rename it"
-            yield Problem("the mixin reads no file of that name", site.where(path), fix)
-
-
 def _sql_url(plan: Plan, password: str, cloud_ca_path: str) -> str:
     db = plan.database
     login = f"mysql+pymysql://{quote(db.user, safe='')}:{quote(password, safe='')}"
     if not plan.managed:
         return f"{login}@localhost/{db.name}"
-    tls = f"?ssl_ca={cloud_ca_path or '/etc/ssl/certs/ca-certificates.crt'}" if db.tls else ""
+    trusted = (
+        f"{cloud_ca_path}&ssl_capath={SYSTEM_CAS}"
+        if cloud_ca_path
+        else f"{SYSTEM_CAS}/ca-certificates.crt"
+    )
+    tls = f"?ssl_ca={trusted}" if db.tls else ""
     return f"{login}@{in_url(db.host)}:{db.port}/{db.name}{tls}"
 
 
@@ -123,7 +124,7 @@ def _for_containers(
     }
     runtime = {
         "address": listen,
-        "api_port": plan.settings.api_port,
+        "api_port": plan.door.node_ports[0],
         "image": plan.image.name,
         "layout": CONTAINER_LAYOUT,
         "login_project": login_project,

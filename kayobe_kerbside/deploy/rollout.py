@@ -7,7 +7,7 @@ from typing import Any, TypedDict
 from kayobe_kerbside.checks.seen import Cloud, reached
 from kayobe_kerbside.onhost.node import CONTAINERS
 from kayobe_kerbside.plan.model import Plan
-from kayobe_kerbside.problems import some
+from kayobe_kerbside.problems import Problem, Refused, some
 
 # Node -> what staging its config found.
 Staged = Mapping[str, Mapping[str, Any]]
@@ -35,6 +35,9 @@ def decide(plan: Plan, cloud: Cloud, staged: Staged) -> Rollout:
     reasons = {name: reason for name, state in staged.items() if (reason := _reason(state))}
     running = [name for name, state in staged.items() if state["running"]]
     down = [name for name in plan.our_nodes if "error" in cloud.get(name, {})]
+    if plan.managed and (not reached(cloud, list(cloud)) or down == plan.our_nodes):
+        what = "no node could be reached, so nothing of Kerbside's was deployed"
+        raise Refused(Problem(what, some(down or cloud), "bring one back, and deploy again"))
     if not plan.settings.restart:
         for name in running:
             if reason := reasons.pop(name, None):
@@ -42,7 +45,8 @@ def decide(plan: Plan, cloud: Cloud, staged: Staged) -> Rollout:
 
     former = [host for host in reached(cloud, list(cloud)) if _is_former_node(plan, cloud, host)]
     rollout.sources_to = former if staged else []
-    if former and (why := _why_not_retire(plan, down)):
+    if former and not plan.settings.restart:  # Retiring a node ends its consoles too.
+        why = "kerbside_restart is false"
         rollout.warnings.append(f"Kerbside stays on {some(former)} for now, because {why}")
     else:
         rollout.retire = former
@@ -90,12 +94,3 @@ def _is_former_node(plan: Plan, cloud: Cloud, host: str) -> bool:
     containers = [found for name, found in survey["containers"].items() if name in CONTAINERS]
     has_ours = survey["staged"] or any(container["ours"] for container in containers)
     return has_ours and host not in plan.our_nodes
-
-
-def _why_not_retire(plan: Plan, down: list[str]) -> str | None:
-    """Retiring a node ends its consoles, as a restart does."""
-    if not plan.settings.restart:
-        return "kerbside_restart is false"
-    if down and down == plan.our_nodes:
-        return "none of the nodes that take over could be reached"
-    return None

@@ -13,6 +13,7 @@ from kayobe_kerbside.checks.seen import Cloud, own_name, reached
 from kayobe_kerbside.onhost import files
 from kayobe_kerbside.plan import nova
 from kayobe_kerbside.problems import Problem, Refused
+from kayobe_kerbside.site import values
 
 FILE = "displays.json"
 
@@ -44,7 +45,7 @@ def record(path: Path, cloud: Cloud) -> None:
     for host in reached(cloud, list(cloud)):
         survey = cloud[host]["survey"]
         if (running := survey["nova"]["nova-compute"]["running"]) is not None:
-            spice = nova.is_on(running.get(nova.ENABLED, "")) and survey["qemu"] is not False
+            spice = values.is_on(running.get(nova.ENABLED, "")) and survey["qemu"] is not False
             time = survey["time"] - cloud[host]["skew"]
             sightings[own_name(survey)] = Sighting(time, spice, survey["guests"])
     # What Ansible hands back is of its own subclasses, which msgspec turns down.

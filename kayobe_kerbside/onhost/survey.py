@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import configparser
 import hmac
 import os
 import re
@@ -13,6 +12,7 @@ from pathlib import Path
 from typing import Optional, TypedDict
 
 from . import engine, files, node, qemu
+from .option import assignments
 
 NOVA = {
     "nova_compute": "nova-compute",
@@ -147,12 +147,8 @@ def _ask_qemu(
 
 def _pick(text: str, options: list[str]) -> dict[str, str]:
     """Of a repeated key the last counts, as it does for Nova."""
-    parser = configparser.RawConfigParser(strict=False, default_section="-", allow_no_value=True)
-    parser.read_string("[DEFAULT]\n" + text)
-    held = {
-        f"{section}.{key}": value for section in parser for key, value in parser[section].items()
-    }
-    return {option: (held[option] or "").strip("\"'") for option in options if option in held}
+    held = {f"{line.section}.{line.key}": line.value for line in assignments(text.splitlines())}
+    return {option: held[option] for option in options if option in held}
 
 
 def _stamp(text: str) -> dict[str, str]:

@@ -1,20 +1,20 @@
 """The parts of Kolla's cloud that Kerbside leans on: Keystone, MariaDB and QEMU."""
 
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
-from kayobe_kerbside.plan import nova
-from kayobe_kerbside.plan.settings import Settings
+from kayobe_kerbside.plan.settings import PREFIX, Settings, defaults
 from kayobe_kerbside.problems import Problem
 from kayobe_kerbside.site import values
 from kayobe_kerbside.site.config import Site
 from kayobe_kerbside.site.kolla.model import Kolla
-from kayobe_kerbside.wire.sockets import in_url
 
 OLDEST, NEWEST = "2025.1", "2026.2"
 NAMED_RELEASES = ("train", "ussuri", "victoria", "wallaby", "xena", "yoga", "zed")
+FIRST_REGION = "RegionOne"
+SPICE_TLS = "nova_spice_require_secure"
 MERGING = "kolla_openstack_custom_config_environment_merging_enabled"
 COMMON_ROLES = ("reader", "member", "_member_", "manager", "service")
 # A deploy would change the password of an account with one of these names, and a destroy delete it.
@@ -46,6 +46,7 @@ class Cloud:
     # Either is empty where only Kolla can work it out.
     libvirt_image: str
     image_distro: str
+    shares_keystone: bool = False  # Another region, or nobody's Kolla, deploys it.
 
     @property
     def keystone_url(self) -> str:
@@ -69,38 +70,45 @@ class Database:
     hostgroup: int
 
 
-def plan(site: Site, kolla: Kolla) -> Cloud:
-    def keystone(interface: str, side: str) -> str:
-        if f"keystone_{interface}_url" in kolla.set_by_site():
-            return kolla.text(f"keystone_{interface}_url").rstrip("/").removesuffix("/v3") + "/v3"
-        scheme = "https" if kolla.flag(f"kolla_enable_tls_{side}") else "http"
-        host = in_url(kolla.text(f"keystone_{side}_fqdn"))
-        return f"{scheme}://{host}:{kolla.number(f'keystone_{interface}_port')}/v3"
+def plan(site: Site, kolla: Kolla, with_spice: Sequence[str] = ()) -> Cloud:
+    def keystone(interface: str) -> str:
+        return kolla.text(f"keystone_{interface}_url").rstrip("/").removesuffix("/v3") + "/v3"
 
+    hypervisors = on_hypervisors(kolla, with_spice)
     return Cloud(
         release=values.text(site.get("openstack_release")),
-        keystone_internal=keystone("internal", "internal"),
-        keystone_public=keystone("public", "external"),
+        keystone_internal=keystone("internal"),
+        keystone_public=keystone("public"),
         interface="public" if site.get("openstack_interface") == "public" else "internal",
         region=kolla.text("openstack_region_name"),
         admin_user=kolla.text("keystone_admin_user"),
         admin_project=kolla.text("keystone_admin_project"),
         internal_tls=kolla.flag("kolla_enable_tls_internal"),
         backend_tls=kolla.flag("kolla_enable_tls_backend"),
-        spice_tls=kolla.flag("nova_spice_require_secure"),
+        spice_tls=hypervisors.has(SPICE_TLS) and hypervisors.flag(SPICE_TLS),
         config_directory=kolla.text("node_config_directory"),
-        libvirt_in_container=kolla.flag("enable_nova_libvirt_container"),
-        libvirt_image=_libvirt_image(kolla),
-        image_distro=kolla.maybe("kolla_base_distro", values.text) or "",
+        libvirt_in_container=hypervisors.flag("enable_nova_libvirt_container"),
+        libvirt_image=_libvirt_image(hypervisors),
+        image_distro=hypervisors.maybe("kolla_base_distro", values.text) or "",
+        shares_keystone=not kolla.flag("enable_keystone"),
     )
 
 
-def with_image_of(cloud: Cloud, site: Site, variables: Mapping[str, Any]) -> Cloud:
-    """As it is for a run that gives Kolla these extra variables, which may choose the image."""
-    kolla = Kolla(site, [])
-    kolla.overrule(variables)
-    distro = kolla.maybe("kolla_base_distro", values.text) or ""
-    return replace(cloud, libvirt_image=_libvirt_image(kolla), image_distro=distro)
+def on_hypervisors(kolla: Kolla, hosts: Sequence[str] = ()) -> Kolla:
+    return kolla.on(hosts or kolla.members("compute"), role="nova-cell")
+
+
+def named_for_region(site: Site, chosen: Settings, cloud: Cloud) -> Settings:
+    """Regions that share a Keystone would otherwise reset each other's password and members."""
+    if chosen.mode == "kolla" or not cloud.shares_keystone or cloud.region == FIRST_REGION:
+        return chosen
+    region, usual = re.sub(r"[^a-z0-9_.-]", "-", cloud.region.lower())[:48], defaults(site)
+    names: dict[str, Any] = {
+        name: f"{value}-{region}"
+        for name in ("keystone_user", "access_group", "admin_group")
+        if (value := getattr(chosen, name)) == usual[PREFIX + name]
+    }
+    return replace(chosen, **names)
 
 
 def _libvirt_image(kolla: Kolla) -> str:
@@ -159,14 +167,16 @@ def _old_release(cloud: Cloud, kolla: Kolla) -> Iterator[Problem]:
 def _switches(site: Site, settings: Settings, kolla: Kolla) -> Iterator[Problem]:
     if not kolla.flag("enable_nova"):
         yield Problem("Nova is off", kolla.where("enable_nova"), "turn it on, or detach the mixin")
-    if not kolla.text("kolla_internal_vip_address"):
+    if kolla.maybe("kolla_internal_vip_address", values.text) == "":
         fix = "give the internal network a vip_address"
         yield Problem("it is not set", "kolla_internal_vip_address", fix)
-    if (patched := kolla.flag("enable_kerbside")) != (settings.mode == "kolla"):
+    if (patched := kolla.is_defined("enable_kerbside") and kolla.flag("enable_kerbside")) != (
+        settings.mode == "kolla"
+    ):
         what = f"it is {settings.mode}, but enable_kerbside is {'on' if patched else 'off'}"
         fix = "use the mode kolla when, and only when, the patched role is on"
         yield Problem(what, "kerbside_mode", fix)
-    if (merging := site.get(MERGING)) is not None and not nova.is_on(merging):
+    if (merging := site.get(MERGING)) is not None and not values.is_on(merging):
         yield Problem("while it is off, Kayobe ignores a mixin's config", MERGING, "turn it on")
 
 

@@ -13,6 +13,7 @@ from kayobe_kerbside.site.config import Site
 
 FILE = "kolla/config/kerbside/firewalld.yml"
 KEYS = ("to", "ports", "from", "close")
+OPEN = "open"  # In place of a row, it drops the row on purpose.
 ANYWHERE = ("0.0.0.0/0", "::/0")
 names = values.listed(values.text)
 
@@ -48,12 +49,21 @@ class Table:
             "metrics": str(settings.metrics_port),
             "consoles": _range(settings.console_ports),
         }
+        self.node_ports = dict(zip(self.ports, map(str, door.node_ports), strict=False))
 
-    def rows(self, problems: list[Problem]) -> list[Row]:
+    def rows(self, problems: list[Problem], warnings: list[Problem] | None = None) -> list[Row]:
         rows: list[Row] = []
         for name, entry in self.site.merged(FILE).items():
+            if name == "consoles" and not entry and warnings is not None:
+                what = (
+                    "nothing under 'consoles:' drops that row, so anyone who can reach a"
+                    " hypervisor can use its guests' consoles, with no password"
+                )
+                fix = f"remove that line; or, if this is meant, write 'consoles: {OPEN}'"
+                warnings.append(Problem(what, FILE, fix))
             try:
-                rows += self._rows(name, entry) if entry else []
+                is_dropped = not entry or str(entry).lower() == OPEN
+                rows += [] if is_dropped else self._rows(name, entry)
             except ValueError as expected:
                 what = f"the row '{name}' can't be read"
                 problems.append(Problem(what, FILE, f"give {expected}"))
@@ -70,7 +80,7 @@ class Table:
                 hosts=hosts,
                 network=network,
                 destination=destination,
-                ports=self._ports(names(entry["ports"]), public=network == "public"),
+                ports=self._ports(names(entry["ports"]), network == "public", bool(destination)),
                 sources=sources,
                 close=close and not admits_everyone,
             )
@@ -84,15 +94,15 @@ class Table:
             for vip in filter(None, networks):
                 yield self.parts.balancers, networks[vip], values.network(vip)
 
-    def _ports(self, entries: list[str], public: bool) -> list[str]:
-        ranges = set()
+    def _ports(self, entries: list[str], public: bool, on_vip: bool) -> list[str]:
+        ranges, named = set(), self.ports if on_vip else self.ports | self.node_ports
         for entry in entries:
             if public and entry == "api":
                 # A shared front end's port carries every public API, so it is not ours to close.
                 if not self.door.shared:
                     ranges.add(values.ports(self.door.port))
             elif entry in self.ports or entry[0].isdigit():
-                ranges.add(values.ports(self.ports.get(entry, entry)))
+                ranges.add(values.ports(named.get(entry, entry)))
             else:
                 raise ValueError(f"{nearest(entry, self.ports)} or a port in place of '{entry}'")
         return [_range(ports) for ports in sorted(ranges)]

@@ -1,6 +1,6 @@
 """Which hosts play which part, and their addresses."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cache
 
@@ -10,6 +10,8 @@ from kayobe_kerbside.site import values
 from kayobe_kerbside.site.config import Site
 from kayobe_kerbside.site.kolla.model import Kolla
 
+_PROXIES = ("nova-novncproxy", "nova-spicehtml5proxy")
+_MONITORS = ("prometheus-server", "prometheus-blackbox-exporter")
 INI_STRATEGY = "kolla_openstack_custom_config_ini_merge_strategy_default"
 
 
@@ -44,46 +46,71 @@ class HostGroups:
 
 
 def parts(site: Site, settings: Settings, kolla: Kolla) -> HostGroups:
-    group_map = site.get("kolla_overcloud_inventory_top_level_group_map") or {}
+    """By Kolla's own groups. The hooks can't reach a host that only Kolla's inventory has."""
+    overcloud = set(site.members("overcloud"))
 
-    def kolla_group(name: str) -> list[str]:
-        return site.members(*group_map.get(name, {}).get("groups", []))
+    def known(hosts: list[str]) -> list[str]:
+        return [host for host in dict.fromkeys(hosts) if host in overcloud]
 
-    computes = kolla_group("compute")
+    def running(role: str, services: Sequence[str], *groups: str) -> list[str]:
+        among = kolla.members(*groups)
+        return known([h for name in services for h in kolla.on(role=role).running(name, among)])
+
+    computes = known(kolla.members("compute"))
     chosen = set(site.members("kerbside-hypervisors") or computes)
-    patched = kolla_group("kerbside_proxy") or kolla_group("vdiproxy")
+    patched = known(kolla.members("kerbside_proxy") or kolla.members("vdiproxy"))
     nodes = patched if patched and settings.mode == "kolla" else site.members("kerbside")
     nodes = nodes or site.members("controllers")
-    proxies = kolla_group("cell-control") or kolla_group("control")
-    has_proxies = settings.keep_novnc or kolla.flag("nova_spice_html5")
+    monitors = running("prometheus", _MONITORS, "all") if kolla.flag("enable_prometheus") else []
     return HostGroups(
         nodes=[] if settings.mode == "external" else nodes,
         hypervisors=[host for host in computes if host in chosen],
         other_hypervisors=[host for host in computes if host not in chosen],
-        balancers=kolla_group("network"),
-        monitors=kolla_group("monitoring") if kolla.flag("enable_prometheus") else [],
-        console_proxies=proxies if has_proxies else [],
+        balancers=known(kolla.members("loadbalancer")),
+        monitors=monitors,
+        console_proxies=running("nova-cell", _PROXIES, *_PROXIES, "nova-conductor"),
     )
 
 
-def describe(site: Site) -> dict[str, Host]:
+def warnings(site: Site, kolla: Kolla) -> Iterator[Problem]:
+    overcloud = set(site.members("overcloud"))
+    for group in ("compute", "loadbalancer", *_PROXIES):
+        if strangers := [host for host in kolla.members(group) if host not in overcloud]:
+            what = f"the mixin's rules and checks leave out {some(strangers)}, unknown to Kayobe"
+            yield Problem(what, f"Kolla's group {group}", "add it to Kayobe's group overcloud")
+
+
+def describe(site: Site, kolla: Kolla | None = None) -> dict[str, Host]:
     @cache
     def addresses(network: str) -> dict[str, str]:
         """Read once for all hosts: it is as long as the cloud is large."""
         return site.get(f"{network}_ips") or {}
 
-    def leg(host: str, kind: str) -> Interface:
-        network = values.text(site.get(f"{kind}_net_name", host))
-        address = (addresses(network) or site.get(f"{network}_ips", host) or {}).get(host)
+    def on(host: str, network: str) -> Interface:
+        address = addresses(network).get(host) or (site.get(f"{network}_ips", host) or {}).get(host)
         interface, zone = (
             values.text(site.get(f"{network}_{name}", host)) for name in ("interface", "zone")
         )
         return Interface(values.network(address) if address else "", interface, zone)
 
+    def network_of(host: str, kind: str) -> str:
+        return values.text(site.get(f"{kind}_net_name", host))
+
+    def api_network(host: str) -> str:
+        """The internal one, unless the site has moved Kolla's APIs to another interface."""
+        usual = network_of(host, "internal")
+        if kolla and "api_interface" in kolla.layers.by_site:
+            own = kolla.on([host])
+            if own.where("api_interface") != "kolla_api_interface":
+                wanted, networks = own.text("api_interface"), site.get("network_interfaces", host)
+                fitting = (n for n in (usual, *(networks or ())) if on(host, n).interface == wanted)
+                return next(fitting, "")
+        return usual
+
     return {
         host: Host(
-            leg(host, "internal"),
-            leg(host, "public"),
+            on(host, api_network(host)),
+            on(host, network_of(host, "public")),
             site.get("container_engine", host) or "docker",
         )
         for host in site.members("overcloud")

@@ -1,5 +1,7 @@
 """Puts the plan together."""
 
+import hashlib
+import re
 from collections.abc import Iterator
 
 from kayobe_kerbside import certificates
@@ -14,13 +16,14 @@ from kayobe_kerbside.plan import (
     patched,
     policy,
     pools,
+    ports,
     settings,
     sources,
 )
 from kayobe_kerbside.plan.model import Plan
 from kayobe_kerbside.problems import Problem, Refused, collecting
 from kayobe_kerbside.site import overrides
-from kayobe_kerbside.site.config import Site
+from kayobe_kerbside.site.config import Noting, Site
 from kayobe_kerbside.site.kolla.model import Kolla
 
 CERTIFICATES = "kolla/config/kerbside/certificates.yml"
@@ -34,27 +37,38 @@ def make(site: Site) -> Plan:
             Problem("it doesn't list kerbside under dependencies", "the environment", fix)
         )
     errors: list[Problem] = []
-    chosen = settings.read(site, errors)
-    kolla = Kolla(site, errors)
+    warnings: list[Problem] = []
+    site = Noting(site, errors)
+    chosen = settings.read(site.real, errors)
+    try:
+        kolla = Kolla(site.real, errors)
+    except Refused as refusal:
+        raise Refused(*refusal.problems, *errors) from None
     chosen = patched.follow(site, chosen, kolla, errors)
-    facts, database = cloud.plan(site, kolla), cloud.database(chosen, kolla)
-    front = door.plan(chosen, kolla, errors)
-    parts, known = hosts.parts(site, chosen, kolla), hosts.describe(site)
+    parts, known = hosts.parts(site, chosen, kolla), hosts.describe(site, kolla)
+    facts, database = cloud.plan(site, kolla, parts.hypervisors), cloud.database(chosen, kolla)
+    chosen = cloud.named_for_region(site, chosen, facts)
+    on_hypervisors = cloud.on_hypervisors(kolla, parts.hypervisors)
+    front = door.plan(chosen, kolla, errors, warnings)
     errors += cloud.problems(site, facts, database, chosen, kolla)
     errors += hosts.problems(site, chosen, parts, known)
-    errors += door.port_clashes(site, chosen, front, parts, kolla)
+    if chosen.mode == "managed":
+        nodes = {name: known[name].address for name in parts.nodes if name in known}
+        errors += door.on_a_node(front, nodes, facts.backend_tls)
 
     only_on = parts.hypervisors if parts.other_hypervisors else []
-    theirs = overrides.for_nova(site)
-    compute = nova.plan(chosen, kolla, front.url, only_on, theirs)
+    theirs = overrides.for_nova(site, errors)
+    compute = nova.plan(chosen, on_hypervisors, front.url, only_on, theirs)
     needs_rules = chosen.mode != "kolla" and chosen.keystone_role != "admin"
     rules = policy.plan(site, chosen.keystone_role if needs_rules else None, errors)
 
-    errors += image.problems(site)
+    with collecting(errors):
+        errors += image.problems(site.real)
 
     rows, spec, source_types = [], None, set()
     with collecting(errors):
-        rows = firewall.Table(site, chosen, front, parts, known).rows(errors)
+        rows = firewall.Table(site, chosen, front, parts, known).rows(errors, warnings)
+    errors += ports.port_clashes(site, chosen, front, parts, kolla, rows, known)
     with collecting(errors):
         vips = [] if chosen.mode == "external" else [front.internal_vip, front.external_vip]
         spec = certificates.parse_spec(
@@ -63,6 +77,21 @@ def make(site: Site) -> Plan:
     with collecting(errors):
         source_types = {source["type"] for source in sources.extra(site)}
 
+    conflicts: list[Problem] = []
+    with collecting(errors):
+        conflicts += misplaced.find(site, chosen, parts.nodes)
+    conflicts += nova.switch_conflicts(on_hypervisors, chosen)
+    conflicts += nova.conflicts(compute, chosen, front.url, parts.hypervisors)
+    warnings += [
+        *cloud.warnings(facts),
+        *hosts.warnings(site, kolla),
+        *nova.warnings(on_hypervisors),
+        *patched.warnings(chosen, kolla),
+        *_exposures(chosen, front, facts),
+    ]
+    ours = image.plan(site, chosen, kolla, source_types)
+    declared = pools.plan(site, kolla, parts, theirs, errors)
+    central_logging = chosen.mode == "managed" and kolla.flag("enable_central_logging")
     return Plan(
         settings=chosen,
         cloud=facts,
@@ -74,17 +103,20 @@ def make(site: Site) -> Plan:
         policy=rules,
         firewall=rows,
         certificate=spec,
-        image=image.plan(site, chosen, kolla, source_types),
-        pools=pools.plan(site, kolla, parts, theirs, errors),
-        central_logging=chosen.mode == "managed" and kolla.flag("enable_central_logging"),
-        conflicts=[
-            *misplaced.find(site, chosen),
-            *nova.switch_conflicts(kolla, chosen),
-            *nova.conflicts(compute, chosen, front.url, parts.hypervisors),
-        ],
-        warnings=[*cloud.warnings(facts), *kolla.warnings, *_exposures(chosen, front)],
-        errors=errors,
+        image=ours,
+        pools=declared,
+        central_logging=central_logging,
+        conflicts=conflicts,
+        warnings=warnings,
+        errors=list(dict.fromkeys(errors)),
+        haproxy_templates=_haproxy_templates(site),
     )
+
+
+def _haproxy_templates(site: Site) -> str:
+    """Without Jinja's comments, which are no reason to restart HAProxy."""
+    texts = (path.read_text() for path in sorted(site.mixin.glob("kolla/config/haproxy*/**/*.cfg")))
+    return hashlib.sha256(re.sub(r"(?s)\{#.*?#\}", "", "".join(texts)).encode()).hexdigest()[:12]
 
 
 def checked(plan: Plan) -> Plan:
@@ -93,7 +125,14 @@ def checked(plan: Plan) -> Plan:
     return plan
 
 
-def _exposures(chosen: settings.Settings, front: door.Door) -> Iterator[Problem]:
+def _exposures(
+    chosen: settings.Settings, front: door.Door, facts: cloud.Cloud
+) -> Iterator[Problem]:
+    if chosen.mode != "managed" and facts.shares_keystone and facts.region != cloud.FIRST_REGION:
+        what = "a Kerbside that the mixin doesn't run asks the first Nova in Keystone's catalog"
+        yield Problem(
+            what, "kerbside_mode", f"if that isn't {facts.region}'s, use the mode managed"
+        )
     if chosen.mode == "managed" and not front.balanced:
         what = "without HAProxy nothing limits requests, ends TLS or hides the web UI"
         yield Problem(what, "kolla_enable_haproxy", "do these in the site's own load balancer")

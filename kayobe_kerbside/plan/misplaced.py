@@ -1,13 +1,14 @@
 """What would be lost in silence: a misspelt or misplaced setting, or a file that ours replaces."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from fnmatch import fnmatch
 from pathlib import Path
 
 from kayobe_kerbside.plan import settings
+from kayobe_kerbside.plan.ini import FOLDER
 from kayobe_kerbside.problems import Problem, nearest
-from kayobe_kerbside.site.config import Site
+from kayobe_kerbside.site.config import MOST_BYTES, Site
 from kayobe_kerbside.site.store import SECRETS
 
 ASSIGNMENT = re.compile(r"^[^#;\n]*?\b(kerbside_\w+)[\"']?[ \t]*[:=](?!=)", re.MULTILINE)
@@ -16,6 +17,7 @@ OTHER_CONSOLE = re.compile(
 )
 # The mixin's files that Kayobe doesn't merge: of two with one name, the later replaces the other.
 UNMERGED = ("kolla/config/haproxy/services.d/*", "kolla/config/fluentd/input/*", "hooks/*/*/*")
+OF_SETTINGS = (".cfg", ".conf", ".ini", ".j2", ".json", ".yaml", ".yml")
 CUSTOM_CONFIG = "kolla_openstack_custom_config"
 MERGE_SWITCHES = {
     ".conf": f"{CUSTOM_CONFIG}_merge_configs_enabled",
@@ -23,8 +25,9 @@ MERGE_SWITCHES = {
 }
 
 
-def find(site: Site, chosen: settings.Settings) -> Iterator[Problem]:
+def find(site: Site, chosen: settings.Settings, nodes: Sequence[str] = ()) -> Iterator[Problem]:
     yield from _settings(site, chosen.mode)
+    yield from _unread_overrides(site, nodes or [settings.PREFIX.rstrip("_")])
     yield from _replaced_files(site)
     if not chosen.keep_novnc:
         yield from _overruled_consoles(site)
@@ -33,17 +36,50 @@ def find(site: Site, chosen: settings.Settings) -> Iterator[Problem]:
 def _settings(site: Site, mode: str) -> Iterator[Problem]:
     known = set(settings.defaults(site))
     home = site.where(site.layers[-1] / "kerbside.yml")
-    for name in sorted(set(site.names()) - known):
+    for name in sorted(set(filter(_is_ours, site.names())) - known):
         if name in SECRETS:
             fix = f"move it to {site.where(site.environment / 'kolla/passwords.yml')}"
             yield Problem("secrets are not read from Kayobe's variables", name, fix)
-        elif name.startswith("ker") and (meant := _meant(name, known)):
+        elif not _is_used(site, name):
+            meant = nearest(name.lower(), known)
             yield Problem("there is no such setting", name, f"did you mean {meant}? Rename it")
     for path, why in _unread(site, mode):
-        for name in dict.fromkeys(ASSIGNMENT.findall(path.read_text(errors="replace"))):
+        for name in dict.fromkeys(ASSIGNMENT.findall(_scanned(path))):
             if meant := _meant(name, known):
                 fix = f"move it to {home}, as {meant}"
                 yield Problem(f"{name} is set here, {why}", site.where(path), fix)
+
+
+def _is_ours(name: str) -> bool:
+    """Whether its first word is "kerbside" with at most a slip of the finger, as kerberos isn't."""
+    word = re.split(r"[_.-]", name.lower())[0]
+    return word.startswith("k") and bool(nearest(word, ["kerbside"], cutoff=0.85))
+
+
+def _is_used(site: Site, name: str) -> bool:
+    """A variable of the site's own, which some Jinja of the site's reads."""
+    use = re.compile(rf"\{{[{{%][^}}]*\b{re.escape(name)}\b")
+    patterns = ("*.y*ml", "inventory/**/*", "kolla/**/*", "ansible/**/*")
+    return any(use.search(_scanned(path)) for pattern in patterns for path in site.files(pattern))
+
+
+def _scanned(path: Path) -> str:
+    """Nothing of a file that is too large to be anyone's settings."""
+    return path.read_text(errors="replace") if path.stat().st_size <= MOST_BYTES else ""
+
+
+def _unread_overrides(site: Site, nodes: Sequence[str]) -> Iterator[Problem]:
+    """A file of settings for Kerbside, at a path that the mixin doesn't read."""
+    known = [f"{FOLDER}/{path.name}" for path in (site.mixin / FOLDER).iterdir()]
+    known += (f"{FOLDER}/{host}/kerbside.ini" for host in (*nodes, *site.members("overcloud")))
+    for layer in (layer for layer in site.layers if layer != site.mixin):
+        tops = [*layer.glob("kolla/*"), *layer.glob("kolla/config/*")]
+        for top in (top for top in sorted(tops) if _is_ours(top.name)):
+            for path in sorted(top.rglob("*")) if top.is_dir() else [top]:
+                name = str(path.relative_to(layer))
+                if path.suffix.lower() in OF_SETTINGS and name not in known:
+                    fix = f"did you mean {nearest(name, known)}? Rename it"
+                    yield Problem("the mixin reads no file of that name", site.where(path), fix)
 
 
 def _replaced_files(site: Site) -> Iterator[Problem]:
@@ -77,7 +113,7 @@ def _stops_merging(site: Site, name: str) -> str | None:
 def _overruled_consoles(site: Site) -> Iterator[Problem]:
     """The mixin's nova_console is in globals.yml, which beats a cell's or a host's own."""
     for path in site.files("kolla/inventory/**/*"):
-        if found := OTHER_CONSOLE.search(path.read_text(errors="replace")):
+        if found := OTHER_CONSOLE.search(_scanned(path)):
             what = f"it sets nova_console to {found[1]}, which the mixin would overrule"
             fix = "remove it, or set kerbside_keep_novnc: true and fill kerbside-hypervisors"
             yield Problem(what, site.where(path), fix)

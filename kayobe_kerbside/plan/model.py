@@ -45,6 +45,7 @@ class Plan:
     # What the site set against us. The precheck refuses it, and validation names it.
     conflicts: list[Problem]
     warnings: list[Problem]
+    haproxy_templates: str = ""  # A digest of those that the mixin gives HAProxy.
 
     @property
     def managed(self) -> bool:
@@ -74,6 +75,7 @@ class Plan:
         nodes = [self.hosts[node].address for node in self.our_nodes if node in self.hosts]
         public = self.settings.rate_limit, self.settings.public_ui
         inputs = (
+            self.haproxy_templates,
             self.door,
             self.door_ports,
             nodes,

@@ -7,9 +7,9 @@ from functools import cached_property
 
 from kayobe_kerbside.plan.settings import Settings
 from kayobe_kerbside.problems import Problem
-from kayobe_kerbside.site import values
 from kayobe_kerbside.site.kolla.model import Kolla
 from kayobe_kerbside.site.overrides import Override, in_sections
+from kayobe_kerbside.site.values import is_on
 
 ENABLED = "spice.enabled"
 BASE_URL = "spice.spice_direct_proxy_base_url"
@@ -52,7 +52,7 @@ def plan(
     if settings.keep_novnc:
         ours = {ENABLED: "true"} | ours | {LISTEN: OWN_ADDRESS}
         for name in BESIDE_NOVNC:
-            if (variable := f"nova_spice_{name}") not in kolla.lacks:
+            if kolla.has(variable := f"nova_spice_{name}"):
                 ours[f"spice.{name}"] = f"{{{{ {variable} }}}}"
     if not any(override.option in LIFETIME for override in overrides):
         ours[TOKEN_TTL] = "60"
@@ -83,13 +83,6 @@ def _ip(address: str) -> ipaddress.IPv4Address | ipaddress.IPv6Address | None:
         return ipaddress.ip_address(address.strip("[]"))
     except ValueError:
         return None
-
-
-def is_on(value: str) -> bool:
-    try:
-        return values.flag(value)
-    except ValueError:
-        return False
 
 
 def conflicts(
@@ -123,13 +116,22 @@ def _harm(override: Override, settings: Settings, base_url: str) -> str | None:
 def switch_conflicts(kolla: Kolla, settings: Settings) -> Iterator[Problem]:
     """The mixin sets nova_console too, and must not overrule the site in silence."""
     wanted = "novnc" if settings.keep_novnc else "spice"
-    if "nova_console" in kolla.set_by_site() and (theirs := kolla.text("nova_console")) != wanted:
+    theirs, where = kolla.sites_own("nova_console") or (wanted, "")
+    if isinstance(theirs, str) and theirs != wanted:
         what = f"nova_console is '{theirs}', but this kerbside_keep_novnc needs '{wanted}'"
         fix = "remove nova_console"
         if theirs == "novnc":
             fix = f"set kerbside_keep_novnc: true to keep noVNC beside SPICE, or {fix}"
-        yield Problem(what, kolla.where("nova_console"), fix)
-    if kolla.flag("nova_spice_require_secure") and not kolla.flag("libvirt_tls"):
+        yield Problem(what, where, fix)
+    secure = "nova_spice_require_secure"
+    if kolla.has(secure) and kolla.flag(secure) and not kolla.flag("libvirt_tls"):
         what = "nova_spice_require_secure is on without libvirt_tls, whose certificates QEMU needs"
         fix = "set compute_libvirt_enable_tls: true, or turn nova_spice_require_secure off"
-        yield Problem(what, kolla.where("nova_spice_require_secure"), fix)
+        yield Problem(what, kolla.where(secure), fix)
+
+
+def warnings(kolla: Kolla) -> Iterator[Problem]:
+    for name in (f"nova_spice_{name}" for name in ("html5", *BESIDE_NOVNC)):
+        if (found := kolla.layers.by_site.get(name)) and not kolla.has(name):
+            what = f"this release of Kolla-Ansible ignores {name}, and so does the mixin"
+            yield Problem(what, found.where, "remove it, or upgrade")

@@ -1,5 +1,6 @@
 """In the mode kolla the patched role deploys Kerbside, so its variables say where Kerbside is."""
 
+from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
 
@@ -7,6 +8,7 @@ from kayobe_kerbside.plan import settings
 from kayobe_kerbside.problems import Problem
 from kayobe_kerbside.site.config import Site
 from kayobe_kerbside.site.kolla.model import Kolla
+from kayobe_kerbside.site.kolla.variables import DEFAULT, layer
 from kayobe_kerbside.wire.sockets import in_url
 
 URL = "kerbside_spice_direct_proxy_base_url"
@@ -20,6 +22,31 @@ PORTS = {
 NAMES = PORTS | {"keystone_user": "kerbside_keystone_user", "public_url": URL}
 PUBLIC_PORT = "kerbside_api_public_port"
 ACCESS_GROUP = "kerbside"
+ROLE = "kerbside"
+# The patch is no release of Kolla's, so a control host may plan for it before it is installed.
+_PATCH = {
+    "kerbside_api_port": "{{ kerbside_port }}",
+    PUBLIC_PORT: "{{ haproxy_single_external_frontend_public_port"
+    " if haproxy_single_external_frontend | bool else kerbside_api_port }}",
+    "kerbside_external_fqdn": "{{ kolla_external_fqdn }}",
+    "kerbside_keystone_user": "kerbside",
+    "kerbside_port": 13002,
+    "kerbside_prometheus_port": 13003,
+    "kerbside_vdi_insecure_port": 5899,
+    "kerbside_vdi_secure_port": 5898,
+}
+
+
+def in_role(kolla: Kolla) -> Kolla:
+    return kolla.on(role=ROLE).assuming(layer(_PATCH, DEFAULT, "the patched role"))
+
+
+def warnings(chosen: settings.Settings, kolla: Kolla) -> Iterator[Problem]:
+    if chosen.mode == "kolla" and not (kolla.layers.top / "roles" / ROLE).is_dir():
+        what = (
+            "it has no role kerbside, so the ports and names are those that the patch would bring"
+        )
+        yield Problem(what, str(kolla.layers.top), "install the patched Kolla-Ansible")
 
 
 def follow(
@@ -28,6 +55,7 @@ def follow(
     """The settings as the role deploys them. One that says otherwise is a problem."""
     if chosen.mode != "kolla":
         return chosen
+    kolla = in_role(kolla)
     deployed: dict[str, Any] = {name: kolla.number(theirs) for name, theirs in PORTS.items()} | {
         "keystone_user": kolla.text(NAMES["keystone_user"]),
         "public_url": _url(kolla).removesuffix("/nova-console.vv"),

@@ -50,7 +50,7 @@ def trait_of(pool: str) -> str:
 def plan(
     site: Site, kolla: Kolla, parts: HostGroups, overrides: list[Override], problems: list[Problem]
 ) -> Pools:
-    entries = _entries(site.get(SETTING))
+    entries = _entries(site.entries(SETTING, problems))
     declared = list(_each(entries, SETTING, lambda *entry: _pool(site, parts, *entry), problems))
     problems += _clashes(declared)
     return Pools(declared, scheduler.plan(site, kolla, overrides, problems) if entries else {})
@@ -65,7 +65,8 @@ def _each(
 ) -> Iterator[T]:
     for index, entry in enumerate(entries):
         with collecting(problems):
-            yield parse(entry, f"{where}[{index}]")
+            if entry is not ...:
+                yield parse(entry, f"{where}[{index}]")
 
 
 def _fields(

@@ -3,11 +3,11 @@
 from collections import defaultdict
 from collections.abc import Iterator
 
-from kayobe_kerbside.plan.nova import is_on
 from kayobe_kerbside.problems import Problem
 from kayobe_kerbside.site.config import Site
 from kayobe_kerbside.site.kolla.model import Kolla
 from kayobe_kerbside.site.overrides import Override, in_sections
+from kayobe_kerbside.site.values import is_on
 
 CONFINE = "scheduler.limit_tenants_to_placement_aggregate"
 ISOLATE = "scheduler.enable_isolated_aggregate_filtering"

@@ -22,7 +22,7 @@ _LOGIN = ("url", *_ACCOUNT)
 KEYS = {
     "openstack": (
         (*_LOGIN, "project_name", "user_domain_id", "project_domain_id"),
-        ("verify", "interface", "ca_cert"),
+        ("verify", "interface", "ca_cert", "region_name"),
     ),
     "shakenfist": ((*_LOGIN, "ca_cert"), ("synthesize_host_subject",)),
     "ovirt": ((*_LOGIN, "ca_cert"), ()),

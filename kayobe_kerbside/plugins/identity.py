@@ -1,62 +1,21 @@
 """The steps that change Keystone."""
 
-from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager, contextmanager, suppress
+from collections.abc import Callable
+from contextlib import suppress
 from functools import partial
-from pathlib import Path
 
-from keystoneauth1.exceptions import ConnectionError as Unreachable
-from openstack.connection import Connection
-
-from kayobe_kerbside.api import account, canary, groups, login
+from kayobe_kerbside.api import account, canary, groups
 from kayobe_kerbside.api.keystone import Keystone
 from kayobe_kerbside.plan.settings import Settings
 from kayobe_kerbside.plugins import keystone_precheck
+from kayobe_kerbside.plugins.connection import as_admin, as_user
 from kayobe_kerbside.plugins.step import Result, Step
 from kayobe_kerbside.problems import NotYet, Problem, Refused
 from kayobe_kerbside.site.store import KEYSTONE_PASSWORD
 
-ADMIN_PASSWORD = keystone_precheck.ADMIN_PASSWORD
 ACCOUNT = "__kerbside_account"  # Where kerbside-account.yml registers its result.
 
 Job = Callable[[Keystone, Settings], None]
-
-
-def authorities(step: Step) -> str:
-    """The CAs that the site tells Kolla's containers and its own clients to trust."""
-    variables = ("kolla_admin_openrc_cacert", "kolla_public_openrc_cacert", "openstack_cacert")
-    named = map(step.site.get, variables)
-    paths = [Path(path) for path in named if path and Path(path).is_file()]
-    return "\n".join([step.store.site_authorities(), *map(step.store.read, paths)]).strip()
-
-
-def as_admin(step: Step, seconds: float = login.SECONDS) -> AbstractContextManager[Connection]:
-    cloud, password = step.plan.cloud, step.store.one(ADMIN_PASSWORD)
-    return _as(step, cloud.admin_user, password, cloud.admin_project, seconds)
-
-
-@contextmanager
-def _as(
-    step: Step, user: str, password: str, project: str, seconds: float = login.SECONDS
-) -> Iterator[Connection]:
-    cloud = step.plan.cloud
-    auth = login.password(cloud.keystone_url, user, password, project)
-    with login.trusting(authorities(step)) as bundle:
-        try:
-            yield login.connect(auth, bundle, cloud.interface, cloud.region, seconds)
-        except login.ERRORS as error:
-            # Keystone answers 500 when its database is gone.
-            status = getattr(error, "http_status", 0) or getattr(error, "status_code", 0) or 0
-            is_down = (
-                isinstance(error, Unreachable) or status >= 500 or "discover" in str(error).lower()
-            )
-            fix = (
-                "check that this host reaches it, and that keystone_admin_password is"
-                " right; openstack_interface chooses the endpoint"
-            )
-            raise (NotYet if is_down else Refused)(
-                Problem(str(error).rstrip("."), cloud.keystone_url, fix)
-            ) from None
 
 
 class KeystoneStep(Step):
@@ -98,7 +57,7 @@ class Account(KeystoneStep):
         if state == "absent":
             return self.remove(account.remove, "Kerbside's account, role and project")
         password = self.store.one(KEYSTONE_PASSWORD)
-        with _as(self, settings.keystone_user, password, account.PROJECT) as connection:
+        with as_user(self, settings.keystone_user, password, account.PROJECT) as connection:
             itself = Keystone(connection, check=True)
             if account.is_settled(itself, settings):
                 return self.changes([]) | {"has_old_grants": itself.has_old_grants}

@@ -7,21 +7,18 @@ import hmac
 import json
 from contextlib import suppress
 from pathlib import Path
-from urllib.parse import urlsplit
-from urllib.request import getproxies, proxy_bypass
 
 from ansible.errors import AnsibleActionFail, AnsibleConnectionFailure
 
+from kayobe_kerbside.api import errors
 from kayobe_kerbside.checks.seen import deployed_on, reached
 from kayobe_kerbside.onhost import files, reach
 from kayobe_kerbside.plugins.step import Step
 from kayobe_kerbside.problems import Problem, Refused, collecting
 from kayobe_kerbside.site import commandline, passwords, values
 from kayobe_kerbside.site.kolla.model import Kolla
-from kayobe_kerbside.site.store import KEYSTONE_PASSWORD, SECRETS
-from kayobe_kerbside.wire.scrub import one_line
+from kayobe_kerbside.site.store import ADMIN_PASSWORD, KEYSTONE_PASSWORD, SECRETS
 
-ADMIN_PASSWORD = "keystone_admin_password"
 # Ample for one hash of a password, and short enough to sit through when Keystone hangs.
 SECONDS = 5
 
@@ -36,7 +33,9 @@ def early_problems(step: Step) -> list[Problem]:
         return refusal.problems
     problems: list[Problem] = []
     password, is_to_be_set = held.get(KEYSTONE_PASSWORD), None
-    if not connects(plan.cloud.keystone_url):
+    if dead := errors.dead_proxy(plan.cloud.keystone_url):
+        problems.append(dead)
+    elif not connects(plan.cloud.keystone_url):
         problems += _cut_off(step)
     # A user who is named may have been deleted since, which no stamp would show.
     elif not (settings.users or settings.admins) and _is_as_last_time(step):
@@ -58,7 +57,7 @@ def _look(step: Step, password: str | None, problems: list[Problem]) -> bool | N
     # Imported only now: openstacksdk takes a second.
     from kayobe_kerbside.api import account, groups, login, project
     from kayobe_kerbside.api.keystone import Keystone
-    from kayobe_kerbside.plugins.identity import as_admin
+    from kayobe_kerbside.plugins.connection import as_admin
 
     settings, is_to_be_set = step.plan.settings, None
     with collecting(problems), as_admin(step, SECONDS) as admin:
@@ -74,7 +73,7 @@ def _look(step: Step, password: str | None, problems: list[Problem]) -> bool | N
                     project.find(keystone)
             groups.examine(keystone, settings)
         except login.ERRORS as error:
-            said = one_line(str(error)).rstrip(".")
+            said = errors.explain(error)
             step.warn([f"Kerbside's account and users can't be checked before Kolla runs: {said}"])
     return is_to_be_set
 
@@ -105,15 +104,7 @@ def _runs(step: Step, tag: str) -> bool:
 
 def connects(url: str) -> bool:
     """False if this host surely can't reach it. Of a way through a proxy, it can't tell."""
-    parts = urlsplit(url)
-    if getproxies().keys() & {parts.scheme, "all"} and not proxy_bypass(parts.netloc):
-        return True
-    return reach.reach([_address(url)]) == ["open"]
-
-
-def _address(url: str) -> tuple[str, int]:
-    parts = urlsplit(url)
-    return parts.hostname or "", parts.port or (443 if parts.scheme == "https" else 80)
+    return bool(errors.proxy_for(url)) or reach.reach([errors.address(url)]) == ["open"]
 
 
 def _cut_off(step: Step) -> list[Problem]:
@@ -122,7 +113,7 @@ def _cut_off(step: Step) -> list[Problem]:
     fix = "give the control host a way there, or choose the other endpoint in openstack_interface"
     with suppress(AnsibleConnectionFailure, AnsibleActionFail):
         asked = reached(step.cloud, [step.host])
-        if asked and step.on_host(reach.reach, targets=[_address(url)]) == ["open"]:
+        if asked and step.on_host(reach.reach, targets=[errors.address(url)]) == ["open"]:
             what = (
                 f"{step.host} reaches Keystone there and the control host doesn't, so Kerbside's"
                 " account and groups couldn't be kept once Kolla had run"

@@ -17,6 +17,8 @@ class FirewallTable(Step):
             return not survey or (not retired and "kerbside_proxy" in survey["containers"])
 
         self.say("\n".join(firewall.as_text(self.plan.firewall)))
+        if not self.delivery.checked:  # Otherwise the precheck has.
+            self.warn(each for each in self.plan.warnings if each.where == firewall.FILE)
         spare = [host.address for name, host in self.plan.hosts.items() if may_run_kerbside(name)]
         due = [host for host, seen in self.cloud.items() if _is_due(seen)]
         return {"spare": list(filter(None, spare)), "due": due}

@@ -7,7 +7,8 @@ from kayobe_kerbside import certificates
 from kayobe_kerbside.deploy import node_files, rollout
 from kayobe_kerbside.instances import displays
 from kayobe_kerbside.onhost import files, node
-from kayobe_kerbside.plugins.step import Call, Result, Step
+from kayobe_kerbside.plugins import verdict
+from kayobe_kerbside.plugins.step import Call, Result, Step, reason_of
 from kayobe_kerbside.plugins.survey import Surveyor
 from kayobe_kerbside.problems import NotYet, Problem, Refused
 from kayobe_kerbside.site.store import SECRETS
@@ -131,7 +132,9 @@ class Node(NodeStep):
             what = (
                 f"{self.engine} couldn't replace Kerbside's containers, so no other node restarts"
             )
-            raise Refused(Problem(what, self.host, "correct the error above, and deploy again"))
+            if (failed := self.variables["ansible_failed_result"]).get("msg") != verdict.POINTER:
+                what += f": {reason_of(failed)}"
+            raise Refused(Problem(what, self.host, "correct that, and deploy again"))
         else:
             health = self.on_host(node.await_health, seconds=START_SECONDS, settle=settle)
             if health != "ok":

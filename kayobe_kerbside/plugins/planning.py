@@ -1,19 +1,16 @@
 """The step that every playbook starts with."""
 
-from collections.abc import Mapping
-from dataclasses import asdict, replace
+from dataclasses import asdict
 from functools import cached_property
-from pathlib import Path
 from typing import Any
 
-from ansible.parsing.splitter import parse_kv
-
-from kayobe_kerbside.plan import cloud, gate, image
+from kayobe_kerbside.plan import gate, image
 from kayobe_kerbside.plan.make import checked, make
 from kayobe_kerbside.plan.model import Plan
 from kayobe_kerbside.plugins.step import PLAN, Result, Step
 from kayobe_kerbside.problems import Refused
 from kayobe_kerbside.site import commandline, limits
+from kayobe_kerbside.site.kolla.model import Kolla
 
 
 class MakePlan(Step):
@@ -49,7 +46,8 @@ class MakePlan(Step):
         prepares = delivery.may_prepare and (delivery.nova or delivery.kerbside)
         if not (delivery.checked if purpose == "precheck" else prepares):
             return self._none()
-        folder = self._command.config_folder or self._kolla_variables.get("node_config_directory")
+        typed = self.site.kolla_extra_vars()
+        folder = self._command.config_folder or typed.get("node_config_directory")
         if gate.only_for_reading(delivery, str(folder or ""), self._plan):
             return self._none()
         hidden = self._hidden() if purpose == "precheck" and delivery.config else set()
@@ -70,7 +68,7 @@ class MakePlan(Step):
         return {"scope": scope, "plan": plan.as_data(), **more}
 
     def _meant(self, limit: str, doubt: bool) -> set[str]:
-        return limits.meant(limit, limits.kollas_groups(self.site), self.site.groups, doubt)
+        return limits.meant(limit, Kolla(self.site, []).groups, self.site.groups, doubt)
 
     def _hidden(self) -> set[str]:
         """The hosts that Kolla may configure, and that Ansible's limit keeps from the hooks."""
@@ -90,22 +88,4 @@ class MakePlan(Step):
     def _plan(self) -> Plan:
         if "plan" in self.variables.get(PLAN, {}):
             return self.plan
-        plan = make(self.site)
-        if extra := self._kolla_variables:
-            return replace(plan, cloud=cloud.with_image_of(plan.cloud, self.site, extra))
-        return plan
-
-    @cached_property
-    def _kolla_variables(self) -> dict[str, Any]:
-        """Those of --kolla-extra-vars, in the three forms that Ansible takes."""
-        found: dict[str, Any] = {}
-        for text in self._command.kolla_variables:
-            text = text.strip("'")  # Kayobe gives it to a shell, so it may be quoted twice.
-            if text.startswith("@"):
-                text = self.site.read(Path(text[1:]).absolute())
-            elif not text.startswith("{"):
-                found |= parse_kv(text)
-                continue
-            loaded = self._loader.load(text, show_content=False)
-            found |= loaded if isinstance(loaded, Mapping) else {}
-        return found
+        return make(self.site)

@@ -4,7 +4,7 @@ from contextlib import suppress
 
 from kayobe_kerbside.checks import pools
 from kayobe_kerbside.checks.seen import reconfigure
-from kayobe_kerbside.plugins.identity import as_admin
+from kayobe_kerbside.plugins.connection import as_admin
 from kayobe_kerbside.plugins.step import Result, Step
 from kayobe_kerbside.problems import Problem, Refused, some
 

@@ -30,7 +30,8 @@ class Precheck(Step):
             report, kayobes = Path(plan.settings.report_path).expanduser(), self.output.parent
             problems += foresight.unwritable(report, "kerbside_report_path", kayobes)
             problems += foresight.unwritable(self.output / "deployed", "KOLLA_CONFIG_PATH", kayobes)
-            problems += early_problems(self)
+            with collecting(problems):
+                problems += early_problems(self)
         deployed, may_write = deployed_on(plan, self.cloud), plan.settings.generate_secrets
         with collecting(problems):
             credentials.secrets(plan, store, deployed, may_write)

@@ -7,9 +7,11 @@ from typing import Any
 
 import ansible.template
 from ansible.errors import AnsibleError
+from ansible.parsing.splitter import parse_kv
 
 from kayobe_kerbside.problems import Problem, Refused
-from kayobe_kerbside.site.config import Site
+from kayobe_kerbside.site import commandline, jinja_errors
+from kayobe_kerbside.site.config import Site, plain
 from kayobe_kerbside.wire.scrub import one_line
 
 
@@ -18,7 +20,7 @@ class AnsibleSite(Site):
         self._loader, self._templar = loader, templar
         self._hostvars = variables["hostvars"]
         self._of_host: dict[str, Any] = {}
-        self.groups = _plain(variables["groups"])
+        self.groups = plain(variables["groups"])
 
     @cached_property
     def _localhost(self) -> dict[str, Any]:
@@ -37,22 +39,51 @@ class AnsibleSite(Site):
             }
         variables = self._of_host[host]
         try:
-            return _plain(variables[name]) if name in variables else None
+            return plain(variables[name]) if name in variables else None
         except AnsibleError as error:
-            what = f"it can't be worked out: {one_line(str(error)).rstrip('.')}"
-            raise Refused(Problem(what, name, "correct it")) from None
+            raise _unworkable(error, name, self._hostvars.raw_get(host).get(name)) from None
+
+    def entries(self, name: str, problems: list[Problem]) -> Any:
+        try:
+            return self.get(name)
+        except Refused:
+            if not isinstance(typed := self._localhost[name], list):
+                raise
+        templar, found = self._templar.copy_with_new_env(available_variables=self._localhost), []
+        for index, entry in enumerate(typed):
+            try:
+                found.append(plain(templar.template(entry)))
+            except AnsibleError as error:
+                problems += _unworkable(error, f"{name}[{index}]", entry).problems
+                found.append(...)
+        return found
+
+    def kolla_extra_vars(self) -> dict[str, Any]:
+        """In the three forms that Ansible takes."""
+        found: dict[str, Any] = {}
+        for text in commandline.current_command().kolla_variables:
+            text = text.strip("'")  # Kayobe gives it to a shell, so it may be quoted twice.
+            if text.startswith("@"):
+                text = self.read(Path(text[1:]).absolute())
+            elif not text.startswith("{"):
+                found |= parse_kv(text)
+                continue
+            loaded = self._loader.load(text, show_content=False)
+            found |= loaded if isinstance(loaded, Mapping) else {}
+        return dict(plain(found))
 
     def read(self, path: Path) -> str:
+        self.check_size(path)
         try:
-            plain = Path(self._loader.get_real_file(str(path)))
+            real = Path(self._loader.get_real_file(str(path)))
         except AnsibleError as error:
             raise Refused(
                 Problem(one_line(str(error)), self.where(path), "give Kayobe the Vault password")
             ) from None
         try:
-            return plain.read_text("utf-8-sig", errors="replace")
+            return real.read_text("utf-8-sig", errors="replace")
         finally:
-            self._loader.cleanup_tmp_file(str(plain))
+            self._loader.cleanup_tmp_file(str(real))
 
     def render(self, path: Path, text: str | None = None, /, **variables: Any) -> str:
         text = self.read(path) if text is None else text
@@ -61,10 +92,8 @@ class AnsibleSite(Site):
         try:
             return str(self._template(text, str(path.parent), variables) or "")
         except AnsibleError as error:
-            # What follows is the template itself, which may hold a secret.
-            reason = str(error).partition("\n")[0].partition(". String:")[0]
-            what = f"its Jinja can't be rendered: {one_line(reason)}"
-            raise Refused(Problem(what, self.where(path), "correct it")) from None
+            what = f"its Jinja can't be rendered, because {jinja_errors.reason(error, text)}"
+            raise Refused(Problem(what, self.where(path), jinja_errors.FIX)) from None
 
     def _template(self, text: str, folder: str, variables: dict[str, Any]) -> Any:
         """Our variables must stay text, whatever braces are in them."""
@@ -84,14 +113,6 @@ class AnsibleSite(Site):
         return templar.template(text, **options)
 
 
-def _plain(value: Any) -> Any:
-    """Sheds Ansible's lazy, tagged and encrypted types."""
-    if value is None or isinstance(value, bool):
-        return value
-    if isinstance(value, Mapping):
-        return {_plain(key): _plain(item) for key, item in value.items()}
-    if isinstance(value, list | tuple):
-        return [_plain(item) for item in value]
-    if isinstance(value, int | float):
-        return int(value) if isinstance(value, int) else float(value)
-    return "".join(list(str(value)))
+def _unworkable(error: Exception, name: str, typed: Any) -> Refused:
+    why = jinja_errors.reason(error, jinja_errors.as_lines(name, typed))
+    return Refused(Problem(f"it can't be worked out, because {why}", name, jinja_errors.FIX))

@@ -2,12 +2,13 @@
 
 import gc
 import json
-from collections.abc import Callable, Iterable
+import traceback
+from collections.abc import Callable, Iterable, Mapping
 from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from ansible.errors import AnsibleActionFail
+from ansible.errors import AnsibleActionFail, AnsibleConnectionFailure
 from ansible.plugins.action import ActionBase
 from ansible.utils.display import Display
 
@@ -16,10 +17,11 @@ from kayobe_kerbside.deploy import aftermath
 from kayobe_kerbside.onhost import jobs
 from kayobe_kerbside.plan.gate import Delivery
 from kayobe_kerbside.plan.model import Plan
-from kayobe_kerbside.plugins import record
+from kayobe_kerbside.plugins import record, verdict
 from kayobe_kerbside.plugins.site import AnsibleSite
 from kayobe_kerbside.problems import NotYet, Problem, Refused
 from kayobe_kerbside.site.store import Store
+from kayobe_kerbside.wire.scrub import one_line, scrub
 
 # Where the roles register the plan, and what was seen on each host.
 PLAN, SEEN = "__kerbside", "__kerbside_seen"
@@ -28,6 +30,23 @@ AFTER_KOLLA = "__kerbside_after_kolla"
 
 Result = dict[str, Any]
 Call = tuple[Callable[..., Any], dict[str, Any]]
+
+
+def reason_of(result: Mapping[str, Any]) -> str:
+    """Why a module failed, without the traceback that it may have brought."""
+    items = (item for item in result.get("results", ()) if item.get("failed"))
+    said = str(next(items, result).get("msg", ""))
+    if "Traceback" in said or "MODULE FAILURE" in said or not said:
+        return "Python failed on the host, as a run with -vvv shows"
+    if "Error while fetching server API version" in said:
+        return "the container engine doesn't answer"
+    return one_line(said, limit=600).rstrip(".")
+
+
+class HostFailed(AnsibleActionFail):  # type: ignore[misc]
+    def __init__(self, host: str, result: Mapping[str, Any]) -> None:
+        self.reason = reason_of(result)
+        super().__init__(f"{host}: {self.reason}")
 
 
 class Step(ActionBase):  # type: ignore[misc]
@@ -49,7 +68,7 @@ class Step(ActionBase):  # type: ignore[misc]
             return result
         finally:
             if result.get("failed") and AFTER_KOLLA in task_vars and not self.check:
-                Display().display(self._aftermath(), color="red")
+                verdict.give(self._aftermath(), "red", instead_of="aftermath")
             self._remove_tmp_path(self._connection._shell.tmpdir)
 
     def _aftermath(self) -> str:
@@ -70,14 +89,30 @@ class Step(ActionBase):  # type: ignore[misc]
             if self.check and isinstance(refusal, NotYet):
                 self.warn(f"Not checked: {problem}" for problem in refusal.problems)
                 return {"skipped": True, "msg": "It depends on what --check didn't make"}
-            count = len(refusal.problems)
-            Display().display(
-                "\n".join(f"* {problem}" for problem in refusal.problems), color="red"
+            return self._failed(*refusal.problems)
+        except AnsibleConnectionFailure:
+            what = f"the connection was lost during the task '{self._task.name}'"
+            return self._failed(Problem(what, self.host, "bring the host back, and run this again"))
+        except HostFailed as failure:
+            what = f"the task '{self._task.name}' failed: {failure.reason}"
+            return self._failed(Problem(what, self.host, "correct that, and run this again"))
+        except OSError as error:
+            where = str(error.filename or "the control host")
+            return self._failed(
+                Problem(str(error.strerror), where, "correct that, and run this again")
             )
-            return {
-                "failed": True,
-                "msg": f"Kerbside: {count} problem{'s' * (count > 1)}, listed above",
-            }
+        except Exception:
+            Display().vvv(scrub(traceback.format_exc()))
+            what = f"the task '{self._task.name}' met a fault of the mixin's own"
+            return self._failed(
+                Problem(what, "kayobe-kerbside", "run it with -vvv, and report that")
+            )
+
+    def _failed(self, *problems: Problem) -> Result:
+        verdict.give("Kerbside stopped this run:", "red")
+        for problem in problems:
+            verdict.give(f"* {problem}", "red")
+        return {"failed": True, "msg": verdict.POINTER}
 
     @property
     def check(self) -> bool:
@@ -133,9 +168,8 @@ class Step(ActionBase):  # type: ignore[misc]
             "kerbside.mixin.jobs", {"calls": payload}, task_vars=self.variables
         )
         if result.get("failed"):
-            raise AnsibleActionFail(
-                f"{self.host}: {result.get('msg')} {result.get('module_stderr', '')}".strip()
-            )
+            Display().vvv(scrub(str(result.get("module_stderr", ""))))
+            raise HostFailed(self.host, result)
         return list(json.loads(result["answers"]))
 
     def changes(self, descriptions: Iterable[str]) -> Result:

@@ -9,7 +9,9 @@ from kayobe_kerbside.checks.report import Report, skipped
 from kayobe_kerbside.checks.seen import reached
 from kayobe_kerbside.instances import displays
 from kayobe_kerbside.onhost import files, probe, reach
-from kayobe_kerbside.plugins.identity import as_admin, authorities
+from kayobe_kerbside.plan.firewall import FILE as FIREWALL
+from kayobe_kerbside.plugins import verdict
+from kayobe_kerbside.plugins.connection import as_admin, authorities
 from kayobe_kerbside.plugins.step import Result, Step
 from kayobe_kerbside.site.store import KEYSTONE_PASSWORD
 
@@ -48,13 +50,14 @@ class Validate(Step):
                 console.not_run(report, skipped("--check boots no canary"))
             else:
                 validation.check_console(report, plan, cloud, admin, self._probe)
-        self.say(report.as_text(plan.door.url))
+        self.warn(each for each in plan.warnings if each.where == FIREWALL)
+        verdict.give(report.as_text(plan.door.url), None if report.ok else "red")
         if self.check:  # What fails now may be just what the real run would mend.
             return {}
         displays.record(self.output / displays.FILE, cloud)
         path = Path(plan.settings.report_path).expanduser()
         files.replace(path, report.as_json(), 0o640)
-        return {} if report.ok else {"failed": True, "msg": f"A check failed: see above, or {path}"}
+        return {} if report.ok else {"failed": True, "msg": f"{verdict.POINTER}, and in {path}"}
 
     def _probe(self, url: str) -> list[probe.Attempt]:
         ca = authorities(self)

@@ -33,7 +33,7 @@ _REFUSED_BY_PROXYSQL = "ProxySQL Error: Access denied"
 
 def status() -> dict[str, str]:
     revision, error = _look()
-    return {"database": error, "schema": revision, "schema_wanted": schema.shipped().head}
+    return {"database": error, "schema": revision, "schema_wanted": schema.head()}
 
 
 def answers() -> bool:
@@ -168,7 +168,7 @@ def _as_root(root: Login) -> Iterator[Any]:
 def _cursor(arguments: dict[str, Any], seconds: int) -> Iterator[Any]:
     limits = {"connect_timeout": LOOK_SECONDS, "read_timeout": seconds, "write_timeout": seconds}
     try:
-        with pymysql.connect(**arguments, **limits, autocommit=True) as connection:
+        with pymysql.connect(**arguments | limits | {"autocommit": True}) as connection:
             yield connection.cursor()
     except (pymysql.MySQLError, OSError, ValueError) as error:
         reason = one_line(

@@ -1,12 +1,13 @@
-"""The schema revisions that the installed Kerbside ships, read without importing it."""
+"""The schema revisions that the installed Kerbside ships."""
 
 from __future__ import annotations
 
 import importlib.util
-import re
+from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
+from . import settings
 from .settings import Failure
 
 
@@ -19,15 +20,21 @@ def shipped() -> Revisions:
     package = importlib.util.find_spec("kerbside")
     if not package or not package.origin:
         raise Failure("This image's python3 has no Kerbside")
-    folder = Path(package.origin).with_name("migrations") / "versions"
-    source = "\n".join(script.read_text(encoding="utf-8") for script in folder.glob("*.py"))
-    known = _assigned("revision", source)
-    heads = known - _assigned("down_revision", source)
-    if len(heads) != 1:
+    from alembic.script import ScriptDirectory
+
+    folder = Path(package.origin).with_name("migrations")
+    scripts = ScriptDirectory(str(folder))
+    if len(heads := scripts.get_heads()) != 1:
         raise Failure(f"The migrations in {folder} have {len(heads)} heads, not one")
-    return Revisions(known, *heads)
+    return Revisions(frozenset(script.revision for script in scripts.walk_revisions()), *heads)
 
 
-def _assigned(name: str, source: str) -> frozenset[str]:
-    values = re.findall(rf"^{name}\b[^=\n]*=(.*)", source, re.MULTILINE)
-    return frozenset(re.findall(r"""["'](\w+)["']""", " ".join(values)))
+def head() -> str:
+    """Kept for as long as the container lasts, since Alembic takes a second to load."""
+    kept = settings.path("tmp/schema-head")
+    if found := kept.exists() and kept.read_text():
+        return found
+    found = shipped().head
+    with suppress(OSError):
+        kept.write_text(found)
+    return found

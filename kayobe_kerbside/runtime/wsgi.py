@@ -10,6 +10,8 @@ from contextlib import suppress
 from types import SimpleNamespace
 from typing import Any
 
+import openstack.connection
+import openstack.exceptions
 from kerbside import api, db
 from kerbside.config import config
 from keystoneauth1.identity import v3
@@ -17,7 +19,7 @@ from keystoneauth1.session import Session
 from keystoneclient.v3.client import Client
 from sqlalchemy.exc import IntegrityError
 
-from . import settings
+from . import clouds, settings
 from .front import Front
 
 OPENSTACK_SECONDS = 15
@@ -51,6 +53,16 @@ def _client(session: Session) -> Any:
     return SimpleNamespace(groups=SimpleNamespace(list=ours), users=client.users)
 
 
+def _session(auth: v3.Password, verify: bool | str) -> Session:
+    """Kerbside sets no time limit, so a Keystone or Nova that hung would hold a thread for ever."""
+    return Session(auth=auth, verify=clouds.trusted(verify), timeout=OPENSTACK_SECONDS)
+
+
+def _connection(session: Any, interface: str) -> Any:
+    region = clouds.region(session.auth.auth_url, session.auth.auth_methods[0].username)
+    return openstack.connection.Connection(session=session, interface=interface, region_name=region)
+
+
 def _retrying(insert: Callable[..., Any]) -> Callable[..., Any]:
     @functools.wraps(insert)
     def retry(*args: Any, **kwargs: Any) -> Any:
@@ -64,14 +76,13 @@ def _retrying(insert: Callable[..., Any]) -> Callable[..., Any]:
 
 # Kerbside imports these at the first request. /nova-console.vv forgets KEYSTONE_CLIENT, which
 # breaks every later web login, and a second thread can find the rest half set.
-api.OPENSTACK_CLIENT = importlib.import_module("openstack")
+api.OPENSTACK_CLIENT = SimpleNamespace(
+    connection=SimpleNamespace(Connection=_connection), exceptions=openstack.exceptions
+)
 api.KEYSTONE_V3 = SimpleNamespace(Password=_password)
 api.KEYSTONE_EXCEPTIONS = importlib.import_module("keystoneauth1.exceptions")
 api.KEYSTONE_CLIENT = SimpleNamespace(Client=_client)
-# It sets no time limit either, so a Keystone or Nova that hung would hold a thread for ever.
-api.KEYSTONE_SESSION = SimpleNamespace(
-    Session=functools.partial(Session, timeout=OPENSTACK_SECONDS)
-)
+api.KEYSTONE_SESSION = SimpleNamespace(Session=_session)
 
 # Two requests for one instance can both find its row missing, or give two audit events the same
 # timestamp, which is their key. They may be on different nodes, so a lock wouldn't do.

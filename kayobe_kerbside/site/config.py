@@ -8,10 +8,12 @@ from typing import Any
 
 import yaml
 
-from kayobe_kerbside.problems import Problem, Refused
+from kayobe_kerbside.problems import Problem, Refused, collecting
 from kayobe_kerbside.site import partial_render
 
 MIXIN = "kerbside"
+# Of a file that the mixin reads. The largest of Kolla's own is a twentieth of this.
+MOST_BYTES = 2**20
 
 
 class Site(ABC):
@@ -32,6 +34,19 @@ class Site(ABC):
     @abstractmethod
     def render(self, path: Path, text: str | None = None, /, **variables: Any) -> str:
         """A file, or ``text`` in its place, after Kayobe's pass of Jinja. Raises Refused."""
+
+    def entries(self, name: str, problems: list[Problem]) -> Any:
+        """As ``get``, but a list's entry that can't be worked out is a problem, and ``...``."""
+        return self.get(name)
+
+    def kolla_extra_vars(self) -> dict[str, Any]:
+        """Those that the operator typed for Kolla."""
+        return {}
+
+    def check_size(self, path: Path) -> None:
+        if (size := path.stat().st_size) > MOST_BYTES:
+            what = f"it has {size / 2**20:.1f} MiB, and the mixin reads no file of more than 1 MiB"
+            raise Refused(Problem(what, self.where(path), "take out what doesn't belong there"))
 
     @cached_property
     def base(self) -> Path:
@@ -65,7 +80,7 @@ class Site(ABC):
 
     def where(self, path: Path) -> str:
         """A file's name as an operator knows it."""
-        return str(path.relative_to(self.base))
+        return str(path.relative_to(self.base) if path.is_relative_to(self.base) else path)
 
     def parse(self, path: Path, content: str | bytes, loader: Any = yaml.SafeLoader) -> Any:
         try:
@@ -85,16 +100,15 @@ class Site(ABC):
             return self.read(path)
 
     def mapping(self, path: Path) -> dict[str, Any]:
-        return self._mapping(path, self.render(path))
+        return self.as_mapping(path, self.render(path))
 
-    def kayobes_mapping(self, path: Path) -> dict[str, Any]:
+    def kayobes_mapping(self, path: Path, **variables: Any) -> dict[str, Any]:
         """Of a file that Kayobe's own roles render. A value may be ``UNKNOWN``."""
-        return self._mapping(
-            path, partial_render.render(self.read(path), partial(self.render, path))
-        )
+        template = partial(self.render, path, **variables)
+        return self.as_mapping(path, partial_render.render(self.read(path), template))
 
-    def _mapping(self, path: Path, text: str) -> dict[str, Any]:
-        loaded = self.parse(path, text) or {}
+    def as_mapping(self, path: Path, text: str, loader: Any = yaml.SafeLoader) -> dict[str, Any]:
+        loaded = self.parse(path, text, loader) or {}
         if not isinstance(loaded, dict):
             fix = "write it as lines of 'name: value'"
             raise Refused(Problem("it is not a YAML mapping", self.where(path), fix))
@@ -104,11 +118,48 @@ class Site(ABC):
         """One of our YAML files with the site's merged over it, as Kayobe merges Kolla's."""
         result: dict[str, Any] = {}
         for path in self.files(name, ours=True):
-            result = _merge(result, self.mapping(path))
+            result = merge(result, self.mapping(path))
         return result
 
 
-def _merge(under: Any, over: Any) -> Any:
+class Noting(Site):
+    """A site whose ``get`` notes a variable that can't be worked out, and goes on with None."""
+
+    def __init__(self, real: Site, problems: list[Problem]) -> None:
+        self.real, self.groups, self._problems = real, real.groups, problems
+
+    def get(self, name: str, host: str = "localhost") -> Any:
+        with collecting(self._problems):
+            return self.real.get(name, host)
+
+    def entries(self, name: str, problems: list[Problem]) -> Any:
+        with collecting(problems):
+            return self.real.entries(name, problems)
+
+    def names(self) -> Iterable[str]:
+        return self.real.names()
+
+    def read(self, path: Path) -> str:
+        return self.real.read(path)
+
+    def render(self, path: Path, text: str | None = None, /, **variables: Any) -> str:
+        return self.real.render(path, text, **variables)
+
+
+def merge(under: Any, over: Any) -> Any:
     if isinstance(under, dict) and isinstance(over, dict):
-        return under | {key: _merge(under.get(key), value) for key, value in over.items()}
+        return under | {key: merge(under.get(key), value) for key, value in over.items()}
     return over
+
+
+def plain(value: Any) -> Any:
+    """Sheds Ansible's lazy, tagged and encrypted types."""
+    if value is None or isinstance(value, bool):
+        return value
+    if isinstance(value, Mapping):
+        return {plain(key): plain(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [plain(item) for item in value]
+    if isinstance(value, int | float):
+        return int(value) if isinstance(value, int) else float(value)
+    return "".join(list(str(value)))

@@ -1,11 +1,6 @@
-"""Which hosts a limit means to Kolla, whose inventory has groups that Kayobe's lacks.
-
-Kolla's inventory is generated after the first hooks, so its groups are read from what Kayobe will
-make it of.
-"""
+"""Which hosts a limit means to Kolla, whose inventory has groups that Kayobe's lacks."""
 
 import re
-from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from fnmatch import fnmatchcase
@@ -13,57 +8,9 @@ from pathlib import Path
 
 from ansible.inventory.manager import split_host_pattern
 
-from kayobe_kerbside.problems import Refused
-from kayobe_kerbside.site.config import Site
-
 Groups = Mapping[str, Sequence[str]]
 
-UNREAD = "?"  # In a group, it stands for a loop or a range, which may hold any host.
-# Kayobe's templates use these, which only its role may define.
-_IN_TEMPLATES = ("kolla_ironic_inspector_host", "kolla_nova_compute_ironic_host")
 _SUBSCRIPT = re.compile(r"(.+)\[(-?\d+)(?:([:-])(\d*))?\]")
-
-
-def kollas_groups(site: Site) -> dict[str, list[str]]:
-    hosts = site.members("overcloud")
-    members: dict[str, list[str]] = defaultdict(list, all=[*hosts], overcloud=[*hosts])
-    children: dict[str, list[str]] = defaultdict(list)
-    for name, row in (site.get("kolla_overcloud_inventory_top_level_group_map") or {}).items():
-        children[name] += row.get("groups", [])
-        members.update({group: site.members(group) for group in row.get("groups", [])})
-    for text in _sources(site):
-        into: list[str] = []
-        for word in re.findall(r"^[ \t]*([^\s#;]+)", text, re.MULTILINE):
-            if word.startswith("["):
-                name, _, kind = word.strip("[]").partition(":")
-                into = {"": members[name], "children": children[name]}.get(kind, [])
-            else:
-                into.append(UNREAD if "{" in word or "[" in word else word)
-
-    def within(group: str, above: frozenset[str]) -> Iterator[str]:
-        yield from members.get(group, [UNREAD] if group == UNREAD else [])
-        for child in children.get(group, []):
-            if child not in above:
-                yield from within(child, above | {child})
-
-    names = {*members, *children}
-    return {name: list(dict.fromkeys(within(name, frozenset([name])))) for name in names}
-
-
-def _sources(site: Site) -> Iterator[str]:
-    from kayobe.utils import get_data_files_path  # It takes a while, and only a limit needs it.
-
-    templates = Path(get_data_files_path("ansible", "roles", "kolla-ansible", "templates"))
-    for part in ("", "_top_level", "_components", "_services"):
-        own = None
-        with suppress(Refused):
-            own = site.get(f"kolla_overcloud_inventory_custom{part}")
-        if own:
-            yield own
-        elif part in ("_components", "_services"):
-            given = {name: site.get(name) for name in _IN_TEMPLATES}
-            yield site.render(templates / f"overcloud-{part[1:]}.j2", **given)
-    yield from map(site.first_pass, site.files("kolla/inventory/*"))
 
 
 def meant(limit: str, kollas: Groups, kayobes: Groups, doubt: bool) -> set[str]:
@@ -74,8 +21,7 @@ def meant(limit: str, kollas: Groups, kayobes: Groups, doubt: bool) -> set[str]:
     def named(term: str) -> set[str]:
         found = [_match(term, kollas), _match(term, kayobes)]
         known = {host for hosts in found for host in hosts or ()}
-        unsure = UNREAD in known or (found == [None, None] and term != "localhost")
-        return everyone if unsure and doubt else known - {UNREAD}
+        return everyone if doubt and found == [None, None] and term != "localhost" else known
 
     chosen = [term for term in terms if term[0] not in "&!"]
     hosts = set().union(*map(named, chosen)) if chosen else set(everyone)

@@ -1,15 +1,19 @@
-"""The options that a site sets in its own INI overrides for Nova."""
+"""The site's INI overrides for a service, in the order in which Kolla merges them."""
 
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from itertools import accumulate
+from pathlib import Path
+from typing import NamedTuple
 
-from kayobe_kerbside.onhost.option import assignments
+from kayobe_kerbside.problems import Problem, collecting
+from kayobe_kerbside.site import ini_template
 from kayobe_kerbside.site.config import Site
 
+CONFIG = "kolla/config"
+# Kayobe writes these variables into an override, ahead of the site's files of that name.
+KAYOBES_OWN = {"global.conf": "kolla_extra_global", "nova.conf": "kolla_extra_nova"}
 NAME = re.compile(r"[\w.-]+")
-BLOCK = re.compile(r"\{%[-+]?\s*(end)?(?:if|for)\b")
 
 
 @dataclass(frozen=True)
@@ -23,15 +27,60 @@ class Override:
     certain: bool
 
 
+class Piece(NamedTuple):
+    """One of the texts that Kayobe joins into an override."""
+
+    name: str  # Within CONFIG.
+    where: str
+    path: Path | None  # None for a variable.
+    text: str
+
+
+def names(project: str, service: str, host: str, per_host: bool = True) -> list[str]:
+    """What Kolla reads for a service on a host. A later one wins."""
+    found = [f"{project}/{service}.conf", f"{project}/{host}/{project}.conf"]
+    own = [f"{project}/{host}/{service}.conf"] if per_host else []
+    return ["global.conf", f"{project}.conf", *found, *own]
+
+
+def pieces(
+    site: Site, patterns: Sequence[str], problems: list[Problem], ours: bool = False
+) -> Iterator[Piece]:
+    for pattern in patterns:
+        with collecting(problems):
+            if (variable := KAYOBES_OWN.get(pattern)) and (text := site.get(variable)):
+                yield Piece(pattern, variable, None, text)
+        for folder in (layer / CONFIG for layer in site.layers if ours or layer != site.mixin):
+            for path in filter(Path.is_file, sorted(folder.glob(pattern))):
+                with collecting(problems):
+                    name = str(path.relative_to(folder))
+                    yield Piece(name, site.where(path), path, site.first_pass(path))
+
+
+def read(
+    site: Site, project: str, patterns: Sequence[str], problems: list[Problem]
+) -> list[Override]:
+    found = []
+    for piece in pieces(site, patterns, problems):
+        *folders, stem = piece.name.removesuffix(".conf").split("/")
+        host, service = "".join(folders[1:]), stem if stem.startswith(f"{project}-") else ""
+        found += [
+            Override(option, value, piece.where, host, service, certain)
+            for option, value, certain in options(piece.text)
+        ]
+    return found
+
+
+def for_nova(site: Site, problems: list[Problem] | None = None) -> list[Override]:
+    return read(site, "nova", names("nova", "nova-*", "*"), [] if problems is None else problems)
+
+
 def options(content: str) -> Iterator[tuple[str, str, bool]]:
-    """Not configparser, because the text may still hold Jinja for Kolla."""
-    lines = content.splitlines()
-    opened = (sum(-1 if end else 1 for end in BLOCK.findall(line)) for line in lines)
-    depths = [0, *accumulate(opened)]
-    for line, section, key, value in assignments(lines):
-        if NAME.fullmatch(key):
-            certain = not depths[line] and "{" not in value
-            yield f"{section}.{key}", value.replace("\n", " "), certain
+    """Each option with its value, and whether that is certain."""
+    for line in ini_template.settings(Path(), content):
+        if NAME.fullmatch(line.key) and not line.is_nameless:
+            certain = not (line.conditions or line.holes)
+            yield f"{line.section}.{line.key}", line.typed.replace("\n", " "), certain
 
 
 def in_sections(settings: Mapping[str, str]) -> dict[str, dict[str, str]]:
@@ -41,23 +90,3 @@ def in_sections(settings: Mapping[str, str]) -> dict[str, dict[str, str]]:
         section, name = option.split(".")
         sections.setdefault(section, {})[name] = value
     return sections
-
-
-def for_nova(site: Site) -> list[Override]:
-    """In the order in which Kolla merges them: a later one wins."""
-    found = []
-    for pattern in (
-        "global.conf",
-        "nova.conf",
-        "nova/nova-*.conf",
-        "nova/*/nova.conf",
-        "nova/*/nova-*.conf",
-    ):
-        for path in site.files(f"kolla/config/{pattern}"):
-            host = path.parent.name if pattern.count("/") == 2 else ""
-            service = path.stem if path.stem.startswith("nova-") else ""
-            found += [
-                Override(option, value, site.where(path), host, service, certain)
-                for option, value, certain in options(site.first_pass(path))
-            ]
-    return found

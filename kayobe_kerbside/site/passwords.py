@@ -12,8 +12,7 @@ from kayobe_kerbside.site import overrides
 from kayobe_kerbside.site.config import Site
 
 OPTION = "security_compliance.password_regex"
-# In the order in which Kolla merges them. Each host's own file comes after these.
-FILES = ("global.conf", "keystone.conf", "keystone/keystone.conf", "keystone/keystone-api.conf")
+FILES = overrides.names("keystone", "keystone*", "*", per_host=False)
 # The first is for a Keystone whose rule we can't read: nearly all that want a symbol take this one.
 SYMBOLS = ("@", "", *"!#%*_-.")
 LENGTHS = (48, 32, 24, 20, 16, 64)
@@ -34,15 +33,10 @@ class PasswordRule:
 def rules(site: Site) -> list[PasswordRule]:
     """Those in force on some host. One that Kolla's pass of Jinja still decides is left out."""
     by_host: dict[str, PasswordRule | None] = {}
-    for pattern in (*FILES, "keystone/*/keystone.conf"):
-        for path in site.files(f"kolla/config/{pattern}"):
-            host = path.parent.name if pattern.count("/") == 2 else ""
-            # A count such as {8,} would be taken for Jinja.
-            text = re.sub(r"\{(?=[\d,])", "\0", site.first_pass(path))
-            for option, value, certain in overrides.options(text):
-                if option == OPTION:
-                    rule = PasswordRule(_as_oslo_reads(value.replace("\0", "{")), site.where(path))
-                    by_host[host] = rule if certain and value else None
+    for line in overrides.read(site, "keystone", FILES, []):
+        if line.option == OPTION:
+            rule = PasswordRule(_as_oslo_reads(line.value), line.where)
+            by_host[line.host] = rule if line.certain and line.value else None
     return list(dict.fromkeys(filter(None, by_host.values())))
 
 

@@ -1,7 +1,10 @@
 """What the mixin keeps in the site's active environment: its secrets and its certificates."""
 
+import fcntl
 import io
+import os
 from collections.abc import Iterator, Mapping
+from contextlib import ExitStack, contextmanager
 from functools import cached_property
 from pathlib import Path
 
@@ -15,6 +18,7 @@ from kayobe_kerbside.problems import NotYet, Problem, Refused
 from kayobe_kerbside.site import passwords
 from kayobe_kerbside.site.config import Site
 
+ADMIN_PASSWORD = "keystone_admin_password"
 KEYSTONE_PASSWORD = "kerbside_keystone_password"
 DATABASE_PASSWORD = "kerbside_database_password"
 SECRETS = (KEYSTONE_PASSWORD, DATABASE_PASSWORD, "kerbside_auth_secret_seed")
@@ -30,11 +34,32 @@ def new_secret() -> str:
 class Store:
     def __init__(self, site: Site) -> None:
         self._site = site
+        self._is_locked = False
         self.passwords_path = site.environment / "kolla/passwords.yml"
         self.certificates_path = site.environment / "kolla/certificates"
         # Kayobe encrypts passwords.yml exactly when this is set.
         password = site.get("kolla_ansible_vault_password")
         self._vault = VaultLib([("default", VaultSecret(password.encode()))] if password else [])
+
+    @contextmanager
+    def locked(self) -> Iterator[None]:
+        """Another run waits. A lock on the folder needs no file, and no right to write."""
+        with ExitStack() as stack:
+            if not self._is_locked:
+                folder = os.open(self._site.environment, os.O_RDONLY)
+                stack.callback(os.close, folder)
+                fcntl.flock(folder, fcntl.LOCK_EX)
+                self._is_locked = True
+                stack.callback(setattr, self, "_is_locked", False)
+            yield
+
+    def _write(self, path: Path, text: str, mode: int) -> None:
+        try:
+            files.replace(path.resolve(), text, mode)
+        except OSError as error:
+            what = f"the mixin has to write it, and can't ({error.strerror})"
+            fix = "run this in a checkout that you can write to, and commit the result"
+            raise Refused(Problem(what, self._site.where(path), fix)) from None
 
     def _decrypted(self, path: Path) -> bytes:
         content = path.read_bytes()
@@ -51,7 +76,7 @@ class Store:
 
     def _write_secret(self, path: Path, text: str, mode: int) -> None:
         stored = self._vault.encrypt(text).decode() if self._vault.secrets else text
-        files.replace(path.resolve(), stored, mode)
+        self._write(path, stored, mode)
 
     def _passwords(self, loader: type = yaml.CSafeLoader) -> dict[str, object]:
         path = self.passwords_path
@@ -118,19 +143,31 @@ class Store:
 
     def certificates(self) -> dict[str, str]:
         paths = (self.certificates_path / name for name in CERTIFICATES)
-        return {path.name: self.read(path) for path in paths if path.exists()}
+        with self.locked():
+            return {path.name: self.read(path) for path in paths if path.exists()}
 
     def write_certificate(self, name: str, text: str) -> None:
         path = self.certificates_path / name
         if name in (certificates.KEY, certificates.CA_KEY):
             self._write_secret(path, text, 0o600)
         else:
-            files.replace(path.resolve(), text, 0o644)
+            self._write(path, text, 0o644)
 
     def exposed_keys(self) -> list[Path]:
         """Git keeps no permissions, so in a fresh clone anyone can read them."""
         keys = (self.certificates_path / name for name in (certificates.KEY, certificates.CA_KEY))
         return [key for key in keys if key.exists() and key.stat().st_mode & 0o007]
+
+    def make_private(self, key: Path) -> Problem | None:
+        """Why it couldn't, as in a checkout that is read-only or another user's."""
+        try:
+            key.chmod(0o600)
+        except OSError as error:
+            what = f"anyone here can read it, and the mixin can't change that ({error.strerror})"
+            return Problem(
+                what, self._site.where(key), "give it the mode 600 where it is checked out"
+            )
+        return None
 
     def site_authorities(self) -> str:
         """The CAs that Kolla copies into its own containers."""

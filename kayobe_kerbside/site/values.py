@@ -96,3 +96,10 @@ def listed(item: Callable[[Any], T]) -> Callable[[Any], list[T]]:
         return list(dict.fromkeys(item(part) for part in parts if part not in (None, "")))
 
     return parse
+
+
+def is_on(value: Any) -> bool:
+    try:
+        return flag(value)
+    except ValueError:
+        return False

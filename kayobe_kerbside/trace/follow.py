@@ -8,11 +8,13 @@ from kayobe_kerbside.onhost import option
 from kayobe_kerbside.onhost.option import Copies, Found, Place
 from kayobe_kerbside.problems import Problem, Refused
 from kayobe_kerbside.site.config import Site
+from kayobe_kerbside.site.kolla.variables import Layer
+from kayobe_kerbside.site.overrides import CONFIG
 from kayobe_kerbside.trace import definitions, sources, verdict
+from kayobe_kerbside.trace.lines import Lines
 from kayobe_kerbside.trace.model import GENERATED, OVERRIDE, RUNNING, STOPPED, Origin, Stop, Trace
 from kayobe_kerbside.trace.request import KERBSIDE, Request
 from kayobe_kerbside.trace.sources import Source
-from kayobe_kerbside.trace.variables import Variables
 from kayobe_kerbside.trace.wanted import Configured, shown
 from kayobe_kerbside.wire.scrub import one_line
 
@@ -61,7 +63,7 @@ class _Follower:
             self._digests(self._copies["running"]),
         )
         if self._service == KERBSIDE:
-            wanted = Configured.of(KERBSIDE, self._name, self._sources, Variables([]))
+            wanted = Configured.of(KERBSIDE, self._name, self._sources, Lines([]))
             written = option.assignments(kerbside_ini.splitlines())
             values: list[str] | None = [line.value for line in written if line.key == self._name]
             earlier = running  # Only a deploy makes that copy, and from a file it has just written.
@@ -114,15 +116,13 @@ class _Follower:
         return "".join(found)
 
     @cached_property
-    def _below_globals(self) -> list[definitions.Layer]:
+    def _below_globals(self) -> list[Layer]:
         return definitions.below_globals(
             self._site, self._service, self._request.host, self._host.address
         )
 
-    def _for_nova(
-        self, files: Sequence[Source], kolla_globals: list[definitions.Layer]
-    ) -> Configured:
-        variables = Variables([*self._below_globals, *kolla_globals, self._passwords])
+    def _for_nova(self, files: Sequence[Source], kolla_globals: list[Layer]) -> Configured:
+        variables = Lines([*self._below_globals, *kolla_globals, self._passwords])
         return Configured.of(self._section, self._name, files, variables)
 
     def _last_generated(self) -> list[str] | None:
@@ -144,7 +144,7 @@ class _Follower:
     def _ignored_overrides(self) -> Iterator[tuple[Origin, Stop]]:
         names = sources.override_names(self._service, self._request.host)
         for_all = [name for name in names if self._request.host not in name.split("/")]
-        fix = f"Move it to {for_all[-1]} in {sources.CONFIG}, or for this host to {names[-1]}"
+        fix = f"Move it to {for_all[-1]} in {CONFIG}, or for this host to {names[-1]}"
         reader = "The mixin" if self._service == KERBSIDE else "Kolla"
         for source in self._ignored:
             for setting in source.settings:

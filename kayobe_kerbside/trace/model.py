@@ -4,8 +4,7 @@ from dataclasses import dataclass, field
 
 from kayobe_kerbside.problems import Problem
 
-DEFAULT, GLOBALS, PASSWORDS, OVERRIDE = "default", "globals", "passwords", "override"
-GENERATED, RUNNING = "generated", "running"
+OVERRIDE, GENERATED, RUNNING = "override", "generated", "running"
 WINS, STOPPED = "wins", "stopped here"
 
 

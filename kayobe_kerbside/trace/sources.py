@@ -7,13 +7,14 @@ from pathlib import Path
 
 from kayobe_kerbside.plan import ini
 from kayobe_kerbside.problems import Problem, Refused
-from kayobe_kerbside.site import ini_template
+from kayobe_kerbside.site import ini_template, overrides
 from kayobe_kerbside.site.config import Site
-from kayobe_kerbside.trace.model import DEFAULT, OVERRIDE
+from kayobe_kerbside.site.kolla.installed import kolla_ansible
+from kayobe_kerbside.site.kolla.variables import DEFAULT
+from kayobe_kerbside.site.overrides import CONFIG
+from kayobe_kerbside.trace.model import OVERRIDE
 from kayobe_kerbside.trace.request import KERBSIDE, NOVA_ROLES
 
-CONFIG = "kolla/config"
-KAYOBES_OWN = {"global.conf": "kolla_extra_global", "nova.conf": "kolla_extra_nova"}
 # What Kolla reads beside Nova's overrides, for other programs.
 _NOT_NOVAS = re.compile(r"(qemu|libvirtd|auth|sasl|multipath|ceph.*|.*wsgi.*)\.conf|api-paste\.ini")
 
@@ -28,37 +29,23 @@ class Source:
     settings: list[ini_template.Setting]
 
 
-def kolla_ansible(site: Site) -> Path:
-    folder = Path(site.get("kolla_ansible_venv"), "share/kolla-ansible/ansible")
-    if not folder.is_dir():
-        fix = "source the site's kayobe-env, or run kayobe control host bootstrap"
-        raise Refused(Problem("Kolla-Ansible is not installed there", str(folder), fix))
-    return folder
-
-
 def override_names(service: str, host: str) -> list[str]:
     """Within ``kolla/config``. A later one wins."""
     if service == KERBSIDE:
         return ["kerbside/kerbside.ini", f"kerbside/{host}/kerbside.ini"]
-    names = ["global.conf", "nova.conf", f"nova/{service}.conf", f"nova/{host}/nova.conf"]
-    return [*names, f"nova/{host}/{service}.conf"] if NOVA_ROLES[service] == "nova-cell" else names
+    return overrides.names("nova", service, host, per_host=NOVA_ROLES[service] == "nova-cell")
 
 
 def for_nova(site: Site, service: str, host: str) -> list[Source]:
-    found = [_kollas_template(site, service)]
-    joined = site.get("kolla_openstack_custom_config_ini_merge_strategy_default") in (
-        None,
-        "concat",
-    )
-    for name in override_names(service, host):
-        if name in KAYOBES_OWN and (text := site.get(KAYOBES_OWN[name])):
-            settings = ini_template.settings(Path(name), text)
-            found.append(Source(OVERRIDE, KAYOBES_OWN[name], "", name if joined else "", settings))
-        for path in (layer / CONFIG / name for layer in site.layers):
-            if path.is_file():
-                found.append(
-                    _source(site, path, site.first_pass(path), name if joined else str(path))
-                )
+    found, problems = [_kollas_template(site, service)], list[Problem]()
+    joined = site.get("kolla_openstack_custom_config_ini_merge_strategy_default") != "merge_configs"
+    for piece in overrides.pieces(site, override_names(service, host), problems, ours=True):
+        settings = ini_template.settings(piece.path or Path(piece.name), piece.text)
+        environment = environment_of(site, piece.path) if piece.path else ""
+        joined_as = piece.name if joined else piece.where
+        found.append(Source(OVERRIDE, piece.where, environment, joined_as, settings))
+    if problems:
+        raise Refused(*problems)
     return found
 
 

@@ -7,9 +7,11 @@ from typing import NamedTuple
 
 from kayobe_kerbside.onhost.option import masked
 from kayobe_kerbside.site.ini_template import HOLE, Setting, names_in
-from kayobe_kerbside.trace.model import DEFAULT, GLOBALS, OVERRIDE, PASSWORDS, WINS, Origin
+from kayobe_kerbside.site.kolla.expressions import Missing
+from kayobe_kerbside.site.kolla.variables import DEFAULT, GLOBALS, PASSWORDS
+from kayobe_kerbside.trace.lines import Lines
+from kayobe_kerbside.trace.model import OVERRIDE, WINS, Origin
 from kayobe_kerbside.trace.sources import Source
-from kayobe_kerbside.trace.variables import UNKNOWN, Variables
 from kayobe_kerbside.wire.scrub import MASK
 
 _ORDER = (DEFAULT, GLOBALS, PASSWORDS, OVERRIDE)
@@ -26,11 +28,11 @@ class Line(NamedTuple):
 class Configured:
     name: str
     lines: list[Line]
-    variables: Variables
+    variables: Lines
 
     @classmethod
     def of(
-        cls, section: str, name: str, sources: Sequence[Source], variables: Variables
+        cls, section: str, name: str, sources: Sequence[Source], variables: Lines
     ) -> "Configured":
         lines = [
             Line(source, setting, variables.holds(setting), variables.value_of(setting))
@@ -84,7 +86,7 @@ class Configured:
             definitions = self.variables.definitions(name)
             for definition in definitions:
                 if name in direct or definition.layer != DEFAULT:
-                    if definition.value is UNKNOWN:
+                    if isinstance(definition.value, Missing):
                         text = "(only Kolla can tell)"
                     elif definition.layer == PASSWORDS or (sensitive and name in in_value):
                         text = MASK

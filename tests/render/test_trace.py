@@ -9,7 +9,7 @@ from harness.releases import NEWEST
 
 from kayobe_kerbside.onhost import option
 from kayobe_kerbside.trace import definitions, sources
-from kayobe_kerbside.trace.variables import Variables
+from kayobe_kerbside.trace.lines import Lines
 from kayobe_kerbside.trace.wanted import Configured
 from tests.support import render
 from tests.support.site import PlainSite
@@ -77,7 +77,7 @@ def test_whatever_it_works_out_is_what_kolla_wrote(site, tmp_path, host, address
         kolla_node_custom_config_path=str(site.kolla_config / "config"),
     )
     layers = definitions.below_globals(plain, service, host, address)
-    variables = Variables([*layers, definitions.last_generated_globals(plain)])
+    variables = Lines([*layers, definitions.last_generated_globals(plain)])
     files = sources.last_generated(plain, service, host)
     written = {(line.section, line.key): [] for file in files for line in file.settings}
     generated = Path(site.root, "hosts", host, service, "nova.conf").read_text()

@@ -8,6 +8,8 @@ from pathlib import Path
 
 import jinja2
 import yaml
+from ansible.plugins.loader import init_plugin_loader
+from harness.releases import NEWEST
 
 from kayobe_kerbside.checks import firewall
 from kayobe_kerbside.checks.seen import Seen
@@ -42,11 +44,22 @@ KAYOBE = {
     "kolla_enable_nova": "yes",
     "kolla_enable_nova_libvirt_container": "yes",
     "kolla_enable_proxysql": "yes",
+    "compute_libvirt_enable_tls": False,
+    "controller_ironic_inspector_group": "controllers",
+    "kolla_overcloud_inventory_kolla_top_level_groups": [
+        "control",
+        "network",
+        "compute",
+        "monitoring",
+        "storage",
+        "deployment",
+    ],
     "kolla_overcloud_inventory_top_level_group_map": {
         "control": {"groups": ["controllers"]},
         "network": {"groups": ["network"]},
         "compute": {"groups": ["compute"]},
         "monitoring": {"groups": ["monitoring"]},
+        "compute-vgpu": {"groups": ["compute-vgpu"]},
     },
     "internal_net_name": "internal",
     "internal_interface": "eth0",
@@ -54,6 +67,7 @@ KAYOBE = {
     "public_interface": "eth1",
 }
 
+init_plugin_loader()
 _JINJA = jinja2.Environment(
     undefined=jinja2.StrictUndefined, trim_blocks=True, keep_trailing_newline=True
 )
@@ -86,6 +100,7 @@ class PlainSite(Site):
 
         first = ip_address("10.0.0.10")
         layout = {
+            "kolla_ansible_venv": str(NEWEST.kolla_venv()),
             "kayobe_config_path": str(base),
             "kayobe_env_config_path": str(environment),
             "kayobe_env_search_paths": [str(mixin), str(environment)],
@@ -111,6 +126,7 @@ class PlainSite(Site):
         return self.variables.keys()
 
     def read(self, path):
+        self.check_size(path)
         return path.read_text("utf-8-sig", errors="replace")
 
     def render(self, path, text=None, /, **variables):

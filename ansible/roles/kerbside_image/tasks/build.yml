@@ -33,3 +33,8 @@
             {{ __kerbside_build_args.items() | map('join', '=') | map('quote')
                | map('regex_replace', '^', '--build-arg=') | join(' ') }}
       when: container_engine == 'podman'
+  rescue:
+    - name: Say what failed
+      kerbside_rescue:
+        what: Kerbside's image can't be built
+        fix: check kerbside_base_image and kerbside_image_build_args

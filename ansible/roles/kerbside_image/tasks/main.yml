@@ -17,9 +17,9 @@
         force_source: "{{ true if __kerbside_renew | default(false) and container_engine == 'docker' else omit }}"
         force: "{{ true if __kerbside_renew | default(false) and container_engine == 'podman' else omit }}"
   rescue:
-    - name: Say what to do about an image that can't be pulled
-      ansible.builtin.fail:
-        msg: >-
-          {{ inventory_hostname }} can't pull {{ __kerbside_image }}. Check kerbside_image; or run
-          kerbside-image.yml, which builds and pushes ours; or set kerbside_image_registry to ""
-          to build it on each node.
+    - name: Say what failed
+      kerbside_rescue:
+        what: the image {{ __kerbside_image }} can't be pulled
+        fix: >-
+          check kerbside_image; or run kerbside-image.yml, which builds and pushes ours; or set
+          kerbside_image_registry to "" to build it on each node

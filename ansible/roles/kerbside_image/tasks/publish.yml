@@ -23,6 +23,11 @@
         push_args:
           dest: "{{ __kerbside_image }}"
       when: container_engine == 'podman'
+  rescue:
+    - name: Say what failed
+      kerbside_rescue:
+        what: the image {{ __kerbside_image }} can't be pushed
+        fix: check kerbside_image_registry and the registry's login
 
 - name: Say that the image stays where it was built
   ansible.builtin.debug:

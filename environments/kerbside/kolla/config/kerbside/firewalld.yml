@@ -1,6 +1,7 @@
 ---
 # The firewall's table. A site's kolla/config/kerbside/firewalld.yml is merged over it: a new name
-# adds a row, a known name changes that row's keys, and "name: null" drops the row.
+# adds a row, a known name changes that row's keys, and "name: null" drops the row. To drop
+# the row consoles with no warning, write "consoles: open".
 #
 # to     the hosts that get the rules: a set named below, or an inventory group
 # ports  api, secure, insecure, metrics, consoles, or any port or range

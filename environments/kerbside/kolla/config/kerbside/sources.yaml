@@ -5,6 +5,7 @@
   type: openstack
   url: {{ plan.cloud.keystone_internal | to_json }}
   interface: internal
+  region_name: {{ plan.cloud.region | to_json }}
   verify: {{ (cloud_ca_path or true) | to_json }}
   username: {{ plan.settings.keystone_user | to_json }}
   password: {{ secrets.kerbside_keystone_password | to_json(ensure_ascii=false) }}

@@ -24,7 +24,7 @@ scrape_configs:
     scheme: {{ kolla("'https' if kolla_enable_tls_backend | bool else 'http'") }}
     tls_config:
       insecure_skip_verify: {{ kolla("'false' if kolla_verify_tls_backend | bool else 'true'") }}
-{{ each_node(settings.api_port) }}
+{{ each_node(door.node_ports[0]) }}
 {% endif %}
 {{ '{% if enable_prometheus_blackbox_exporter | bool %}' }}
 {% if settings.mode != 'managed' %}

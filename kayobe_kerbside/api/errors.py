@@ -1,0 +1,85 @@
+"""What went wrong with an API, in plain words and with no exception's text."""
+
+import re
+from urllib.parse import SplitResult, urlsplit
+from urllib.request import getproxies, proxy_bypass
+
+from kayobe_kerbside.onhost import reach
+from kayobe_kerbside.problems import Problem
+from kayobe_kerbside.wire.scrub import one_line
+
+_URL = re.compile(r"https?://[\w.:\[\]-]*[\w\]]")
+# Requests passes on what failed only as text.
+_CAUSES = {
+    "CERTIFICATE_VERIFY_FAILED": "has a certificate that isn't trusted, or is for another name",
+    "SSL": "doesn't complete a TLS handshake",
+    "Failed to resolve|Name or service not known": "has a name that doesn't resolve",
+    "Connection refused": "refuses the connection",
+    "timed out": "doesn't answer in time",
+    "Unable to establish connection|Max retries": "can't be reached",
+    "iscover|versioned identity": "doesn't answer as an OpenStack API does",
+}
+
+
+def address(url: str) -> tuple[str, int]:
+    parts = urlsplit(url)
+    return parts.hostname or "", parts.port or (443 if parts.scheme == "https" else 80)
+
+
+def proxy_for(url: str) -> tuple[str, SplitResult] | None:
+    """The variable of the shell that sends this URL through a proxy, and that proxy."""
+    parts, proxies = urlsplit(url), getproxies()
+    kind = next((kind for kind in (parts.scheme, "all") if kind in proxies), None)
+    if not kind or proxy_bypass(parts.netloc):
+        return None
+    typed = proxies[kind]
+    return f"{kind}_proxy", urlsplit(typed if "://" in typed else f"http://{typed}")
+
+
+def dead_proxy(url: str) -> Problem | None:
+    if (found := proxy_for(url)) and reach.reach([address(found[1].geturl())]) != ["open"]:
+        return Problem(f"{_through(url)} doesn't answer", found[0], _past_proxy(url))
+    return None
+
+
+def _through(url: str) -> str:
+    found = proxy_for(url)
+    return (
+        f"the proxy {found[1].netloc.rpartition('@')[2]} in this shell's {found[0]}"
+        if found
+        else ""
+    )
+
+
+def _past_proxy(url: str) -> str:
+    return f"add {address(url)[0]} to no_proxy, or correct or unset the proxy"
+
+
+def _url_in(error: Exception) -> str:
+    found = _URL.search(f"{getattr(error, 'url', '')} {error}")
+    return found[0] if found else ""
+
+
+def _is_proxys(error: Exception) -> bool:
+    status = getattr(error, "http_status", None) or getattr(error, "status_code", None)
+    return status in (None, 407, 502, 503, 504) and bool(_through(_url_in(error)))
+
+
+def explain(error: Exception) -> str:
+    if isinstance(error, ValueError | KeyError):
+        return "the answer is not one that the API should give"
+    url, said = _url_in(error), str(error)
+    if _is_proxys(error):
+        return f"{url} can't be reached through {_through(url)}"
+    cause = next((cause for sign, cause in _CAUSES.items() if re.search(sign, said)), None)
+    if cause and not getattr(error, "details", None):
+        return f"{url or 'the API'} {cause}"
+    return one_line(re.sub(r"^\w+(Exception|Error): ", "", said)).rstrip(".")
+
+
+def advise(error: Exception, usual: str) -> str:
+    """``usual`` is the fix where no proxy is in the way."""
+    if not _is_proxys(error):
+        return usual
+    fix = _past_proxy(_url_in(error))
+    return fix[0].upper() + fix[1:] if usual[0].isupper() else fix

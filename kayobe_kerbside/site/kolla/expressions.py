@@ -1,0 +1,143 @@
+"""Jinja with Ansible's filters, in which a value can be unknown as well as undefined.
+
+Ansible's own templar has only the second, so ``default`` would paper over a host's fact.
+"""
+
+from collections.abc import Callable, Iterator, Mapping
+from functools import cache, wraps
+from typing import Any, NamedTuple
+
+import jinja2
+from ansible.plugins.loader import filter_loader, test_loader
+from jinja2 import meta, nodes
+
+from kayobe_kerbside.site import values
+
+
+class Doubt(NamedTuple):
+    """Why a value can't be worked out, and the definition that leads there."""
+
+    reason: str
+    name: str = ""
+    where: str = ""
+    by_site: bool = False
+
+
+class Missing(jinja2.ChainableUndefined, jinja2.StrictUndefined):
+    """Nothing defines it, so ``default`` applies. Any other use raises ``Unanswered``."""
+
+    def __init__(self, *args: Any, doubt: Doubt | None = None, **kwargs: Any) -> None:
+        super().__init__(*args, **kwargs)
+        self._doubt = doubt or Doubt(f"nothing defines {self._undefined_name}")
+        self._undefined_exception = lambda _: Unanswered(self)  # type: ignore[assignment]
+
+
+class Unknown(Missing):
+    """Kolla's run may well define it, so not even ``default`` and ``is defined`` have an answer."""
+
+
+class Unanswered(jinja2.UndefinedError):
+    def __init__(self, value: Missing) -> None:
+        super().__init__(value._doubt.reason)
+        self.value = value
+
+
+def doubt_of(value: Missing) -> Doubt:
+    return value._doubt
+
+
+def _guarded(plugin: Callable[..., Any], name: str) -> Callable[..., Any]:
+    allowed = name in ("d", "default", "defined", "undefined")
+
+    @wraps(plugin)
+    def call(*args: Any, **kwargs: Any) -> Any:
+        # The later arguments of these may go unused.
+        for value in args[:1] if allowed or name == "ternary" else args:
+            if isinstance(value, Unknown if allowed else Missing):
+                raise Unanswered(value)
+        result = plugin(*args, **kwargs)
+        return list(result) if isinstance(result, Iterator) else result
+
+    return call
+
+
+class _Plugins(dict[str, Any]):
+    """Jinja's own, and at need any that Ansible has."""
+
+    def __init__(self, own: Mapping[str, Any], loader: Any) -> None:
+        super().__init__({name: _guarded(plugin, name) for name, plugin in own.items()})
+        self._loader = loader
+
+    def __missing__(self, name: str) -> Any:
+        if name in ("random", "shuffle") or not (plugin := self._loader.get(name)):
+            raise KeyError(name)
+        return self.setdefault(name, _guarded(plugin.j2_function, name))
+
+    def get(self, name: str, default: Any = None) -> Any:
+        try:
+            return self[name]
+        except KeyError:
+            return default
+
+
+def _bool(value: Any) -> bool:
+    """As Ansible's, which warns of an odd value where no task is there to show it."""
+    return values.is_on(value)
+
+
+JINJA = jinja2.Environment(
+    undefined=Missing, trim_blocks=True, finalize=lambda value: "" if value is None else value
+)
+del JINJA.filters["random"]
+JINJA.filters = _Plugins({**JINJA.filters, "bool": _bool}, filter_loader)
+JINJA.tests = _Plugins(JINJA.tests, test_loader)
+
+
+def add_filters(filters: Mapping[str, Callable[..., Any]]) -> None:
+    JINJA.filters.update({name: _guarded(plugin, name) for name, plugin in filters.items()})
+
+
+def is_template(value: Any) -> bool:
+    return isinstance(value, str) and any(start in value for start in ("{{", "{%", "{#"))
+
+
+@cache
+def names_in(text: str) -> list[str]:
+    """The variables that a template reads."""
+    try:
+        tree = JINJA.parse(text)
+    except jinja2.TemplateSyntaxError:
+        return []
+    used = (name.name for name in tree.find_all(nodes.Name) if name.ctx == "load")
+    try:
+        free = meta.find_undeclared_variables(tree)
+    except jinja2.TemplateAssertionError:  # A filter that we lack.
+        return list(dict.fromkeys(used))
+    return [name for name in dict.fromkeys(used) if name in free]
+
+
+def compiled(body: list[nodes.Node]) -> jinja2.Template:
+    """As for Ansible, a value that is a single expression keeps its type."""
+    match body:
+        case [nodes.Output(nodes=[expression])]:
+            body = [nodes.Assign(nodes.Name("result", "store"), expression)]
+    tree = nodes.Template(body).set_lineno(1).set_environment(JINJA)
+    return JINJA.from_string(tree)  # type: ignore[arg-type]
+
+
+@cache
+def compiled_text(text: str) -> jinja2.Template:
+    return compiled(JINJA.parse(text).body)
+
+
+def run(template: Callable[[], jinja2.Template], known: Mapping[str, Any]) -> Any:
+    """No reason quotes the template or an error's text, either of which may hold a secret."""
+    try:
+        module = template().make_module(dict(known))
+        return vars(module)["result"] if "result" in vars(module) else str(module)
+    except Unanswered as unanswered:
+        return unanswered.value
+    except jinja2.TemplateAssertionError:
+        return Unknown(doubt=Doubt("it has a filter that works only in Kolla's run"))
+    except Exception:  # A filter may raise anything.
+        return Unknown(doubt=Doubt("its Jinja fails"))

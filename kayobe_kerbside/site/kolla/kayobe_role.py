@@ -1,0 +1,153 @@
+"""What Kayobe's role kolla-ansible will hand to Kolla, worked out from the role's own files.
+
+The first hooks run before it does, when what it last wrote is stale.
+"""
+
+from collections.abc import Iterator
+from functools import cache, cached_property, partial
+from pathlib import Path
+from typing import Any
+
+import yaml
+from kayobe.utils import get_data_files_path
+
+from kayobe_kerbside.problems import Problem, Refused
+from kayobe_kerbside.site import partial_render
+from kayobe_kerbside.site.config import Site
+from kayobe_kerbside.site.kolla.expressions import Doubt, Missing, Unknown, doubt_of, names_in
+from kayobe_kerbside.site.kolla.variables import (
+    DEFAULT,
+    GLOBALS,
+    Definition,
+    KollaYaml,
+    Layer,
+    Lazy,
+    Literal,
+    Variables,
+    layer,
+)
+
+_INVENTORY = "kolla_overcloud_inventory"
+_HOST_VARS = f"{_INVENTORY}_pass_through_host_vars"
+
+
+@cache
+def _files() -> tuple[Path, Layer, Layer]:
+    """The role's templates, its defaults, and the variables that outrank the inventory's."""
+    top = Path(get_data_files_path("ansible"))
+    role = top / "roles/kolla-ansible"
+    defaults, own, plays = (
+        yaml.load(path.read_bytes(), KollaYaml)
+        for path in (role / "defaults/main.yml", role / "vars/main.yml", top / "kolla-ansible.yml")
+    )
+    for task in (task for play in plays for task in play.get("tasks", [])):
+        if {"name": role.name} in task.values():
+            own |= task["vars"]
+    return role / "templates", layer(defaults, DEFAULT, "Kayobe"), layer(own, DEFAULT, "Kayobe")
+
+
+@cache
+def _globals_template() -> dict[str, str]:
+    """Each key of the globals.yml that Kayobe writes -> the piece of its template for that key."""
+    text = (_files()[0] / "kolla/globals.yml").read_text()
+    return {
+        key: piece for piece in partial_render.pieces(text) for key in partial_render.keys(piece)
+    }
+
+
+class _HostVars:
+    """``hostvars``, and with a host ``hostvars[host]``."""
+
+    def __init__(self, site: Site, host: str = "") -> None:
+        self._site, self._host = site, host
+
+    def __getitem__(self, name: str) -> Any:
+        if not self._host:
+            return _HostVars(self._site, name)
+        value = _of_site(self._site, name, self._host)
+        return Missing(name=name) if value is None else value
+
+
+def _of_site(site: Site, name: str, host: str = "localhost") -> Any:
+    try:
+        return site.get(name, host)
+    except Refused as refusal:
+        reason = refusal.problems[0].what.partition(", because ")[2]
+        return Unknown(doubt=Doubt(reason, name, name))
+
+
+class KayobeRole:
+    def __init__(self, site: Site) -> None:
+        self._site = site
+        self._templates, defaults, self._own = _files()
+        self._has = set(site.names())
+        self._defaults = {name: value for name, value in defaults.items() if name not in self._has}
+        of_a_run = {"groups": site.groups, "hostvars": _HostVars(site), "lookup": self._lookup}
+        self._variables = Variables([
+            self._defaults, Lazy(self._has, self._sites), self._own, layer(of_a_run, DEFAULT, "")
+        ])  # fmt: skip
+
+    def _sites(self, name: str) -> Definition:
+        if name.startswith(f"{_INVENTORY}_custom"):
+            # A site's copy of one of the role's templates needs the role's variables.
+            used = "".join(path.read_text() for path in self._templates.glob("overcloud-*.j2"))
+            text = f"{{{{ {name} or '' }}}}"
+            value = self._site.render(self._site.base / name, text, **self.variables_for(used))
+        else:
+            value = _of_site(self._site, name)
+        return Definition(Literal(value) if isinstance(value, str) else value, GLOBALS, name)
+
+    def _lookup(self, _plugin: str, template: str) -> Any:
+        return self._variables.evaluate((self._templates / template).read_text())
+
+    def variables_for(self, text: str) -> dict[str, Any]:
+        """Those of the role's that a site's template names, as far as they are known."""
+        names = (name for name in names_in(text) if name in self._own or name in self._defaults)
+        found = {name: self._variables.get(name) for name in names}
+        return {name: value for name, value in found.items() if not isinstance(value, Missing)}
+
+    def inventory(self) -> str:
+        if isinstance(text := self._variables.get(_INVENTORY), Missing):
+            doubt = doubt_of(text)
+            what = f"Kolla's inventory can't be worked out, because {doubt.reason}"
+            raise Refused(Problem(what, doubt.name, "correct it"))
+        return str(text)
+
+    def globals(self) -> Layer:
+        flags = (f"enable_{flag}" for flag in self._variables.get("kolla_feature_flags"))
+        return Lazy([*_globals_template(), *flags], self._global)
+
+    def _global(self, name: str) -> Definition | None:
+        if not (piece := _globals_template().get(name)):
+            if f"kolla_{name}" not in self._has:
+                return None
+            piece = f"{name}: {{{{ kolla_{name} | bool }}}}"
+        sources = (n for n in self._variables.behind(names_in(piece)) if n in self._has)
+        where, text = next(sources, "Kayobe's globals.yml"), self._variables.evaluate(piece)
+        if isinstance(text, Missing):
+            return Definition(Unknown(doubt=doubt_of(text)), GLOBALS, where)
+        written = self._site.parse(self._site.base / where, text, KollaYaml) or {}
+        return Definition(written[name], GLOBALS, where) if name in written else None
+
+    @cached_property
+    def host_variables(self) -> dict[str, str]:
+        """Kolla's name -> Kayobe's, for each that is passed on host by host."""
+        renamed = self._site.get(f"{_HOST_VARS}_map") or {}
+        return {renamed.get(name, name): name for name in self._site.get(_HOST_VARS) or []}
+
+    def of_host(self, host: str) -> Layer:
+        return Lazy(self.host_variables, partial(self._of_host, host))
+
+    def _of_host(self, host: str, name: str) -> Definition | None:
+        kayobes = self.host_variables[name]
+        value = _of_site(self._site, kayobes, host)
+        if value is None and kayobes.startswith("kolla_") and "_interface" in kayobes:
+            value = Unknown(doubt=Doubt(f"Kayobe works {kayobes} out as it runs"))
+        return None if value is None else Definition(value, GLOBALS, kayobes)
+
+
+def site_inventories(site: Site) -> Iterator[Path]:
+    """Kayobe copies every environment's, and gives Kolla only those under these two names."""
+    for folder in site.layers:
+        if folder.resolve().name in ("kayobe", site.layers[-1].name):
+            yield from filter(Path.is_dir, [folder / "kolla/inventory"])
