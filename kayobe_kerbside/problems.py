@@ -37,6 +37,15 @@ def collecting(problems: list[Problem]) -> Iterator[None]:
         problems += refusal.problems
 
 
+@contextmanager
+def refusing() -> Iterator[list[Problem]]:
+    """Refuses at its end, with all the problems that were noted meanwhile."""
+    problems: list[Problem] = []
+    yield problems
+    if problems:
+        raise Refused(*problems)
+
+
 def nearest(name: str, known: Iterable[str], cutoff: float = 0.0) -> str | None:
     """The known name that a misspelt one was most likely meant to be."""
     return next(iter(get_close_matches(name, sorted(known), n=1, cutoff=cutoff)), None)

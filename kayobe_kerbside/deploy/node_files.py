@@ -113,15 +113,19 @@ def _sql_url(plan: Plan, password: str, cloud_ca_path: str) -> str:
     return f"{login}@{in_url(db.host)}:{db.port}/{db.name}{tls}"
 
 
-def _for_containers(
-    plan: Plan, store: Store, node: str, listen: str, login_project: str
-) -> dict[str, str]:
+def runtime_files() -> dict[str, str]:
     package = Path(kayobe_kerbside.__file__).parent
-    files = {
+    return {
         f"onhost/{path.relative_to(package)}": path.read_text()
         for name in RUNTIME
         for path in package.glob(name)
     }
+
+
+def _for_containers(
+    plan: Plan, store: Store, node: str, listen: str, login_project: str
+) -> dict[str, str]:
+    files = runtime_files()
     runtime = {
         "address": listen,
         "api_port": plan.door.node_ports[0],

@@ -19,6 +19,6 @@ def connect_arguments(url: str) -> dict[str, Any]:
         _, arguments = dialect().create_connect_args(make_url(url))
     except (ArgumentError, ValueError):  # Its text quotes the URL.
         raise Failure(_NEEDED) from None
-    if not {"user", "password", "host", "database"} <= arguments.keys():
+    if not {"user", "host", "database"} <= arguments.keys():
         raise Failure(_NEEDED)
-    return {"port": 3306, **arguments}
+    return {"port": 3306, "password": "", **arguments}

@@ -4,6 +4,7 @@ from pathlib import Path
 
 import yaml
 
+from kayobe_kerbside.problems import refusing
 from kayobe_kerbside.site.config import Site
 from kayobe_kerbside.site.kolla.layers import Layers
 from kayobe_kerbside.site.kolla.variables import DEFAULT, GLOBALS, PASSWORDS, Layer, layer
@@ -14,12 +15,14 @@ from kayobe_kerbside.trace.request import NOVA_ROLES
 
 def below_globals(site: Site, service: str, host: str, address: str) -> list[Layer]:
     own = {"service_name": service, "api_interface_address": address or UNKNOWN}
-    layers = Layers(site, []).below_globals(host, NOVA_ROLES[service])
+    with refusing() as problems:
+        layers = Layers(site, problems).below_globals(host, NOVA_ROLES[service])
     return [*layers, layer(own, DEFAULT, "this host")]
 
 
 def site_globals(site: Site) -> list[Layer]:
-    return Layers(site, []).globals
+    with refusing() as problems:
+        return Layers(site, problems).globals
 
 
 def last_generated_globals(site: Site) -> Layer | None:

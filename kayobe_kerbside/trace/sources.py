@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from kayobe_kerbside.plan import ini
-from kayobe_kerbside.problems import Problem, Refused
+from kayobe_kerbside.problems import refusing
 from kayobe_kerbside.site import ini_template, overrides
 from kayobe_kerbside.site.config import Site
 from kayobe_kerbside.site.kolla.installed import kolla_ansible
@@ -37,15 +37,14 @@ def override_names(service: str, host: str) -> list[str]:
 
 
 def for_nova(site: Site, service: str, host: str) -> list[Source]:
-    found, problems = [_kollas_template(site, service)], list[Problem]()
+    found = [_kollas_template(site, service)]
     joined = site.get("kolla_openstack_custom_config_ini_merge_strategy_default") != "merge_configs"
-    for piece in overrides.pieces(site, override_names(service, host), problems, ours=True):
-        settings = ini_template.settings(piece.path or Path(piece.name), piece.text)
-        environment = environment_of(site, piece.path) if piece.path else ""
-        joined_as = piece.name if joined else piece.where
-        found.append(Source(OVERRIDE, piece.where, environment, joined_as, settings))
-    if problems:
-        raise Refused(*problems)
+    with refusing() as problems:
+        for piece in overrides.pieces(site, override_names(service, host), problems, ours=True):
+            settings = ini_template.settings(piece.path or Path(piece.name), piece.text)
+            environment = environment_of(site, piece.path) if piece.path else ""
+            joined_as = piece.name if joined else piece.where
+            found.append(Source(OVERRIDE, piece.where, environment, joined_as, settings))
     return found
 
 

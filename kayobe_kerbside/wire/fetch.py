@@ -10,7 +10,7 @@ from contextlib import suppress
 from typing import Any, cast
 from urllib.parse import SplitResult, quote
 
-from .sockets import Deadline, Fault, send, waiting
+from .sockets import Code, Deadline, Fault, send, waiting
 
 _WHAT = "the HTTP reply"
 _HEADER_ROOM = 64 * 1024
@@ -48,7 +48,7 @@ def get(sock: socket.socket, url: SplitResult, deadline: Deadline, limit: int) -
         with http.client.HTTPResponse(cast("socket.socket", stream)) as response:
             response.begin()
             if response.status != http.client.OK:
-                raise Fault(f"http-{response.status}", _complaint(response))
+                raise Fault(cast("Code", f"http-{response.status}"), _complaint(response))
             body = response.read(limit + 1)
             if len(body) > limit:
                 raise Fault("too-big", f"the reply is larger than {limit // 1024} KiB")

@@ -8,15 +8,23 @@ import threading
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from typing import Literal
 
 # Long enough for two lost SYNs, and short enough to leave time for a name's other addresses.
 CONNECT_SECONDS = 5.0
+
+# An HTTP status that isn't 200 is a code too, as "http-404".
+Code = Literal[
+    "closed", "denied", "dropped", "expired", "late", "no-cryptography", "no-redirect", "not-spice",
+    "not-tls", "not-vv", "refused", "timeout", "too-big", "unresolved", "untrusted", "wrong-name",
+    "wrong-subject",
+]  # fmt: skip
 
 
 class Fault(Exception):
     """What a probe saw in place of a good answer: a code for programs, a detail for people."""
 
-    def __init__(self, code: str, detail: str) -> None:
+    def __init__(self, code: Code, detail: str) -> None:
         super().__init__(code, detail)
         self.code = code
         self.detail = detail

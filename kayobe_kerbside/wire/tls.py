@@ -6,10 +6,10 @@ import re
 import socket
 import ssl
 
-from .sockets import Deadline, Fault, waiting
+from .sockets import Code, Deadline, Fault, waiting
 
 # OpenSSL's X509_V_ERR_* numbers. Any other means that the chain isn't trusted.
-_VERIFY_FAULTS = {9: "expired", 10: "expired", 62: "wrong-name", 64: "wrong-name"}
+_VERIFY_FAULTS: dict[int, Code] = {9: "expired", 10: "expired", 62: "wrong-name", 64: "wrong-name"}
 _PEM = re.compile(r"-----BEGIN CERTIFICATE-----[\w\s+/=]+-----END CERTIFICATE-----", re.ASCII)
 
 

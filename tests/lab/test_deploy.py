@@ -3,7 +3,7 @@
 import json
 
 import pytest
-from harness import cloud, demo, hosts
+from harness import cloud, hosts, user
 from harness.paths import ENVIRONMENT, KOLLA_CONFIG
 
 from kayobe_kerbside.checks.catalog import CATALOG
@@ -29,14 +29,14 @@ def snapshot(lab):
 
 
 def test_every_check_of_the_demo_passes(lab):
-    report = json.loads((demo.OUTPUT / "report.json").read_text())
+    report = lab.validate()
     assert (report["format"], report["ok"]) == (1, True)
     assert {check["status"] for check in report["checks"]} == {"pass"}
     assert {check["id"] for check in report["checks"]} <= CATALOG.keys()
     assert statuses(report, "kerbside.proxy") == dict.fromkeys(hosts.CONTROLLERS, "pass")
     assert statuses(report, "door.name") == {"client": "pass"}
     assert list(statuses(report, "door.main").values()) == ["pass"]
-    assert (demo.OUTPUT / "console.png").read_bytes().startswith(b"\x89PNG")
+    assert user.picture(lab.console_url()).startswith(b"\x89PNG")
 
 
 def test_a_second_run_changes_nothing_and_shows_no_secret(lab):

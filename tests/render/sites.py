@@ -46,6 +46,7 @@ def lived_in():
         "kerbside.yml": {"kerbside_keep_novnc": "yes"},
         "inventory/group_vars/all/kerbside.yml": {"kerbside_api_port": 13443},
         f"{ENVIRONMENT}/kerbside.yml": {"kerbside_secure_port": 15898},
+        f"{ENVIRONMENT}/inventory/group_vars/all/kerbside.yml": {"kerbside_rate_limit": 77},
         f"{ENVIRONMENT}/inventory/hosts": "[kerbside-hypervisors]\nspice0\n",
         "kolla/globals.yml": (
             "{% set tls = 'yes' %}\n"

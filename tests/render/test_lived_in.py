@@ -109,6 +109,12 @@ def test_haproxy_takes_our_file_after_the_sites_own_defaults(render, tmp_path):
     ]
 
 
+def test_a_setting_wins_from_each_place_where_a_site_may_put_it(render):
+    ours = render.hosts["ctl0/haproxy/services.d/kerbside.cfg"]
+    assert [word for word in (":13443 ", ":15898\n", " gt 77 ") if word not in ours] == []
+    assert "nova_console: spice" not in render.config["globals.yml"]
+
+
 def test_novas_back_ends_alone_keep_tokens_out_of_the_log(render):
     silenced = {
         name

@@ -170,14 +170,14 @@ class Site:
         self.kayobe(
             *("overcloud", "service", "configuration", "generate", "--skip-prechecks"),
             *("--node-config-dir", f"{out}/{{{{ inventory_hostname }}}}"),
-            *("--kolla-playbook", self._beside_kollas(KOLLA_PLAYBOOK)),
+            *("--kolla-playbook", self.beside_kollas(KOLLA_PLAYBOOK)),
             *("--kolla-extra-vars", f"@{self.root}/render.yml"),
             ANSIBLE_STRATEGY="mitogen_linear",
             ANSIBLE_STRATEGY_PLUGINS=f"{mitogen}/plugins/strategy",
         )
         return Render(self.release.name, contents(self.kolla_config), contents(out))
 
-    def _beside_kollas(self, playbook):
+    def beside_kollas(self, playbook):
         """There a playbook has Kolla's roles, plugins and variables."""
         folder = self.root / "kolla-ansible"
         if not folder.exists():

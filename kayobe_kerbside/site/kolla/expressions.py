@@ -5,10 +5,10 @@ Ansible's own templar has only the second, so ``default`` would paper over a hos
 
 from collections.abc import Callable, Iterator, Mapping
 from functools import cache, wraps
+from importlib import import_module
 from typing import Any, NamedTuple
 
 import jinja2
-from ansible.plugins.loader import filter_loader, test_loader
 from jinja2 import meta, nodes
 
 from kayobe_kerbside.site import values
@@ -64,12 +64,13 @@ def _guarded(plugin: Callable[..., Any], name: str) -> Callable[..., Any]:
 class _Plugins(dict[str, Any]):
     """Jinja's own, and at need any that Ansible has."""
 
-    def __init__(self, own: Mapping[str, Any], loader: Any) -> None:
+    def __init__(self, own: Mapping[str, Any], kind: str) -> None:
         super().__init__({name: _guarded(plugin, name) for name, plugin in own.items()})
-        self._loader = loader
+        self._kind = kind
 
     def __missing__(self, name: str) -> Any:
-        if name in ("random", "shuffle") or not (plugin := self._loader.get(name)):
+        loader = getattr(import_module("ansible.plugins.loader"), f"{self._kind}_loader")
+        if name in ("random", "shuffle") or not (plugin := loader.get(name)):
             raise KeyError(name)
         return self.setdefault(name, _guarded(plugin.j2_function, name))
 
@@ -80,17 +81,13 @@ class _Plugins(dict[str, Any]):
             return default
 
 
-def _bool(value: Any) -> bool:
-    """As Ansible's, which warns of an odd value where no task is there to show it."""
-    return values.is_on(value)
-
-
 JINJA = jinja2.Environment(
     undefined=Missing, trim_blocks=True, finalize=lambda value: "" if value is None else value
 )
 del JINJA.filters["random"]
-JINJA.filters = _Plugins({**JINJA.filters, "bool": _bool}, filter_loader)
-JINJA.tests = _Plugins(JINJA.tests, test_loader)
+# Ansible's own bool reads the same words, but needs a task in which to warn of any other.
+JINJA.filters = _Plugins({**JINJA.filters, "bool": values.is_on}, "filter")
+JINJA.tests = _Plugins(JINJA.tests, "test")
 
 
 def add_filters(filters: Mapping[str, Callable[..., Any]]) -> None:

@@ -3,7 +3,7 @@
 import os
 import sys
 from collections.abc import Callable
-from functools import cache
+from functools import cache, partial
 from importlib import import_module
 from pathlib import Path
 from types import ModuleType
@@ -62,4 +62,8 @@ def filters(top: Path) -> dict[str, Callable[..., Any]]:
     package = ModuleType(_PACKAGE)
     package.__path__ = list(map(str, top.parents[2].glob(f"lib*/*/site-packages/{_PACKAGE}")))
     sys.modules.setdefault(_PACKAGE, package)
-    return {name: getattr(import_module(f"{_PACKAGE}.{name}"), name) for name in _FILTERS}
+
+    def call(name: str, *args: Any, **kwargs: Any) -> Any:
+        return getattr(import_module(f"{_PACKAGE}.{name}"), name)(*args, **kwargs)
+
+    return {name: partial(call, name) for name in _FILTERS}

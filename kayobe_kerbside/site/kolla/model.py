@@ -8,7 +8,6 @@ from kayobe_kerbside.problems import Problem
 from kayobe_kerbside.site import values
 from kayobe_kerbside.site.config import Site
 from kayobe_kerbside.site.kolla.expressions import Doubt, Missing, Unknown, doubt_of
-from kayobe_kerbside.site.kolla.layers import Layers
 from kayobe_kerbside.site.kolla.variables import Layer, Variables
 
 T = TypeVar("T")
@@ -24,6 +23,9 @@ class Kolla:
     """
 
     def __init__(self, site: Site, problems: list[Problem]) -> None:
+        # Only now, since the commands that read a plan must work where there is no Ansible.
+        from kayobe_kerbside.site.kolla.layers import Layers
+
         self._problems = problems
         self.layers = Layers(site, problems)
         self.groups = self.layers.inventory.groups

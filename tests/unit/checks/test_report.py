@@ -1,18 +1,16 @@
 import json
-import re
 import time
-from pathlib import Path
+from typing import get_args
 
 import pytest
 
-from kayobe_kerbside import onhost
 from kayobe_kerbside.checks import door, validation
 from kayobe_kerbside.checks.catalog import CATALOG
 from kayobe_kerbside.checks.report import Report, failed, passed, skipped, warned
 from kayobe_kerbside.onhost import probe
 from kayobe_kerbside.plan import nova
 from kayobe_kerbside.plan.make import make
-from kayobe_kerbside.wire import tls
+from kayobe_kerbside.wire.sockets import Code
 from tests.support.site import BEACON, PlainSite, healthy_cloud
 
 NODE, HYPERVISOR = "controller1", "compute1"
@@ -237,10 +235,7 @@ def test_a_whole_walk_proves_the_door():
 
 @pytest.mark.parametrize("step", probe.STEPS)
 def test_any_fault_of_a_walk_is_one_failure_and_nothing_after_it_passes(step):
-    source = "".join(path.read_text() for path in Path(onhost.__file__).parent.glob("*.py"))
-    codes = {*re.findall(r'Fault\(\s*"([\w-]+)"', source), *tls._VERIFY_FAULTS.values()}
-    assert {"refused", "denied", "not-vv"} <= codes
-    for code in (*codes, "dropped", "http-404", "http-500", "http-302"):
+    for code in (*get_args(Code), "http-404", "http-500", "http-302"):
         report = walk(step, code, "what was seen")
         [failure] = [check for check in report.checks if check.status == "fail"]
         assert failure.fix

@@ -4,6 +4,7 @@ import pytest
 
 from kayobe_kerbside.deploy import rollout
 from kayobe_kerbside.plan.make import make
+from kayobe_kerbside.problems import Refused
 from tests.support.site import PlainSite, healthy_cloud
 
 A, B, C = NODES = ["controller0", "controller1", "controller2"]
@@ -79,9 +80,13 @@ def test_a_former_node_is_retired_once_its_successor_serves(plan):
 
 
 def test_the_last_nodes_stay_while_their_successor_is_down(plan):
-    decided = rollout.decide(on(plan, A), healthy_cloud(plan) | {A: DOWN}, {})
-    assert decided.retire == decided.sources_to == []
-    assert f"Kerbside stays on {B}, {C}" in decided.warnings[0]
+    with pytest.raises(Refused, match=f"{A}: no node could be reached"):
+        rollout.decide(on(plan, A), healthy_cloud(plan) | {A: DOWN}, {})
+
+
+def test_a_limit_of_hosts_that_are_all_down_is_no_success(plan):
+    with pytest.raises(Refused, match="compute0: no node could be reached"):
+        rollout.decide(plan, {"compute0": DOWN}, {})
 
 
 def test_someone_elses_kerbside_is_not_retired(plan):

@@ -229,7 +229,7 @@ support: {to: compute0, ports: "consoles, 22", from: [controller1, "FD00::1"], c
         ("{ports: console}", "consoles or a port in place of 'console'"),
         ("{ports: null}", "both to and ports"),
         ("{close: maybe}", "true or false"),
-        ("open", "the keys to, ports and from"),
+        ("shut", "the keys to, ports and from"),
     ],
 )
 def test_a_row_that_cannot_be_read_is_refused(tmp_path, row, fix):

@@ -3,9 +3,10 @@ from dataclasses import asdict
 
 import pytest
 
-from kayobe_kerbside.plan import cloud, gate
+from kayobe_kerbside.plan import gate
 from kayobe_kerbside.plan.make import make
 from kayobe_kerbside.site import commandline, limits
+from kayobe_kerbside.site.kolla.model import Kolla
 from tests.support.site import PlainSite
 
 DEPLOY = "overcloud service deploy"
@@ -115,8 +116,8 @@ def test_the_image_is_built_and_pushed_as_kollas_are(words, builds, push):
         ("~compute.,!compute[0]", {"compute1"}, set()),
         ("rack1,localhost", {"compute0"}, set()),
         ("compute:!rack1", {"compute1"}, {"compute0"}),
-        ("ranged", set(), HYPERVISORS | CONTROLLERS),
-        ("compute:!ranged", HYPERVISORS, set()),
+        ("ranged", HYPERVISORS, set()),
+        ("all:!ranged", CONTROLLERS, set()),
         ("compute0,unheard-of", {"compute0"}, {"compute1", *CONTROLLERS}),
     ],
 )
@@ -126,12 +127,13 @@ def test_a_limit_is_read_with_kollas_groups(tmp_path, limit, surely, in_doubt):
         "kolla/inventory/more": "[ranged]\ncompute[0:1]\n",
     }
     site = PlainSite(tmp_path, groups={"rack1": ["compute0"]}, files=own)
-    kollas = limits.kollas_groups(site)
+    kollas = Kolla(site, []).groups
     assert limits.meant(limit, kollas, site.groups, doubt=False) == surely
     assert limits.meant(limit, kollas, site.groups, doubt=True) == surely | in_doubt
 
 
 def test_kollas_extra_variables_choose_the_image(tmp_path):
     site = PlainSite(tmp_path)
-    chosen = cloud.with_image_of(make(site).cloud, site, {"openstack_tag": "old"})
+    site.kolla_extra_vars = lambda: {"openstack_tag": "old"}
+    chosen = make(site).cloud
     assert chosen.libvirt_image == "quay.io/openstack.kolla/nova-libvirt:old"

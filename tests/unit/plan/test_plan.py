@@ -88,12 +88,12 @@ def test_a_url_that_cannot_work_is_refused(plan_for, site, words):
         ({"kerbside_api_prot": 1}, "kerbside_api_prot", "did you mean kerbside_api_port"),
         ({"kerbside_keystone_password": "x"}, "kerbside_keystone_password", "kolla/passwords.yml"),
         ({"kerbside_api_port": 5000}, "kerbside_api_port", "that of Keystone"),
-        ({"kerbside_api_port": 999}, "kerbside_api_port", "isn't root"),
+        ({"kerbside_metrics_port": 999}, "kerbside_metrics_port", "isn't root"),
         ({"kerbside_secure_port": 5901}, "kerbside_secure_port", "one of QEMU's"),
         ({"kerbside_insecure_port": 5898}, "kerbside_insecure_port", "kerbside_secure_port"),
         ({"files": {GLOBALS: "glance_api_port: '13002'"}}, "kerbside_api_port", "glance_api_port"),
-        ({"kerbside_console_ports": "5900-7000"}, "kerbside_console_ports", "Open vSwitch (6640)"),
-        ({"kerbside_console_ports": "5900-6200", "groups": ALL_IN_ONE}, "kerbside_console_ports", "ProxySQL (6032)"),
+        ({"kerbside_console_ports": "5900-7000"}, "kerbside_console_ports", "6640 of Openvswitch (ovsdb_port)"),
+        ({"kerbside_console_ports": "5900-6200", "groups": ALL_IN_ONE}, "kerbside_console_ports", "6032 of Proxysql"),
         ({"kolla_enable_nova": "no"}, "kolla_enable_nova", "Nova is off"),
         ({"files": {GLOBALS: "enable_nova: false"}}, GLOBALS, "Nova is off"),
         ({"openstack_release": 2024.2}, "openstack_release", "upgrade to 2025.1"),
@@ -171,10 +171,12 @@ def test_a_setting_that_would_be_ignored_is_told_where_to_go(plan_for, name, tex
 
 
 @pytest.mark.parametrize("layer", ["", f"{ENVIRONMENT}/"])
-@pytest.mark.parametrize("name", ["kerbside.yml", "inventory/group_vars/all/kerbside.yml"])
-def test_a_setting_where_it_wins_is_accepted(plan_for, layer, name):
-    plan = plan_for(files={layer + name: "kerbside_api_port: 14000\n"}, kerbside_api_port=14000)
-    assert (refusals(plan), plan.door.port) == ([], 14000)
+@pytest.mark.parametrize(
+    "name", ["inventory/group_vars/all.yml", "inventory/group_vars/all/kerbside.yml"]
+)
+def test_a_setting_in_a_file_for_all_hosts_is_not_taken_for_misplaced(plan_for, layer, name):
+    """That its value wins there is for the real Kayobe to show, in tests/render."""
+    assert refusals(plan_for(files={layer + name: "kerbside_api_port: 14000\n"})) == []
 
 
 def test_each_hypervisor_gets_its_own_address_with_the_html5_proxy_off(plan_for):

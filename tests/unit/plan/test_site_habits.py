@@ -1,6 +1,7 @@
 """Habits of real sites that the plan has to follow, each on a site that needs no Ansible."""
 
 import pytest
+from harness.releases import RELEASES
 
 from kayobe_kerbside.plan.make import make
 from tests.render.sites import CONSOLE_TOKENS
@@ -91,7 +92,8 @@ def test_merge_configs_cannot_limit_spice_to_some_hypervisors(plan):
 
 def test_an_older_kolla_ignores_a_newer_variable(plan):
     files = {GLOBALS: "nova_spice_require_secure: true\n"}
-    made = plan(files, openstack_release="2026.1", kerbside_keep_novnc=True)
+    older = str(RELEASES["2026.1"].kolla_venv())
+    made = plan(files, kolla_ansible_venv=older, kerbside_keep_novnc=True)
     assert not made.cloud.spice_tls
     assert "require_secure" not in made.nova.compute["spice"]
     assert places(made.warnings) == [GLOBALS]
@@ -115,7 +117,7 @@ def test_the_patched_role_says_where_kerbside_is(plan, text, base):
     assert made.errors == made.conflicts == []
     assert not made.door.balanced
     assert made.policy == {"nova": {}, "keystone": {}}
-    assert "/nova-libvirt-spice:" in made.cloud.libvirt_image
+    assert [warning.fix for warning in made.warnings] == ["install the patched Kolla-Ansible"]
 
 
 def test_a_setting_that_the_patched_role_does_not_read_is_refused(plan):

@@ -4,6 +4,7 @@ import json
 import os
 import runpy
 import signal
+import ssl
 import stat
 import subprocess
 import sys
@@ -11,17 +12,19 @@ import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
-from pathlib import Path
 from urllib.parse import quote
 
+import grimp
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-import kayobe_kerbside
-from kayobe_kerbside.runtime import front, health, log, schema, settings, state, watchdog
+from kayobe_kerbside.deploy import node_files
+from kayobe_kerbside.runtime import clouds, front, health, log, schema, settings, state, watchdog
 from kayobe_kerbside.runtime.settings import Failure
 from kayobe_kerbside.runtime.sql_url import connect_arguments
+from tests.support import pki
+from tests.support.render import write
 from tests.unit import loopback
 
 TOKEN = "5ec2e7aa-1111-4222-8333-944445555666"
@@ -189,10 +192,11 @@ def test_only_a_proxy_that_hangs_while_the_database_answers_is_given_up(
 
 
 def runtime(root, *arguments):
+    """On the files that a node gets, and no others."""
+    write(root / "etc/kerbside", node_files.runtime_files())
     return subprocess.Popen(
         [sys.executable, "-m", "onhost.runtime", *arguments],
-        env=os.environ
-        | {"PYTHONPATH": str(Path(kayobe_kerbside.__file__).parent), "PATH": f"{root}/bin:/bin"},
+        env=os.environ | {"PYTHONPATH": f"{root}/etc/kerbside", "PATH": f"{root}/bin:/bin"},
         stdout=subprocess.PIPE,
         stderr=subprocess.STDOUT,
         text=True,
@@ -284,3 +288,36 @@ def test_the_head_revision_is_the_one_that_nothing_follows(tmp_path, monkeypatch
     (versions / "c.py").write_text("revision = 'c'\ndown_revision = 'b'\n")
     with pytest.raises(Failure, match="2 heads"):
         schema.shipped()
+
+
+def test_a_node_gets_the_code_that_its_containers_import_and_no_more():
+    graph = grimp.build_graph("kayobe_kerbside", cache_dir=None)
+    used = graph.find_upstream_modules("kayobe_kerbside.runtime", as_package=True)
+    sent = {name.removesuffix(".py").replace("/", ".") for name in node_files.runtime_files()}
+    assert {name for name in sent if ".runtime." not in name} == {
+        name.replace("kayobe_kerbside", "onhost") for name in used
+    }
+
+
+def test_each_source_is_asked_in_its_own_region(root):
+    sources = [
+        {"url": "http://keystone/v3", "username": "kerbside-two", "region_name": "Two"},
+        {"url": "http://keystone/v3", "username": "other"},
+        {"type": "static"},
+    ]
+    write(root, {"etc/kerbside/sources.yaml": sources})
+    regions = [clouds.region("http://keystone/v3", name) for name in ("kerbside-two", "other", "x")]
+    assert regions == ["Two", None, None]
+
+
+def test_the_sites_ca_is_trusted_beside_the_systems(root):
+    write(root, {clouds.SITE_CAS: pki.root().pem})
+    alone = str(root / clouds.SITE_CAS)
+    both, sites = (
+        ssl.create_default_context(cafile=path).get_ca_certs(binary_form=True)
+        for path in (clouds.trusted(alone), alone)
+    )
+    assert len(sites) == 1
+    assert sites[0] in both
+    assert len(both) > 100
+    assert [clouds.trusted(other) for other in (False, True, "/own")] == [False, True, "/own"]

@@ -1,10 +1,12 @@
 import shutil
 import stat
+from concurrent.futures import ThreadPoolExecutor, wait
 
 import pytest
 import yaml
 from ansible.parsing.vault import VaultLib, VaultSecret
 
+from kayobe_kerbside import certificates
 from kayobe_kerbside.certificates import CA, CA_KEY, CERT, KEY
 from kayobe_kerbside.deploy import credentials
 from kayobe_kerbside.plan.make import make
@@ -154,3 +156,13 @@ def test_what_was_not_committed_is_not_invented_over_a_running_kerbside(tmp_path
 def test_a_hook_that_may_not_write_names_the_playbook(tmp_path, plan, name):
     with pytest.raises(Refused, match=f"kerbside_generate_secrets is false.*run kerbside-{name}"):
         getattr(credentials, name)(plan, store_with(tmp_path), [], may_write=False)
+
+
+def test_a_second_run_waits_for_the_store_and_sees_all_that_the_first_wrote(tmp_path):
+    first, second = store_with(tmp_path), store_with(tmp_path)
+    with ThreadPoolExecutor() as pool, first.locked():
+        first.write_certificate(certificates.KEY, "key")
+        reading = pool.submit(second.certificates)
+        assert not wait([reading], timeout=0.2).done
+        first.write_certificate(certificates.CERT, "cert")
+    assert reading.result() == {certificates.KEY: "key", certificates.CERT: "cert"}

@@ -231,13 +231,20 @@ def test_where_it_stopped(site, trace, tmp_path, last_run, generated, running, e
         ("config/nova.conf", "{% if set_later is defined %}\ndebug = a\n{% endif %}"),
         ("config/nova.conf", "{% for name in names %}\n{{ name }} = a\n{% endfor %}"),
         ("config/nova.conf", "debug = a\n{% endif %}"),
-        ("inventory/host_vars/compute0", "all_debug: a"),
     ],
 )
 def test_what_only_kolla_can_tell_is_not_guessed(site, trace, name, text):
     site.write(f"kolla/{name}", f"{{% raw %}}{text}\n{{% endraw %}}")
     found = trace("debug", "debug = other")
     assert (stops(found), "only Kolla can tell" in found.conclusion) == ([], True)
+
+
+def test_a_variable_of_kollas_inventory_is_followed_to_its_file(site, trace):
+    site.write("kolla/inventory/group_vars/control", "all_debug: not this host's")
+    site.write("kolla/inventory/host_vars/compute0", "all_debug: a")
+    found = trace("debug", "debug = a")
+    assert stops(found) == []
+    assert [row.where for row in found.rows if row.mark] == ["kolla/inventory/host_vars/compute0"]
 
 
 def test_a_bare_name_in_several_sections_is_refused(trace):
