@@ -8,7 +8,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from ansible.errors import AnsibleActionFail, AnsibleConnectionFailure
+from ansible.errors import AnsibleActionFail, AnsibleConnectionFailure, AnsibleError
 from ansible.plugins.action import ActionBase
 from ansible.utils.display import Display
 
@@ -37,16 +37,10 @@ def reason_of(result: Mapping[str, Any]) -> str:
     items = (item for item in result.get("results", ()) if item.get("failed"))
     said = str(next(items, result).get("msg", ""))
     if "Traceback" in said or "MODULE FAILURE" in said or not said:
-        return "Python failed on the host, as a run with -vvv shows"
+        return "a module couldn't run there, and a run with -vvv shows why"
     if "Error while fetching server API version" in said:
         return "the container engine doesn't answer"
     return one_line(said, limit=600).rstrip(".")
-
-
-class HostFailed(AnsibleActionFail):  # type: ignore[misc]
-    def __init__(self, host: str, result: Mapping[str, Any]) -> None:
-        self.reason = reason_of(result)
-        super().__init__(f"{host}: {self.reason}")
 
 
 class Step(ActionBase):  # type: ignore[misc]
@@ -93,8 +87,8 @@ class Step(ActionBase):  # type: ignore[misc]
         except AnsibleConnectionFailure:
             what = f"the connection was lost during the task '{self._task.name}'"
             return self._failed(Problem(what, self.host, "bring the host back, and run this again"))
-        except HostFailed as failure:
-            what = f"the task '{self._task.name}' failed: {failure.reason}"
+        except AnsibleError as error:  # As when sudo wants a password.
+            what = f"the task '{self._task.name}' failed: {reason_of({'msg': error.message})}"
             return self._failed(Problem(what, self.host, "correct that, and run this again"))
         except OSError as error:
             where = str(error.filename or "the control host")
@@ -169,7 +163,7 @@ class Step(ActionBase):  # type: ignore[misc]
         )
         if result.get("failed"):
             Display().vvv(scrub(str(result.get("module_stderr", ""))))
-            raise HostFailed(self.host, result)
+            raise AnsibleActionFail(reason_of(result))
         return list(json.loads(result["answers"]))
 
     def changes(self, descriptions: Iterable[str]) -> Result:

@@ -1,6 +1,5 @@
 """Desktop pools: hypervisors reserved for projects.
 
 ``read`` fills the ``model``. ``wanted``, ``changes``, ``refusals`` and ``consequences`` decide, and
-make no call. ``write`` acts, and ``reconcile`` is the whole of a run. ``listing`` judges each
-instance, by the ``displays`` that validation saw.
+make no call. ``write`` acts, and ``reconcile`` is the whole of a run.
 """

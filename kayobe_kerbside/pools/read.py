@@ -28,7 +28,7 @@ def state(cloud: Connection) -> State:
     traits = placement.get("/traits", name=f"startswith:{TRAIT_PREFIX}")["traits"]
     return State(
         aggregates=found,
-        flavors=_flavors(cloud),
+        flavors=_flavors(cloud.compute),
         hypervisors=hypervisors(cloud),
         with_trait={trait: providers(required=trait) for trait in traits},
         members={each.uuid: providers(member_of=each.uuid) for each in found if each.pool},
@@ -79,7 +79,7 @@ def _instance(server: dict[str, Any]) -> Instance:
         project=server["tenant_id"],
         host=server.get("OS-EXT-SRV-ATTR:host") or "",
         status=server["status"],
-        flavor=_shape(server["flavor"], "original_name") if server.get("flavor") else None,
+        flavor=_shape(server["flavor"]) if server.get("flavor") else None,
         created=_seconds(server["created"]),
         updated=_seconds(server.get("updated") or server["created"]),
     )
@@ -107,22 +107,23 @@ def _project_id(identity: Any, reference: str, where: str) -> str:
     raise Refused(Problem(what, where, fix))
 
 
-def _flavors(cloud: Connection) -> list[Flavor]:
-    nova, flavors = rest.nova(cloud), []
-    for flavor in nova.pages("/flavors/detail", "flavors", is_public="none"):
-        id, is_public = flavor["id"], flavor["os-flavor-access:is_public"]
-        description = flavor["description"] or ""
-        is_ours = description.startswith(DESCRIPTION) and not is_public
-        access = nova.get(f"/flavors/{id}/os-flavor-access")["flavor_access"] if is_ours else []
+def _flavors(compute: Any) -> list[Flavor]:
+    flavors = []
+    for each in compute.flavors(is_public="none"):
+        description = each.description or ""
+        is_ours = description.startswith(DESCRIPTION) and not each.is_public
+        access = compute.get_flavor_access(each) if is_ours else []
         pool = description.removeprefix(DESCRIPTION) if is_ours else ""
-        projects = {entry["tenant_id"] for entry in access}
-        flavors.append(Flavor(id, _shape(flavor, "name"), is_public, pool, projects))
+        shape = Shape(each.name, each.vcpus, each.ram, each.disk, each.extra_specs or {})
+        flavors.append(
+            Flavor(each.id, shape, each.is_public, pool, {a["tenant_id"] for a in access})
+        )
     return flavors
 
 
-def _shape(flavor: dict[str, Any], name: str) -> Shape:
+def _shape(flavor: dict[str, Any]) -> Shape:
     size = flavor["vcpus"], flavor["ram"], flavor["disk"]
-    return Shape(flavor[name], *size, flavor.get("extra_specs", {}))
+    return Shape(flavor["original_name"], *size, flavor.get("extra_specs", {}))
 
 
 def _seconds(stamp: str) -> float:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from contextlib import suppress
+from typing import Any
 
 from openstack import exceptions
 from openstack.connection import Connection
@@ -19,6 +20,7 @@ class Writer:
     """Takes names, since a change is decided on before what it needs has an id."""
 
     def __init__(self, cloud: Connection, state: State) -> None:
+        self._compute: Any = cloud.compute
         self._nova, self._placement = rest.nova(cloud), rest.placement(cloud)
         self._aggregates = {trait_of(a.pool): (a.id, a.uuid) for a in state.aggregates if a.pool}
         self._flavors = {flavor.shape.name: flavor.id for flavor in state.flavors if flavor.pool}
@@ -51,24 +53,28 @@ class Writer:
 
     def create_flavor(self, pool: str, shape: Shape) -> None:
         """No project has access yet, so none can use it before it has its trait."""
-        flavor = {
-            "name": shape.name,
-            "vcpus": shape.vcpus,
-            "ram": shape.ram,
-            "disk": shape.disk,
-            "description": DESCRIPTION + pool,
-            "os-flavor-access:is_public": False,
-        }
-        id = self._nova.call("POST", "/flavors", {"flavor": flavor})["flavor"]["id"]
-        self._flavors[shape.name] = id
-        self._nova.call("POST", f"/flavors/{id}/os-extra_specs", {"extra_specs": shape.extra_specs})
+        flavor = self._compute.create_flavor(
+            name=shape.name,
+            vcpus=shape.vcpus,
+            ram=shape.ram,
+            disk=shape.disk,
+            description=DESCRIPTION + pool,
+            is_public=False,
+        )
+        self._flavors[shape.name] = flavor.id
+        # The SDK's own call has the microversion 2.61, at which Nova would take a misspelt spec.
+        specs = {"extra_specs": shape.extra_specs}
+        self._nova.call("POST", f"/flavors/{flavor.id}/os-extra_specs", specs)
 
     def delete_flavor(self, name: str) -> None:
-        self._nova.call("DELETE", f"/flavors/{self._flavors[name]}")
+        self._compute.delete_flavor(self._flavors[name])
 
     def set_access(self, name: str, project: str, present: bool) -> None:
-        body = {"addTenantAccess" if present else "removeTenantAccess": {"tenant": project}}
-        self._nova.call("POST", f"/flavors/{self._flavors[name]}/action", body)
+        compute = self._compute
+        change = (
+            compute.flavor_add_tenant_access if present else compute.flavor_remove_tenant_access
+        )
+        change(self._flavors[name], project)
 
     def _aggregate(self, pool: str) -> str:
         return f"/os-aggregates/{self._aggregates[trait_of(pool)][0]}"

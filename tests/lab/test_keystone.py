@@ -11,6 +11,7 @@ from harness.hosts import on
 from harness.paths import KOLLA_CONFIG
 from playwright.sync_api import sync_playwright
 
+from kayobe_kerbside.api.keystone import Keystone
 from kayobe_kerbside.plan import ini, policy
 from kayobe_kerbside.plan.projects import OWN
 from tests.support.lab import DOOR, PASSWORD, WEB, statuses
@@ -310,3 +311,34 @@ def test_web_login_works_after_a_console_and_no_token_reaches_a_log(lab):
         *(cookie.split(".")[1] for cookie in cookies),
     ):
         assert secret not in logs
+
+
+def test_kerbside_asks_its_own_regions_nova_though_anothers_comes_first(lab):
+    identity, url = lab.admin.identity, lab.console_url()
+    nova = next(identity.services(type="compute"))
+    lab.callback(identity.delete_region, identity.create_region(id="Other"))
+    nowhere = f"http://{network.internal('vip')}:9/v2.1"
+
+    def first_nova():
+        session = user.connect().session
+        return session.get_endpoint(service_type="compute", interface="internal")
+
+    while first_nova() != nowhere:  # The catalog is in the order of random ids.
+        endpoint = identity.create_endpoint(
+            service_id=nova.id, region_id="Other", interface="internal", url=nowhere
+        )
+        lab.callback(identity.delete_endpoint, endpoint)
+        url = lab.console_url()
+    assert lab.fault(url) == ""
+
+
+def test_a_role_that_another_regions_account_has_is_not_removed(lab):
+    keystone, identity = Keystone(lab.admin, check=False), lab.admin.identity
+    role, other = keystone.ensure("role", "shared", "a test"), lab.user("kerbside-two")
+    grant = identity.find_project(OWN), other, role
+    identity.assign_project_role_to_user(*grant)
+    keystone.remove_role("shared")
+    assert identity.find_role("shared")
+    identity.unassign_project_role_from_user(*grant)
+    keystone.remove_role("shared")
+    assert not identity.find_role("shared")

@@ -164,6 +164,21 @@ def cells_on_ipv6():
     }
 
 
+def one_vip_on_443():
+    """Internal TLS on the only VIP, whose port 443 is free because Horizon is off."""
+    groups = {"controllers": ["ctl0"], "network": ["ctl0"], "compute": ["cmp0"]}
+    return {
+        **cloud(groups),
+        **certificates(),
+        **SHOW_PLAN,
+        "site.yml": {
+            "kolla_enable_tls_internal": True,
+            "kolla_enable_horizon": False,
+            "kerbside_api_port": 443,
+        },
+    }
+
+
 def no_haproxy():
     """The site's own load balancer stands in front. Kerbside's account is an administrator."""
     return {

@@ -158,3 +158,19 @@ class TestNoHaproxy:
 
     def test_an_administrator_needs_no_rule(self, render):
         assert render.hosts["ctl0/nova-api/policy.yaml"].strip() == "site: role:base"
+
+
+class TestOneVipOn443:
+    site = (sites.one_vip_on_443, "2026.2")
+
+    def test_it_has_the_certificate_of_kollas_own_apis(self, render, tmp_path):
+        check_haproxy(render, "ctl0", tmp_path)
+        binds = dict(readers.binds(render, "ctl0"))
+        kollas = binds["keystone_internal_front"].split()[1:4]
+        assert binds["kerbside_public_front"].split() == ["192.0.2.2:443", *kollas]
+        assert kollas[-1].endswith("haproxy-internal.pem")
+
+    def test_the_node_has_a_high_port(self, render, tmp_path):
+        assert servers(ours(render, "ctl0")["kerbside_public_back"]) == ["192.0.2.10:13443"]
+        nova = readers.nova_conf(render, "cmp0/nova-compute", tmp_path)
+        assert nova[URL] == "https://192.0.2.2:443/nova-console.vv"

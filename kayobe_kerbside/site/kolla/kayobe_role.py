@@ -32,8 +32,8 @@ _HOST_VARS = f"{_INVENTORY}_pass_through_host_vars"
 
 
 @cache
-def _files() -> tuple[Path, Layer, Layer]:
-    """The role's templates, its defaults, and the variables that outrank the inventory's."""
+def _files() -> tuple[Path, Layer]:
+    """The role's templates, and the variables that it has where the site sets none."""
     top = Path(get_data_files_path("ansible"))
     role = top / "roles/kolla-ansible"
     defaults, own, plays = (
@@ -43,7 +43,7 @@ def _files() -> tuple[Path, Layer, Layer]:
     for task in (task for play in plays for task in play.get("tasks", [])):
         if {"name": role.name} in task.values():
             own |= task["vars"]
-    return role / "templates", layer(defaults, DEFAULT, "Kayobe"), layer(own, DEFAULT, "Kayobe")
+    return role / "templates", layer(defaults | own, DEFAULT, "Kayobe")
 
 
 @cache
@@ -79,13 +79,13 @@ def _of_site(site: Site, name: str, host: str = "localhost") -> Any:
 class KayobeRole:
     def __init__(self, site: Site) -> None:
         self._site = site
-        self._templates, defaults, self._own = _files()
+        self._templates, own = _files()
         self._has = set(site.names())
-        self._defaults = {name: value for name, value in defaults.items() if name not in self._has}
+        self._own = {name: value for name, value in own.items() if name not in self._has}
         of_a_run = {"groups": site.groups, "hostvars": _HostVars(site), "lookup": self._lookup}
-        self._variables = Variables([
-            self._defaults, Lazy(self._has, self._sites), self._own, layer(of_a_run, DEFAULT, "")
-        ])  # fmt: skip
+        self._variables = Variables(
+            [self._own, Lazy(self._has, self._sites), layer(of_a_run, DEFAULT, "")]
+        )
 
     def _sites(self, name: str) -> Definition:
         if name.startswith(f"{_INVENTORY}_custom"):
@@ -102,7 +102,7 @@ class KayobeRole:
 
     def variables_for(self, text: str) -> dict[str, Any]:
         """Those of the role's that a site's template names, as far as they are known."""
-        names = (name for name in names_in(text) if name in self._own or name in self._defaults)
+        names = (name for name in names_in(text) if name in self._own)
         found = {name: self._variables.get(name) for name in names}
         return {name: value for name, value in found.items() if not isinstance(value, Missing)}
 

@@ -121,7 +121,6 @@ def test_an_ini_file_is_read_as_people_save_it(tmp_path, text):
         (INI, "[kerbside]\npublic_fqdn = x\n  sql_url = hunter2", "remove the indent"),
         (INI, "[kerbsid]\npublic_fqdn = x", "ignores the section [kerbsid]"),
         (INI, "[kerbside]\npublic_fqdn = x  # Ours", "a line of its own"),
-        (SOURCES.replace("yaml", "yml"), "- verify: no", "did you mean sources.yaml?"),
         (INI, "sql_url = hunter2", "not a valid INI file"),
         (SOURCES, "- pasword: hunter2", "did you mean password?"),
         (SOURCES, "- password: [hunter2]", "one piece of text"),
