@@ -38,7 +38,7 @@ def version() -> str:
 
 def shipped() -> Path:
     """The mixin's folder: inside the package, or beside it in a checkout."""
-    package = Path(__file__).resolve().parent
+    package = Path(__file__).resolve().parents[1]
     packaged = package / "environment"
     return packaged if packaged.is_dir() else package.parent / "environments" / graph.MIXIN
 

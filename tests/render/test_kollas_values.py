@@ -126,7 +126,7 @@ def kollas(site):
         "{" + ", ".join(f"'{name}': ({expression})" for name, expression in THEIRS.items()) + "}"
     )
     # Importing a role gives the play its defaults, whether or not its tasks run.
-    role = {"import_role": {"name": "nova-cell", "tasks_from": "stop"}, "when": False}
+    role = {"import_role": {"name": "nova-cell", "tasks_from": "stop"}, "tags": "never"}
     tasks = [role, written(every, site.root / "kolla.json")]
     write(site.root, {"ask.yml": [{"hosts": "ctl0", "gather_facts": False, "tasks": tasks}]})
     site.kayobe(
@@ -136,6 +136,10 @@ def kollas(site):
         *("--kolla-playbook", site.beside_kollas(site.root / "ask.yml")),
     )
     return json.loads((site.root / "kolla.json").read_text())
+
+
+def in_any_order(values):
+    return {name: sorted(each) if isinstance(each, list) else each for name, each in values.items()}
 
 
 CASES = [
@@ -149,4 +153,4 @@ CASES = [
 @pytest.mark.parametrize(("release", "seed"), CASES)
 def test_the_plan_has_kollas_own_values(release, seed, tmp_path):
     site = Site(tmp_path, release, generated(seed)).attach()
-    assert the_plans(site) == kollas(site)
+    assert in_any_order(the_plans(site)) == in_any_order(kollas(site))

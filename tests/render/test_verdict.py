@@ -23,9 +23,8 @@ def book(site, name):
 
 def verdict(output):
     """What follows the last recap, up to Kayobe's own line about the exit status."""
-    text = (
-        output.rpartition("PLAY RECAP")[2].partition("\n\n")[2].partition("Kayobe playbook(s)")[0]
-    )
+    after = output.rpartition("PLAY RECAP")[2].partition("\n\n")[2]
+    text = re.sub(r".*Kayobe playbook\(s\) .* exited \d.*\n$", "", after)
     assert not re.search(r"Traceback|\w(Error|Exception)\b|fatal:|\[ERROR\]", text), text
     return text
 
