@@ -62,7 +62,11 @@ RENAMED = {
     "rollout": "deploy.rollout",
     "store": "site.store",
     "trace.follow:Host": "trace.follow:HostConfig",
+    "trace.model:DEFAULT": "site.kolla.variables:DEFAULT",
+    "trace.model:GLOBALS": "site.kolla.variables:GLOBALS",
+    "trace.model:PASSWORDS": "site.kolla.variables:PASSWORDS",
     "trace.model:Row": "trace.model:Origin",
+    "trace.sources:KAYOBES_OWN": "site.overrides:KAYOBES_OWN",
     "trace.sources:kolla_ansible": "site.kolla.installed:kolla_ansible",
     "trace.template": "site.ini_template",
     "trace.variables": "trace.lines",
@@ -82,7 +86,9 @@ def _member(module: str, name: str) -> Any:
     if new := RENAMED.get(f"{module}:{name}"):
         home, _, name = new.partition(":")
         return getattr(import_module(_ROOT + home), name)
-    if (moved := _moved(module)) and not name.startswith("__"):
+    if (moved := _moved(module)) and name == "__all__":
+        return [each for each in vars(import_module(_ROOT + moved)) if not each.startswith("_")]
+    if moved and not name.startswith("__"):
         return getattr(import_module(_ROOT + moved), name)
     raise AttributeError(f"module '{_ROOT}{module}' has no attribute '{name}'")
 

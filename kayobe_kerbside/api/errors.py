@@ -2,7 +2,8 @@
 
 import re
 from urllib.parse import SplitResult, urlsplit
-from urllib.request import getproxies, proxy_bypass
+
+from requests.utils import get_environ_proxies
 
 from kayobe_kerbside.onhost import reach
 from kayobe_kerbside.problems import Problem
@@ -28,9 +29,9 @@ def address(url: str) -> tuple[str, int]:
 
 def proxy_for(url: str) -> tuple[str, SplitResult] | None:
     """The variable of the shell that sends this URL through a proxy, and that proxy."""
-    parts, proxies = urlsplit(url), getproxies()
-    kind = next((kind for kind in (parts.scheme, "all") if kind in proxies), None)
-    if not kind or proxy_bypass(parts.netloc):
+    proxies = get_environ_proxies(url)
+    kind = next((kind for kind in (urlsplit(url).scheme, "all") if kind in proxies), None)
+    if not kind:
         return None
     typed = proxies[kind]
     return f"{kind}_proxy", urlsplit(typed if "://" in typed else f"http://{typed}")

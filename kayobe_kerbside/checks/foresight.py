@@ -56,27 +56,27 @@ def _unproved(
     """Each QEMU that gave no answer and that its name doesn't condemn, and whether that stops."""
     if plan.settings.qemu_has_spice or not plan.cloud.libvirt_in_container:
         return
-    hosts_with: dict[tuple[str, str, bool], list[str]] = defaultdict(list)
+    hosts_with: dict[tuple[str, str, str, bool], list[str]] = defaultdict(list)
     for host in filter(cloud.__contains__, plan.parts.hypervisors):
         survey = cloud[host].get("survey")
         if survey and survey["qemu"] is not None:
             continue
-        if precheck.promises_spice(plan, survey["distro"] if survey else ""):
-            why, fix, stops = _why_unproved(plan, cloud[host])
-            hosts_with[why, fix, stops and delivery.nova and for_real].append(host)
-    image = plan.cloud.libvirt_image or "nova-libvirt"
-    for (why, fix, stops), hosts in hosts_with.items():
+        if precheck.promises_spice(plan, survey["distro"] if survey else "", host):
+            image = plan.cloud.on(host).libvirt_image or "nova-libvirt"
+            why, fix, stops = _why_unproved(plan, host, cloud[host])
+            hosts_with[image, why, fix, stops and delivery.nova and for_real].append(host)
+    for (image, why, fix, stops), hosts in hosts_with.items():
         what = f"it is unproved that the QEMU in {image} has SPICE, because {why}"
         yield Problem(what, some(hosts), fix), stops
 
 
-def _why_unproved(plan: Plan, seen: Seen) -> tuple[str, str, bool]:
+def _why_unproved(plan: Plan, host: str, seen: Seen) -> tuple[str, str, bool]:
     """Kolla can't configure a host that is down either, so that stops nothing."""
     if "survey" not in seen:
         return "the host is unreachable", "deploy again when it is back", False
     if seen["survey"].get("engine_fault"):
         return "the container engine doesn't answer", "start it, and deploy again", False
-    if not plan.cloud.libvirt_image_is_whole:
+    if not plan.cloud.on(host).libvirt_image_is_whole:
         options = seen["survey"]["nova"]["nova-compute"]["generated"] or {}
         fix = f"give nova_libvirt_image_full a plain value in kolla/globals.yml; or, {VOUCH}"
         # Where SPICE is on already, a refusal would take nothing back.

@@ -45,8 +45,9 @@ def problems(plan: Plan, cloud: Cloud) -> Iterator[Problem]:
     # The image is judged by its name even with no host to ask.
     has_a_name = plan.cloud.libvirt_in_container and plan.cloud.image_distro
     if has_a_name and not reached(cloud, plan.parts.hypervisors):
-        for finding in _qemu(plan, None, ""):
-            hosts_with[finding] += plan.parts.hypervisors or ["the hypervisors"]
+        for host in plan.parts.hypervisors or ["the hypervisors"]:
+            for finding in _qemu(plan, host, None, ""):
+                hosts_with[finding].append(host)
     for (what, fix), hosts in hosts_with.items():
         yield Problem(what, some(hosts), fix)
 
@@ -59,7 +60,7 @@ def _on_host(plan: Plan, host: str, gets_spice: bool, survey: Survey) -> Iterato
             "set kerbside_keep_novnc to true, which keeps noVNC beside SPICE, or to false",
         )
     if gets_spice:
-        yield from _qemu(plan, survey["qemu"], survey["distro"])
+        yield from _qemu(plan, host, survey["qemu"], survey["distro"])
         yield from _shut_in(plan, survey)
     if plan.managed:
         yield from _in_our_place(plan, host, survey)
@@ -73,29 +74,29 @@ def _runs_vnc(survey: Survey) -> bool:
     return False
 
 
-def _qemu(plan: Plan, answer: bool | None, host_distro: str) -> Iterator[Finding]:
+def _qemu(plan: Plan, host: str, answer: bool | None, host_distro: str) -> Iterator[Finding]:
     """A QEMU that was asked has the last word. Otherwise the image's name can still refuse it."""
-    cloud = plan.cloud
+    cloud = plan.cloud.on(host)
     if answer or (answer is None and plan.settings.qemu_has_spice):
         return
     if not cloud.libvirt_in_container:
         yield f"the host's QEMU is missing or has no SPICE, {HARM}", HOST_WAYS_OUT
         return
-    if answer is False or not promises_spice(plan, host_distro):
-        image, distro = cloud.libvirt_image or "nova-libvirt", _named(plan, host_distro)[1]
+    if answer is False or not promises_spice(plan, host_distro, host):
+        image, distro = cloud.libvirt_image or "nova-libvirt", _named(plan, host_distro, host)[1]
         what = f"the QEMU in the {distro.capitalize()} image {image} has no SPICE, {HARM}"
         yield what, IMAGE_WAYS_OUT
 
 
-def promises_spice(plan: Plan, host_distro: str) -> bool:
+def promises_spice(plan: Plan, host_distro: str, host: str = "") -> bool:
     """A promise is no proof: Ubuntu's images had no SPICE before Kolla 20.4.0 and 21.1.0."""
-    repository, distro = _named(plan, host_distro)
+    repository, distro = _named(plan, host_distro, host)
     return distro in WITH_SPICE or repository.endswith("nova-libvirt-spice")
 
 
-def _named(plan: Plan, host_distro: str) -> tuple[str, str]:
+def _named(plan: Plan, host_distro: str, host: str) -> tuple[str, str]:
     """The image's repository and its distribution."""
-    without_digest = plan.cloud.libvirt_image.partition("@")[0]
+    without_digest = plan.cloud.on(host).libvirt_image.partition("@")[0]
     repository, _, tag = without_digest.rpartition("/")[2].partition(":")
     otherwise = plan.cloud.image_distro or host_distro
     return repository, next((name for name in DISTROS if name in tag), otherwise)

@@ -2,7 +2,8 @@
 
 import re
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
+from statistics import mode
 from typing import Any
 
 from kayobe_kerbside.plan.settings import PREFIX, Settings, defaults
@@ -47,6 +48,10 @@ class Cloud:
     libvirt_image: str
     image_distro: str
     shares_keystone: bool = False  # Another region, or nobody's Kolla, deploys it.
+    odd_libvirt_images: dict[str, str] = field(default_factory=dict)  # By hypervisor.
+
+    def on(self, host: str) -> "Cloud":
+        return replace(self, libvirt_image=self.odd_libvirt_images.get(host, self.libvirt_image))
 
     @property
     def keystone_url(self) -> str:
@@ -75,6 +80,8 @@ def plan(site: Site, kolla: Kolla, with_spice: Sequence[str] = ()) -> Cloud:
         return kolla.text(f"keystone_{interface}_url").rstrip("/").removesuffix("/v3") + "/v3"
 
     hypervisors = on_hypervisors(kolla, with_spice)
+    images = _libvirt_images(hypervisors)
+    usual = mode(images.values())
     return Cloud(
         release=values.text(site.get("openstack_release")),
         keystone_internal=keystone("internal"),
@@ -88,9 +95,10 @@ def plan(site: Site, kolla: Kolla, with_spice: Sequence[str] = ()) -> Cloud:
         spice_tls=hypervisors.has(SPICE_TLS) and hypervisors.flag(SPICE_TLS),
         config_directory=kolla.text("node_config_directory"),
         libvirt_in_container=hypervisors.flag("enable_nova_libvirt_container"),
-        libvirt_image=_libvirt_image(hypervisors),
+        libvirt_image=usual,
         image_distro=hypervisors.maybe("kolla_base_distro", values.text) or "",
         shares_keystone=not kolla.flag("enable_keystone"),
+        odd_libvirt_images={host: image for host, image in images.items() if image != usual},
     )
 
 
@@ -111,10 +119,13 @@ def named_for_region(site: Site, chosen: Settings, cloud: Cloud) -> Settings:
     return replace(chosen, **names)
 
 
-def _libvirt_image(kolla: Kolla) -> str:
-    """With no tag where Kolla works the tag out from a host's facts."""
-    tagged = kolla.maybe("nova_libvirt_image_full", values.text)
-    return tagged or kolla.maybe("nova_libvirt_image", values.text) or ""
+def _libvirt_images(kolla: Kolla) -> dict[str, str]:
+    """By host. With no tag where Kolla works the tag out from the host's facts."""
+    tagged, bare = kolla.each("nova_libvirt_image_full"), kolla.each("nova_libvirt_image")
+    return {
+        host: next((name.strip() for name in (full, bare[host]) if isinstance(name, str)), "")
+        for host, full in tagged.items()
+    }
 
 
 def database(settings: Settings, kolla: Kolla) -> Database:

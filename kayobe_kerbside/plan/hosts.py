@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cache
+from itertools import chain
 
 from kayobe_kerbside.plan.settings import Settings
 from kayobe_kerbside.problems import Problem, some
@@ -99,13 +100,11 @@ def describe(site: Site, kolla: Kolla | None = None) -> dict[str, Host]:
     def api_network(host: str) -> str:
         """The internal one, unless the site has moved Kolla's APIs to another interface."""
         usual = network_of(host, "internal")
-        if kolla and "api_interface" in kolla.layers.by_site:
-            own = kolla.on([host])
-            if own.where("api_interface") != "kolla_api_interface":
-                wanted, networks = own.text("api_interface"), site.get("network_interfaces", host)
-                fitting = (n for n in (usual, *(networks or ())) if on(host, n).interface == wanted)
-                return next(fitting, "")
-        return usual
+        if not (kolla and _api_moved_in(kolla, host)):
+            return usual
+        wanted = kolla.on([host]).maybe("api_interface", values.text)
+        networks = usual, *(site.get("network_interfaces", host) or ())
+        return next((name for name in networks if on(host, name).interface == wanted), "")
 
     return {
         host: Host(
@@ -117,8 +116,36 @@ def describe(site: Site, kolla: Kolla | None = None) -> dict[str, Host]:
     }
 
 
+def _api_moved_in(kolla: Kolla, host: str) -> str:
+    """The file in which the site sets ``api_interface`` over Kayobe's, if it does."""
+    if "api_interface" not in kolla.layers.by_site:
+        return ""
+    where = kolla.on([host]).where("api_interface")
+    return "" if where == "kolla_api_interface" else where
+
+
+def _without_address(
+    parts: HostGroups, hosts: dict[str, Host], kolla: Kolla | None
+) -> Iterator[Problem]:
+    dialled = parts.nodes, parts.hypervisors, parts.balancers, parts.monitors, parts.console_proxies
+    lacking = [h for h in dict.fromkeys(chain(*dialled)) if h in hosts and not hosts[h].address]
+    moved = {host: _api_moved_in(kolla, host) if kolla else "" for host in lacking}
+    for where in filter(None, dict.fromkeys(moved.values())):
+        lost = some([host for host in moved if moved[host] == where])
+        what = f"the mixin can't tell the address of {lost} on this api_interface"
+        yield Problem(what, where, "name, in plain text, the interface of one of Kayobe's networks")
+    if nameless := [host for host in parts.nodes if moved.get(host) == ""]:
+        what = f"{some(nameless)} has no address on the internal network"
+        fix = "run kayobe overcloud host configure, or add it there"
+        yield Problem(what, "network-allocation.yml", fix)
+
+
 def problems(
-    site: Site, settings: Settings, parts: HostGroups, hosts: dict[str, Host]
+    site: Site,
+    settings: Settings,
+    parts: HostGroups,
+    hosts: dict[str, Host],
+    kolla: Kolla | None = None,
 ) -> Iterator[Problem]:
     if outside := [host for host in parts.nodes if host not in hosts]:
         yield Problem(
@@ -130,11 +157,7 @@ def problems(
         yield Problem(
             "it is empty, and there are no controllers", "group kerbside", "add a host to it"
         )
-    if nameless := [host for host in parts.nodes if host in hosts and not hosts[host].address]:
-        what = f"{some(nameless)} has no address on the internal network"
-        yield Problem(
-            what, "network-allocation.yml", "run kayobe overcloud host configure, or add it there"
-        )
+    yield from _without_address(parts, hosts, kolla)
     where = "group kerbside-hypervisors"
     if strays := sorted(set(site.members("kerbside-hypervisors")) - set(parts.hypervisors)):
         yield Problem(f"{some(strays)} is not a hypervisor", where, "take it out of the group")

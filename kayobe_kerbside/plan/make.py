@@ -51,7 +51,7 @@ def make(site: Site) -> Plan:
     on_hypervisors = cloud.on_hypervisors(kolla, parts.hypervisors)
     front = door.plan(chosen, kolla, errors, warnings)
     errors += cloud.problems(site, facts, database, chosen, kolla)
-    errors += hosts.problems(site, chosen, parts, known)
+    errors += hosts.problems(site, chosen, parts, known, kolla)
     if chosen.mode == "managed":
         nodes = {name: known[name].address for name in parts.nodes if name in known}
         errors += door.on_a_node(front, nodes, facts.backend_tls)

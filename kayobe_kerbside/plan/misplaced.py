@@ -27,7 +27,8 @@ MERGE_SWITCHES = {
 
 def find(site: Site, chosen: settings.Settings, nodes: Sequence[str] = ()) -> Iterator[Problem]:
     yield from _settings(site, chosen.mode)
-    yield from _unread_overrides(site, nodes or [settings.PREFIX.rstrip("_")])
+    if chosen.mode != "kolla":  # There the patched role reads overrides of its own.
+        yield from _unread_overrides(site, nodes or [settings.PREFIX.rstrip("_")])
     yield from _replaced_files(site)
     if not chosen.keep_novnc:
         yield from _overruled_consoles(site)

@@ -28,11 +28,14 @@ _NOT_KOLLAS = {
     **dict.fromkeys((3300, 6789, 6800), Owner("Ceph")),
     **dict.fromkeys((16509, 16514), Owner("libvirt")),
 }
+_OVN_RAFT = (6643, 6644)  # Kolla has no variable for them.
 
 
 def ports(kolla: Kolla) -> dict[int, Owner]:
     kolla, found = kolla.on(role="nova-cell"), dict(_NOT_KOLLAS)
     hypervisors = set(kolla.members("compute"))
+    if kolla.maybe("enable_ovn", values.is_on):
+        found |= dict.fromkeys(_OVN_RAFT, Owner("OVN", on_hypervisors=False))
     for name, service in _of_enabled_services(kolla, "_port"):
         if name == FRONT_END and not kolla.flag("haproxy_single_external_frontend"):
             continue

@@ -30,7 +30,7 @@ class Surveyor(Step):
         return seen | {"skew": seen["survey"]["time"] - time.time()}
 
     def _survey_call(self, purpose: str) -> Call:
-        plan, ask_qemu = self.plan, ""
+        plan, own, ask_qemu = self.plan, self.plan.cloud.on(self.host), ""
         if self.host in plan.parts.hypervisors and purpose in ("precheck", "validation"):
             in_container = {"precheck": "image", "validation": "container"}[purpose]
             ask_qemu = in_container if plan.cloud.libvirt_in_container else "host"
@@ -40,7 +40,7 @@ class Surveyor(Step):
             "options": [*nova.WATCHED, *scheduler.OPTIONS, "DEFAULT.host"],
             "image": plan.image.name if self.host in plan.our_nodes else "",
             "ask_qemu": ask_qemu,
-            "libvirt_image": plan.cloud.libvirt_image if plan.cloud.libvirt_image_is_whole else "",
+            "libvirt_image": own.libvirt_image if own.libvirt_image_is_whole else "",
         }
 
 
@@ -69,7 +69,8 @@ class SurveyStep(Surveyor):
         return due and not (self.check or refused_anyway)
 
     def _pull(self, seen: dict[str, Any]) -> Result:
-        image, engine = self.plan.cloud.libvirt_image, self.plan.hosts[self.host].engine
+        image = self.plan.cloud.on(self.host).libvirt_image
+        engine = self.plan.hosts[self.host].engine
         self.say(f"{self.host} pulls {image}, so that its QEMU can be asked for SPICE")
         try:
             pulled = self.on_host(

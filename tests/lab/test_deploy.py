@@ -108,7 +108,7 @@ def test_the_precheck_lists_every_problem_and_stops_the_deploy(lab):
     run = lab.kayobe("overcloud", "service", "deploy", ok=False)
     for said in (
         "kerbside_api_port?",
-        "noVNC",
+        "nova_novncproxy_port",
         "nova-libvirt-spice",
         "compute1/nova.conf",
         "log_verbose?",

@@ -363,4 +363,6 @@ def test_a_canary_boots_on_every_hypervisor_when_asked(lab):
 
 @slow
 def test_the_healthy_lab_passes_twenty_times_in_a_row(lab):
-    assert lab.playbook("validate " * 20).output.count("Kerbside front door: OK") == 20
+    output = lab.playbook("validate " * 20).output
+    assert output.count("TASK [Open a console as a user does") == 20
+    assert output.count("Kerbside front door: ") == output.count("Kerbside front door: OK") > 0

@@ -29,6 +29,12 @@ def test_a_moved_package_keeps_its_modules_and_gains_none():
             pkgutil.resolve_name(f"kayobe_kerbside.{name}")
 
 
+def test_a_star_imports_a_moved_modules_names():
+    names = {}
+    exec("from kayobe_kerbside.store import *", names)
+    assert names["Store"] is pkgutil.resolve_name("kayobe_kerbside.site.store:Store")
+
+
 def test_nothing_in_the_project_imports_an_old_name():
     old = {f"kayobe_kerbside.{name.replace(':', '.')}" for name in RENAMED}
     used = {

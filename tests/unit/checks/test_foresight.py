@@ -41,6 +41,15 @@ def test_a_run_that_ships_nothing_says_that_the_image_is_unproved(plan, delivery
     assert warned.startswith("compute1: it is unproved that the QEMU in quay.io/")
 
 
+def test_each_hypervisor_is_asked_about_its_own_image(tmp_path):
+    arm = {"kolla/inventory/host_vars/compute1": "openstack_tag_suffix: -aarch64"}
+    plan = make(PlainSite(tmp_path, files=arm))
+    usual, odd = (plan.cloud.on(f"compute{n}").libvirt_image for n in (0, 1))
+    assert odd == f"{usual}-aarch64"
+    warned = found(plan, unpulled(plan), for_real=False)[1]
+    assert f"the QEMU in {odd} has SPICE, because the host hasn't pulled it" in warned
+
+
 def test_a_deploy_refuses_an_image_that_it_cant_pull_unless_the_site_vouches(plan, tmp_path):
     cloud = unpulled(plan)
     cloud["compute1"]["pull_fault"] = "manifest unknown"

@@ -55,6 +55,25 @@ def test_apis_on_another_interface_have_that_networks_addresses(plan):
     assert {name: host.address for name, host in made.hosts.items()} == ips
 
 
+@pytest.mark.parametrize("host", ["controller0", "compute1", "edge0"])
+@pytest.mark.parametrize("interface", ["bond0.10", "'{{ ansible_facts.interfaces[0] }}'"])
+def test_an_api_interface_on_none_of_kayobes_networks_is_refused(plan, host, interface):
+    own = f"{INVENTORY}/host_vars/{host}"
+    files = {own: f"api_interface: {interface}", f"{INVENTORY}/edge": "[loadbalancer]\nedge0\n"}
+    [refusal] = refusals(plan(files, **EDGE))
+    assert refusal.startswith(f"{own}: the mixin can't tell the address of {host}")
+
+
+def test_a_port_that_kolla_has_no_variable_for_is_taken_too(plan):
+    [refusal] = refusals(plan(kerbside_metrics_port=6643, kolla_enable_ovn=True))
+    assert "OVN" in refusal
+
+
+def test_the_patched_roles_overrides_are_left_to_it(plan):
+    files = {GLOBALS: "enable_kerbside: true", "kolla/config/kerbside.conf": ""}
+    assert refusals(plan(files, kerbside_mode="kolla")) == []
+
+
 SECOND_REGION = """\
 openstack_region_name: Region Two
 enable_keystone: no
