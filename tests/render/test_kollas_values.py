@@ -42,6 +42,13 @@ PLACES = [
     ),
 ]  # fmt: skip
 SPELLINGS = ["{{ %s }}", "{{ %s | default('never') }}", "{{ absent | default(%s) }}"]
+# Each works only inside Kayobe's role.
+STOCK_SERVICES = [
+    "lookup('template', playbook_dir ~ '/roles/kolla-ansible/templates/overcloud-services.j2')",
+    "kolla_overcloud_inventory_default_services",
+    "lookup('template', role_path ~ '/templates/overcloud-services.j2')",
+    "lookup('template', 'overcloud-services.j2')",
+]
 
 THEIRS = {
     "keystone_internal": "keystone_internal_url ~ '/v3'",
@@ -97,6 +104,10 @@ def generated(seed):
         "kolla_enable_tls_internal": draw.choice([True, "no"]),
         "kolla_enable_nova_libvirt_container": draw.choice(["yes", False]),
     }
+    stock = STOCK_SERVICES[seed % len(STOCK_SERVICES)]
+    files["site.yml"]["kolla_overcloud_inventory_custom_services"] = (
+        f"{{{{ {stock} }}}}\n[nova-spicehtml5proxy:children]\nnetwork\n"
+    )
     for place, variables in held.items():
         text = yaml.safe_dump({"all": {"vars": variables}} if "hosts" in place else variables)
         files[place] = f"{{% raw %}}\n{text}{{% endraw %}}\n" if "globals" in place else text

@@ -152,4 +152,6 @@ def down() -> None:
     for mount in sorted(mounts, reverse=True):
         if mount.startswith((f"{STATE}/", "/run/kerbside-lab/")):
             run("umount", "--lazy", mount, check=False)
-    run("rm", "-rf", "--one-file-system", STATE, "/run/kerbside-lab")
+    # Podman tidies up after a container in a process of its own, which may still write here.
+    remove = "rm", "-rf", "--one-file-system", STATE, "/run/kerbside-lab"
+    wait_until(lambda: succeeds(*remove), f"{STATE} to be removed", 30)

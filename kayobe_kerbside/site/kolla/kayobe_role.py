@@ -28,6 +28,7 @@ from kayobe_kerbside.site.kolla.variables import (
 )
 
 _INVENTORY = "kolla_overcloud_inventory"
+_SECTIONS = ("top_level", "components", "services")
 _HOST_VARS = f"{_INVENTORY}_pass_through_host_vars"
 
 
@@ -89,13 +90,23 @@ class KayobeRole:
 
     def _sites(self, name: str) -> Definition:
         if name.startswith(f"{_INVENTORY}_custom"):
-            # A site's copy of one of the role's templates needs the role's variables.
-            used = "".join(path.read_text() for path in self._templates.glob("overcloud-*.j2"))
             text = f"{{{{ {name} or '' }}}}"
-            value = self._site.render(self._site.base / name, text, **self.variables_for(used))
+            value = self._site.render(self._site.base / name, text, **self._inside_role)
         else:
             value = _of_site(self._site, name)
         return Definition(Literal(value) if isinstance(value, str) else value, GLOBALS, name)
+
+    @cached_property
+    def _inside_role(self) -> dict[str, Any]:
+        """What a site's inventory can use that copies, or builds on, one of the role's own."""
+        role = self._templates.parent
+        used = [path.read_text() for path in self._templates.glob("overcloud-*.j2")]
+        used += (f"{{{{ {_INVENTORY}_default_{part} }}}}" for part in _SECTIONS)
+        return self.variables_for("".join(used)) | {
+            "playbook_dir": str(role.parents[1]),
+            "role_path": str(role),
+            "ansible_search_path": [str(role), str(role.parents[1])],
+        }
 
     def _lookup(self, _plugin: str, template: str) -> Any:
         return self._variables.evaluate((self._templates / template).read_text())
