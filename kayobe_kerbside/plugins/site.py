@@ -39,9 +39,16 @@ class AnsibleSite(Site):
             }
         variables = self._of_host[host]
         try:
-            return plain(variables[name]) if name in variables else None
+            value = plain(variables[name]) if name in variables else None
+            return self._strictly(name, host) if "{{" in str(value) else value
         except AnsibleError as error:
             raise _unworkable(error, name, self._hostvars.raw_get(host).get(name)) from None
+
+    def _strictly(self, name: str, host: str) -> Any:
+        """Before ansible-core 2.19, hostvars leaves Jinja with an undefined name as it is typed."""
+        typed = {**self._hostvars.raw_get(host), "hostvars": self._hostvars}
+        templar = self._templar.copy_with_new_env(available_variables=typed)
+        return plain(templar.template(typed[name]))
 
     def entries(self, name: str, problems: list[Problem]) -> Any:
         try:

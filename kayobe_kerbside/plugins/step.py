@@ -12,6 +12,7 @@ from ansible.errors import AnsibleActionFail, AnsibleConnectionFailure, AnsibleE
 from ansible.plugins.action import ActionBase
 from ansible.utils.display import Display
 
+from kayobe_kerbside.attach import mixin
 from kayobe_kerbside.checks.seen import Cloud
 from kayobe_kerbside.deploy import aftermath
 from kayobe_kerbside.onhost import jobs
@@ -98,9 +99,9 @@ class Step(ActionBase):  # type: ignore[misc]
         except Exception:
             Display().vvv(scrub(traceback.format_exc()))
             what = f"the task '{self._task.name}' met a fault of the mixin's own"
-            return self._failed(
-                Problem(what, "kayobe-kerbside", "run it with -vvv, and report that")
-            )
+            ours = Problem(what, "kayobe-kerbside", "run it with -vvv, and report that")
+            # Another release's copy of the mixin can lack whatever this package counts on.
+            return self._failed(*mixin.mismatches(self.site.mixin) or [ours])
 
     def _failed(self, *problems: Problem) -> Result:
         verdict.give("Kerbside stopped this run:", "red")
