@@ -17,7 +17,7 @@ from kayobe_kerbside.wire.scrub import one_line
 
 class AnsibleSite(Site):
     def __init__(self, loader: Any, templar: Any, variables: Mapping[str, Any]) -> None:
-        self._loader, self._templar = loader, templar
+        self._loader, self._templar_class = loader, type(templar)
         self._hostvars = variables["hostvars"]
         self._of_host: dict[str, Any] = {}
         self.groups = plain(variables["groups"])
@@ -47,8 +47,11 @@ class AnsibleSite(Site):
     def _strictly(self, name: str, host: str) -> Any:
         """Before ansible-core 2.19, hostvars leaves Jinja with an undefined name as it is typed."""
         typed = {**self._hostvars.raw_get(host), "hostvars": self._hostvars}
-        templar = self._templar.copy_with_new_env(available_variables=typed)
-        return plain(templar.template(typed[name]))
+        return plain(self._templar_for(typed).template(typed[name]))
+
+    def _templar_for(self, variables: Mapping[str, Any]) -> Any:
+        """Never a copy of the task's: before 2.19 its lookups would keep the task's variables."""
+        return self._templar_class(self._loader, variables)
 
     def entries(self, name: str, problems: list[Problem]) -> Any:
         try:
@@ -56,7 +59,7 @@ class AnsibleSite(Site):
         except Refused:
             if not isinstance(typed := self._localhost[name], list):
                 raise
-        templar, found = self._templar.copy_with_new_env(available_variables=self._localhost), []
+        templar, found = self._templar_for(self._localhost), []
         for index, entry in enumerate(typed):
             try:
                 found.append(plain(templar.template(entry)))
@@ -114,10 +117,8 @@ class AnsibleSite(Site):
             from ansible.utils.unsafe_proxy import wrap_var
 
             variables, options["convert_data"] = wrap_var(variables), False
-        templar = self._templar.copy_with_new_env(
-            searchpath=[folder], available_variables=self._localhost | variables
-        )
-        return templar.template(text, **options)
+        templar = self._templar_for(self._localhost | variables)
+        return templar.copy_with_new_env(searchpath=[folder]).template(text, **options)
 
 
 def _unworkable(error: Exception, name: str, typed: Any) -> Refused:

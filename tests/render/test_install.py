@@ -9,6 +9,7 @@ from importlib import metadata
 
 import pytest
 from harness.paths import ROOT
+from harness.releases import NEWEST
 from harness.site import make_key
 
 from kayobe_kerbside.attach import mixin
@@ -91,6 +92,7 @@ def test_from_a_git_url_into_a_clean_kayobe_attach_and_the_hooks_run(checkout, t
         "LC_ALL": "C.UTF-8",
         "KAYOBE_CONFIG_PATH": str(config),
         "KAYOBE_ENVIRONMENT": "lab",
+        "KOLLA_VENV_PATH": str(NEWEST.kolla_venv()),
     }
     site = {"env": env, "cwd": tmp_path}
     assert run("kayobe-kerbside", "--version", **site) == f"kayobe-kerbside {mixin.version()}\n"

@@ -73,8 +73,7 @@ THEIRS = {
     "door_single_frontend": "haproxy_single_external_frontend | bool",
     "balancers": "groups.loadbalancer",
     "hypervisors": "groups.compute",
-    "console_proxies": "groups['nova-spicehtml5proxy']"
-    " if nova_cell_services['nova-spicehtml5proxy'].enabled | bool else []",
+    "console_proxies": "groups['nova-spicehtml5proxy'] if html5_is_enabled | bool else []",
 }
 
 
@@ -138,7 +137,11 @@ def kollas(site):
     )
     # Importing a role gives the play its defaults, whether or not its tasks run.
     role = {"import_role": {"name": "nova-cell", "tasks_from": "stop"}, "tags": "never"}
-    tasks = [role, written(every, site.root / "kolla.json")]
+    # An older Ansible works out the whole table of services for one entry, and that needs facts.
+    defaults = site.release.kolla_venv() / "share/kolla-ansible/ansible/roles/nova-cell/defaults"
+    services = yaml.safe_load((defaults / "main.yml").read_text())["nova_cell_services"]
+    entry = {"html5_is_enabled": services["nova-spicehtml5proxy"]["enabled"]}
+    tasks = [role, written(every, site.root / "kolla.json") | {"vars": entry}]
     write(site.root, {"ask.yml": [{"hosts": "ctl0", "gather_facts": False, "tasks": tasks}]})
     site.kayobe(
         *("overcloud", "service", "configuration", "generate", "--skip-prechecks"),

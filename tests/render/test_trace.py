@@ -72,6 +72,7 @@ def test_an_unknown_host_is_wrong_input(site):
 def test_whatever_it_works_out_is_what_kolla_wrote(site, tmp_path, host, address, service):
     plain = PlainSite(
         tmp_path,
+        groups=GROUPS,
         kolla_ansible_venv=site.env["KOLLA_VENV_PATH"],
         kolla_config_path=str(site.kolla_config),
         kolla_node_custom_config_path=str(site.kolla_config / "config"),
