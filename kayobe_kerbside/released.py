@@ -31,7 +31,6 @@ RENAMED = {
     "onhost.scrub": "wire.scrub",
     "onhost.spice": "wire.spice",
     "onhost.spice:AT_ONCE_SECONDS": "wire.ticket:AT_ONCE_SECONDS",
-    "onhost.spice:MAIN_INIT": "wire.ticket:MAIN_INIT",
     "onhost.spice:await_main": "wire.ticket:await_main",
     "onhost.spice:login": "wire.ticket:login",
     "onhost.tls": "wire.tls",

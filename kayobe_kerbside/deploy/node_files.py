@@ -22,7 +22,10 @@ CLOUD_CA = "cloud-ca.pem"
 SYSTEM_CAS = "/etc/ssl/certs"
 LIBVIRT_CA = ("kolla/config/nova/nova-libvirt/cacert.pem", "certificates/libvirt/cacert.pem")
 # What the containers run. Any change to these restarts the nodes, so no more is sent.
-RUNTIME = ("runtime/*.py", "wire/scrub.py", "wire/sockets.py", "wire/spice.py", "wire/tls.py")
+RUNTIME = (
+    "runtime/**/*.py",
+    *(f"wire/{name}.py" for name in ("scrub", "sockets", "spice", "ticket", "tls")),
+)
 # Raised whenever the way that the containers are made changes, to have them made again.
 CONTAINER_LAYOUT = 2
 
@@ -132,6 +135,8 @@ def _for_containers(
         "image": plan.image.name,
         "layout": CONTAINER_LAYOUT,
         "login_project": login_project,
+        "max_sessions": plan.settings.max_sessions,
+        "history_days": plan.settings.history_days,
     }
     for part in ("cert", "key"):
         name = f"backend-{part}.pem"

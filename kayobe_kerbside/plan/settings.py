@@ -74,6 +74,10 @@ class Settings:
     canary_image: Text = ""
     canary_flavor: Text = ""
     canary_project: Text = ""
+    restart_force: Flag = False
+    # With more, a node's one daemon would run out of its 16,384 files.
+    max_sessions: Annotated[int, values.number(1, 500)] = 200
+    history_days: Annotated[int, values.number(0, 36_500)] = 90
 
 
 def defaults(site: Site) -> dict[str, Any]:

@@ -4,11 +4,12 @@ from __future__ import annotations
 
 import argparse
 import json
-import os
+import shutil
 import sys
 
 from ..wire.scrub import one_line
 from . import settings
+from .upstream import fit
 
 
 def parse(argv: list[str]) -> argparse.Namespace:
@@ -16,6 +17,7 @@ def parse(argv: list[str]) -> argparse.Namespace:
     add = parser.add_subparsers(dest="command", required=True).add_parser
     add("api", help="serve the API")
     add("proxy", help="run the SPICE proxy")
+    add("daemon", help="what the command proxy keeps running")
     add("health", help="check a container").add_argument("part", choices=["api", "proxy"])
     add("status", help="describe the database and the schema, as JSON")
     add("database", help="as the user and password in the JSON on stdin").add_argument(
@@ -33,21 +35,27 @@ def run(arguments: argparse.Namespace) -> None:
     elif arguments.command == "api":
         from .supervisor import supervise
 
-        # glibc would give each thread a heap of its own, up to eight for each core of the host.
-        os.environ.setdefault("MALLOC_ARENA_MAX", "2")
         supervise("api", ["gunicorn", "--config", f"python:{__package__}.gunicorn_config"])
     elif arguments.command == "proxy":
         from . import database
         from .supervisor import supervise
         from .watchdog import Watchdog
 
-        supervise("proxy", ["kerbside", "daemon", "run"], Watchdog(database.answers).watch)
+        daemon = ["python3", "-m", str(__package__), "daemon"]
+        supervise("proxy", daemon, Watchdog(database.answers).watch, name="The daemon")
+    elif arguments.command == "daemon":
+        fit.check(without="kerbside.api")
+        from .daemon import Node
+
+        Node().run()
     else:
         from . import database
 
         if arguments.command == "status":
-            print(json.dumps(database.status()))
+            free = shutil.disk_usage(settings.path("var/log/kolla")).free
+            print(json.dumps({**database.status(), "log_free": free}))
         elif arguments.command == "migrate":
+            fit.check()  # This runs in the new image, before any node is replaced.
             print(json.dumps({"changed": database.migrate()}))
         else:
             change = {"create": database.create, "drop": database.drop}[arguments.action]

@@ -52,7 +52,9 @@ class Front:
 def _health() -> Reply:
     if state.draining():
         return _unavailable("draining")
-    return _word("200 OK", "ok") if state.proxy_answers() else _unavailable("proxy")
+    if not state.proxy_answers():
+        return _unavailable("proxy")
+    return _word("200 OK", "ok") if state.is_proven() else _unavailable("login")
 
 
 def _metrics() -> Reply:

@@ -5,15 +5,42 @@ from __future__ import annotations
 import logging
 import logging.handlers
 import os
+import sys
 import time
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import IO
 
-from ..wire.scrub import scrub
+from ..wire.scrub import one_line, scrub
 from . import settings
 
 MAX_BYTES = 20 * 1024 * 1024
 BACKUPS = 5
 MAX_LINE = 64 * 1024
+
+
+def say(message: str) -> None:
+    """For a program whose output goes to the log."""
+    sys.stdout.write(f"{_line(message)}\n")
+
+
+def reason(error: BaseException) -> str:
+    """SQLAlchemy's own text would go on to quote the statement."""
+    return one_line(repr(getattr(error, "orig", error)))
+
+
+@contextmanager
+def errors(what: str) -> Iterator[None]:
+    """For work whose failure must end no session."""
+    try:
+        yield
+    except Exception as error:
+        say(f"{what}: {reason(error)}")
+
+
+def _line(message: str) -> str:
+    """In the proxy's own format."""
+    return f"{time.strftime('%Y-%m-%dT%H:%M:%SZ', time.gmtime())}  WARN runtime: {message}"
 
 
 class Log:
@@ -25,15 +52,16 @@ class Log:
             if name.startswith("KERBSIDE_") and name.endswith(("_PASSWORD", "_SEED"))
         ]
         os.umask(0o027)
+        # On a full disk each lost line would put a traceback in the engine's unbounded log.
+        logging.raiseExceptions = False
         # Kolla's logrotate knows only a fixed list of services.
         self._file = logging.handlers.RotatingFileHandler(
-            self.path, maxBytes=MAX_BYTES, backupCount=BACKUPS, encoding="utf-8"
+            self.path, maxBytes=MAX_BYTES, backupCount=BACKUPS, encoding="utf-8", delay=True
         )
 
     def note(self, message: str) -> None:
-        """Say something of our own, in the proxy's format, to the container's output as well."""
-        line = f"{time.strftime('%Y-%m-%dT%H:%M:%SZ', time.gmtime())}  WARN runtime: {message}"
-        print(self._write(line), flush=True)
+        """Say something of our own, to the container's output as well."""
+        print(self._write(_line(message)), flush=True)
 
     def copy(self, stream: IO[bytes]) -> None:
         """Take a child's output until it ends."""

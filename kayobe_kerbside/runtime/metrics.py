@@ -6,6 +6,7 @@ only if it trusts its CA.
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from pathlib import Path
 
 from . import settings, state
@@ -22,10 +23,25 @@ def text() -> str:
             _expiry(),
         ),
     }
-    return "".join(
-        f"# HELP {name} {meaning}\n# TYPE {name} gauge\n{name} {value}\n"
-        for name, (meaning, value) in gauges.items()
-    )
+    return "".join(_family(name, meaning, {"": value}) for name, (meaning, value) in gauges.items())
+
+
+def of_sessions(held: int, limit: int, refusals: Mapping[str, int], dropped: int) -> str:
+    """The daemon's own, which it serves with the proxy's."""
+    reasons = {f'{{reason="{reason}"}}': count for reason, count in refusals.items()}
+    families = [
+        ("kerbside_node_sessions", "Open sessions with Nova's instances.", {"": held}),
+        ("kerbside_node_session_limit", "The most that the node admits.", {"": limit}),
+        ("kerbside_node_refusals_total", "Channels that the guard refused.", reasons),
+        ("kerbside_node_dropped_total", "Connections dropped for lack of room.", {"": dropped}),
+    ]
+    return "".join(_family(*family) for family in families)
+
+
+def _family(name: str, meaning: str, values: Mapping[str, int]) -> str:
+    kind = "counter" if name.endswith("_total") else "gauge"
+    series = "".join(f"{name}{labels} {value}\n" for labels, value in values.items())
+    return f"# HELP {name} {meaning}\n# TYPE {name} {kind}\n{series}"
 
 
 def _expiry() -> int:

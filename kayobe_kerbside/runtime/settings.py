@@ -6,7 +6,7 @@ import configparser
 import json
 import os
 from pathlib import Path
-from typing import NamedTuple, TextIO
+from typing import Any, NamedTuple, TextIO
 
 
 class Failure(Exception):
@@ -22,6 +22,13 @@ class ApiAddress(NamedTuple):
     tls_key: str
 
 
+class Options(NamedTuple):
+    # Empty where the site has pointed the web login at a group or a Keystone of its own.
+    login_project: str
+    max_sessions: int
+    history_days: int
+
+
 class Login(NamedTuple):
     user: str
     password: str
@@ -33,12 +40,20 @@ def path(name: str) -> Path:
 
 
 def listener() -> ApiAddress:
+    return ApiAddress(*_ours(ApiAddress._fields))
+
+
+def options() -> Options:
+    return Options(*_ours(Options._fields))
+
+
+def _ours(fields: tuple[str, ...]) -> list[Any]:
     source = path("etc/kerbside/runtime.json")
     try:
         values = json.loads(source.read_bytes())
-        return ApiAddress(*(values[field] for field in ApiAddress._fields))
+        return [values[field] for field in fields]
     except (ValueError, KeyError, TypeError):
-        raise Failure(f"{source} must be JSON with {', '.join(ApiAddress._fields)}") from None
+        raise Failure(f"{source} must be JSON with {', '.join(fields)}") from None
 
 
 def read_login(stream: TextIO) -> Login:

@@ -11,6 +11,7 @@ FRESH_SECONDS = 8
 
 _HEARTBEAT = "run/kerbside/heartbeat"
 _DRAIN = "run/kerbside/drain"
+_PROVEN = "run/kerbside/proven"
 
 
 def beat() -> None:
@@ -26,6 +27,18 @@ def proxy_answers() -> bool:
         return abs(time.time() - settings.path(_HEARTBEAT).stat().st_mtime) < FRESH_SECONDS
     except OSError:
         return False
+
+
+def set_proven(proven: bool) -> None:
+    if proven:
+        settings.path(_PROVEN).touch()
+    else:
+        settings.path(_PROVEN).unlink(missing_ok=True)
+
+
+def is_proven() -> bool:
+    """Whether a login has worked since the daemon started."""
+    return settings.path(_PROVEN).exists()
 
 
 def draining() -> bool:

@@ -27,7 +27,9 @@ _PR_SET_NO_NEW_PRIVS = 38
 Watch = Callable[["subprocess.Popen[bytes]", Log], object]
 
 
-def supervise(part: str, argv: list[str], watch: Watch = lambda child, _: child.wait()) -> NoReturn:
+def supervise(
+    part: str, argv: list[str], watch: Watch = lambda child, _: child.wait(), name: str = ""
+) -> NoReturn:
     ctypes.CDLL(None).prctl(_PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0)
     log = Log(part)
     for number in _STOP_SIGNALS:
@@ -40,8 +42,8 @@ def supervise(part: str, argv: list[str], watch: Watch = lambda child, _: child.
         if time.monotonic() - started > SETTLED_SECONDS:
             pause = FIRST_PAUSE
         log.note(
-            f"{argv[0]} ended with status {child.returncode}, and starts again in {pause:g} s; "
-            f"its output is in {log.path}"
+            f"{name or argv[0]} ended with status {child.returncode}, and starts again in"
+            f" {pause:g} s; its output is in {log.path}"
         )
         time.sleep(pause)
         pause = min(pause * 2, LONGEST_PAUSE)
@@ -57,7 +59,8 @@ def _leave(*_: object) -> NoReturn:
 def _running(argv: list[str], log: Log) -> Iterator[subprocess.Popen[bytes]]:
     child = subprocess.Popen(
         argv,
-        env=settings.environment() | {"PYTHONUNBUFFERED": "1"},
+        # glibc would give each thread a heap of its own, up to eight for each core of the host.
+        env={"MALLOC_ARENA_MAX": "2"} | settings.environment() | {"PYTHONUNBUFFERED": "1"},
         stdin=subprocess.DEVNULL,
         stdout=subprocess.PIPE,
         stderr=subprocess.STDOUT,

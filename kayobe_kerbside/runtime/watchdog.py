@@ -1,7 +1,6 @@
 """Notice a proxy that is alive but no longer answers.
 
-When a database outage spans the daemon's one-minute tick, its main thread dies and the process
-stays. Ports and metrics look well, and only a SPICE link over TLS shows that it is hung.
+Its ports and its metrics can look well, and only a SPICE link over TLS shows that it is hung.
 """
 
 from __future__ import annotations

@@ -89,6 +89,14 @@ def dial(addresses: Sequence[str], port: int, deadline: Deadline) -> socket.sock
     )
 
 
+def keep_alive(sock: socket.socket) -> None:
+    """Notices a peer that has rebooted within 10 s, and one that is gone within 100 s."""
+    sock.setsockopt(socket.SOL_SOCKET, socket.SO_KEEPALIVE, 1)
+    sock.setsockopt(socket.IPPROTO_TCP, socket.TCP_KEEPIDLE, 10)
+    sock.setsockopt(socket.IPPROTO_TCP, socket.TCP_KEEPINTVL, 10)
+    sock.setsockopt(socket.IPPROTO_TCP, socket.TCP_KEEPCNT, 9)
+
+
 @contextmanager
 def waiting(sock: socket.socket, deadline: Deadline, what: str) -> Iterator[None]:
     """Run one socket call on the way to ``what``, in the time that is left."""

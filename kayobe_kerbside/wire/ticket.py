@@ -1,22 +1,21 @@
-"""Logging in to a SPICE main channel, which disconnects whoever is on that console."""
+"""Logging in to a SPICE channel. On the main one that disconnects whoever is on that console."""
 
 from __future__ import annotations
 
 import socket
-import struct
 import time
 
 from .sockets import Deadline, Fault, receive, send
-from .spice import AUTH_SELECTION, MINI_HEADER, OK, WORD, Link
+from .spice import AUTH_SELECTION, MAIN_INIT, OK, WORD, Link, message_header
 
-MAIN_INIT = 103
 # Kerbside accepts a password before it dials the hypervisor. It then hangs up within this time
 # if the hypervisor refuses, and much later if packets are lost.
 AT_ONCE_SECONDS = 2.0
 
 _TICKET_MECHANISM = 1
-_MINI_MESSAGE = struct.Struct("<HI")  # type, size
-_FULL_MESSAGE = struct.Struct("<8xHI4x")
+_DISPLAY_INIT, _DRAW_COPY = 101, 304
+_DISPLAY_INIT_SIZE = 14  # Two caches' ids and sizes, which may all be zero.
+_MOST_BEFORE_A_PICTURE = 1024 * 1024
 
 
 def login(sock: socket.socket, reply: Link, password: str, deadline: Deadline) -> None:
@@ -31,7 +30,7 @@ def login(sock: socket.socket, reply: Link, password: str, deadline: Deadline) -
 
 def await_main(sock: socket.socket, reply: Link, deadline: Deadline) -> None:
     """Hear the hypervisor's first message, after a login. Faults: closed, late, not-spice."""
-    header = _MINI_MESSAGE if reply.capabilities & MINI_HEADER else _FULL_MESSAGE
+    header = message_header(reply.capabilities)
     started = time.monotonic()
     try:
         kind, _ = header.unpack(receive(sock, header.size, deadline, "the first message"))
@@ -42,6 +41,25 @@ def await_main(sock: socket.socket, reply: Link, deadline: Deadline) -> None:
         raise Fault("late", f"{fault.detail}, after {waited:.0f} s") from None
     if kind != MAIN_INIT:
         raise Fault("not-spice", f"the first message is of type {kind}, not {MAIN_INIT}")
+
+
+def connection_id(sock: socket.socket, deadline: Deadline) -> int:
+    """After ``await_main``. It ties a session's other channels to the main one."""
+    return int(WORD.unpack(receive(sock, WORD.size, deadline, "the first message"))[0])
+
+
+def await_picture(sock: socket.socket, reply: Link, deadline: Deadline) -> None:
+    """On a display channel, after a login. Faults: closed, timeout, not-spice."""
+    header, what = message_header(reply.capabilities), "a picture"
+    ask = header.pack(_DISPLAY_INIT, _DISPLAY_INIT_SIZE) + bytes(_DISPLAY_INIT_SIZE)
+    send(sock, ask, deadline, what)
+    while True:
+        kind, size = header.unpack(receive(sock, header.size, deadline, what))
+        if kind == _DRAW_COPY:
+            return
+        if size > _MOST_BEFORE_A_PICTURE:
+            raise Fault("not-spice", f"a message of type {kind} and {size} bytes came first")
+        receive(sock, size, deadline, what)
 
 
 def _encrypt(password: str, public_key: bytes) -> bytes:

@@ -45,7 +45,8 @@ all:
     # console, so it is for operators. End users need no group.
     kerbside_access_group: kerbside
 
-    # The Keystone group whose members may also fetch console files that bypass the proxy.
+    # The Keystone group whose members may also fetch console files that bypass the proxy. In the
+    # mode managed that holds only for sources other than OpenStack.
     kerbside_admin_group: kerbside-admins
 
     # Members of the access group: names of users in the domain "default".
@@ -60,7 +61,8 @@ all:
     # The networks that may reach the front door.
     kerbside_client_cidrs: [0.0.0.0/0, "::/0"]
 
-    # Requests a minute from one address, on the public side. Each costs a login at Keystone.
+    # Requests a minute from one address, on the public side. It may open 16 times as many SPICE
+    # connections.
     kerbside_rate_limit: 600
 
     # The addresses from which an external Kerbside dials the hypervisors.
@@ -98,8 +100,17 @@ all:
     # false: changes are staged on the nodes, and the report says that a restart is owed.
     kerbside_restart: true
 
-    # How long a node waits for its consoles to close before it restarts.
+    # true restarts a node even though no other node is serving, which ends all consoles.
+    kerbside_restart_force: false
+
+    # How long a node may take to hand its sessions to the others, before it restarts.
     kerbside_drain_seconds: 60
+
+    # The most sessions that one node admits, up to 500.
+    kerbside_max_sessions: 200
+
+    # For how many days Kerbside's audit trail is kept. 0 keeps it for ever.
+    kerbside_history_days: 90
 
     # More clouds for Kerbside to serve, each an entry as in its sources.yaml.
     kerbside_extra_sources: []

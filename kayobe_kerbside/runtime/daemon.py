@@ -1,0 +1,97 @@
+"""The proxy container's one program: Kerbside's daemon, with the dispatcher and the guard in it."""
+
+from __future__ import annotations
+
+import asyncio
+import sys
+import threading
+import time
+from collections.abc import Callable
+from typing import Any, NoReturn
+
+from . import control, dispatcher, log, metrics, proxies, settings, state
+from .guard import handover, messages, selftest, sessions
+from .guard.routing import Guard
+from .upstream import daemon, tables
+
+PRUNE_SECONDS = 3600
+_RETRY_SECONDS = 3
+
+
+class Node:
+    def __init__(self) -> None:
+        self.options = settings.options()
+        self.loop = asyncio.new_event_loop()
+        self.proxies = proxies.Proxies(proxies.needed(self.options.max_sessions))
+        self.dispatcher = dispatcher.Dispatcher(
+            self.loop, [ports[:2] for ports in self.proxies.ports]
+        )
+        self.guard = Guard(
+            self.loop,
+            sessions.Sessions(tables.ENGINE),
+            tables.Consoles(),
+            messages.switch_to(daemon.FRONT_DOOR, daemon.SUBJECT),
+            self.options.max_sessions,
+        )
+
+    def run(self) -> None:
+        state.set_proven(False)
+        self.guard.sessions.prepare()
+        # Every desktop's bytes pass through the loop, which must not wait long for the interpreter.
+        sys.setswitchinterval(0.001)
+        threading.Thread(target=self.loop.run_forever, daemon=True).start()
+        daemon.run(self.guard, self.dispatcher, self.proxies, self._open)
+
+    def _open(self) -> None:
+        host, insecure, secure = daemon.LISTENER
+        listeners = [dispatcher.listen(host, port) for port in (secure, insecure)]
+        self._serving = asyncio.run_coroutine_threadsafe(
+            self.dispatcher.serve(listeners), self.loop
+        )
+        control.serve_metrics(*daemon.METRICS, self._metrics)
+        control.serve_commands(
+            {
+                "self-test": self._test,
+                "sessions": lambda: len(self.guard.held()),
+                "hand-over": lambda: handover.some(self.guard),
+            }
+        )
+        _every(sessions.BEAT_SECONDS, self.guard.beat, "The open sessions couldn't be recorded")
+        _every(PRUNE_SECONDS, self._prune, "Old rows couldn't be pruned")
+        threading.Thread(target=self._prove, daemon=True).start()
+
+    def _prove(self) -> None:
+        """The node takes no users until a login has worked, so a useless config stops a roll."""
+        said = ""
+        while fault := self._test():
+            if fault != said:
+                log.say(f"The node takes no users yet. {fault}")
+            said = fault
+            time.sleep(_RETRY_SECONDS)
+        state.set_proven(True)
+
+    def _test(self) -> str:
+        try:
+            return selftest.fault(tables.pretend_console, daemon.LISTENER)
+        except Exception as error:
+            return f"A console couldn't be issued: {log.reason(error)}"
+
+    def _prune(self) -> None:
+        tables.prune(self.options.history_days)
+        self.guard.sessions.forget_lapsed()
+
+    def _metrics(self) -> str:
+        ours = metrics.of_sessions(
+            len(self.guard.held()), self.guard.limit, self.guard.refusals, self.dispatcher.dropped
+        )
+        return self.proxies.metrics() + ours
+
+
+def _every(seconds: float, chore: Callable[[], Any], failure: str) -> None:
+    def repeat() -> NoReturn:
+        while True:
+            with log.errors(failure):
+                chore()
+            time.sleep(seconds)
+
+    threading.Thread(target=repeat, daemon=True).start()

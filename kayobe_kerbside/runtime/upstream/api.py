@@ -1,0 +1,121 @@
+"""Kerbside's API and web UI, made fit for many threads and for a real cloud."""
+
+from __future__ import annotations
+
+import importlib
+from collections.abc import Callable
+from types import SimpleNamespace
+from typing import Any
+
+import openstack.exceptions
+from kerbside import api, db
+from kerbside.config import config
+from keystoneauth1.identity import v3
+from keystoneauth1.session import Session
+from keystoneclient.v3.client import Client
+
+from .. import clouds, nova, settings
+from . import tables
+
+OPENSTACK_SECONDS = 15
+LOGIN_PROJECT = settings.options().login_project
+NO_DIRECT_FILE = (
+    "Kerbside can't know that this instance still has the address that Nova last gave, so it makes"
+    " no file that bypasses the proxy. Use the link Proxy, or ask Nova for a console."
+)
+
+
+def adapted() -> Callable[..., Any]:
+    # Kerbside imports these at the first request. /nova-console.vv forgets KEYSTONE_CLIENT, which
+    # breaks every later web login, and a second thread can find the rest half set.
+    api.OPENSTACK_CLIENT = SimpleNamespace(
+        connection=SimpleNamespace(Connection=_connection), exceptions=openstack.exceptions
+    )
+    api.KEYSTONE_V3 = SimpleNamespace(Password=_password)
+    api.KEYSTONE_EXCEPTIONS = importlib.import_module("keystoneauth1.exceptions")
+    api.KEYSTONE_CLIENT = SimpleNamespace(Client=_client)
+    api.KEYSTONE_SESSION = SimpleNamespace(Session=_session)
+
+    tables.retry_inserts()
+    db.add_console = _naming_canaries(db.add_console)
+    db.get_consoles = _without_canaries(db.get_consoles)
+    direct = api.ConsolesDirectVirtViewer
+    direct.get = api.verify_token(_not_for_nova(direct.get))
+    return api.app  # type: ignore[no-any-return]
+
+
+def _password(**login: Any) -> v3.Password:
+    """Kerbside logs every web user in to the project admin, which a cloud may not even have."""
+    account = config.KEYSTONE_SERVICE_AUTH_USER, config.KEYSTONE_SERVICE_AUTH_PROJECT
+    is_account = (login["username"], login["project_name"]) == account
+    if LOGIN_PROJECT and api.flask.request.path == "/auth" and not is_account:
+        login["project_name"] = LOGIN_PROJECT
+    return v3.Password(**login)
+
+
+def _client(session: Session) -> Any:
+    # A login would check its groups at Keystone's public endpoint, which a node may not reach.
+    client = Client(session=session, interface="internal")
+    if not LOGIN_PROJECT:
+        return client
+
+    # Kerbside lists all groups and takes the last of each name. That may be another domain's,
+    # whose manager then decides who gets in, and Keystone's list_limit may hide ours.
+    def ours() -> list[Any]:
+        names = filter(None, (config.KEYSTONE_ACCESS_GROUP, config.KEYSTONE_ADMIN_GROUP))
+        return [each for name in names for each in client.groups.list(domain="default", name=name)]
+
+    return SimpleNamespace(groups=SimpleNamespace(list=ours), users=client.users)
+
+
+def _session(auth: v3.Password, verify: bool | str) -> Session:
+    """Kerbside sets no time limit, so a Keystone or Nova that hung would hold a thread for ever."""
+    # HAProxy could close a kept connection just as it was used again.
+    once = {"Connection": "close"}
+    trusted = clouds.trusted(verify)
+    return Session(auth=auth, verify=trusted, timeout=OPENSTACK_SECONDS, additional_headers=once)
+
+
+def _connection(session: Any, interface: str) -> Any:
+    region = clouds.region(session.auth.auth_url, session.auth.auth_methods[0].username)
+
+    def look_up(token: str) -> Any:
+        return nova.look_up(token, session, interface, region)
+
+    return SimpleNamespace(compute=SimpleNamespace(validate_console_auth_token=look_up))
+
+
+def _naming_canaries(add_console: Callable[..., Any]) -> Callable[..., Any]:
+    def add(**console: Any) -> Any:
+        is_canary = "canary" in api.flask.request.args
+        return add_console(**console | ({"name": tables.CANARY} if is_canary else {}))
+
+    return add
+
+
+def _without_canaries(get_consoles: Callable[..., Any]) -> Callable[..., Any]:
+    """Anyone can call a console a canary's, so one that outlasts its password is listed."""
+
+    def get(*args: Any, **kwargs: Any) -> list[Any]:
+        return [
+            console
+            for console in get_consoles(*args, **kwargs)
+            if console["name"] != tables.CANARY
+            or (console["sessions"] and not console["token_count"])
+        ]
+
+    return get
+
+
+def _not_for_nova(direct_file: Callable[..., Any]) -> Callable[..., Any]:
+    """No guard sees a direct connection, and a web login has no power to ask Nova afresh."""
+
+    def get(resource: Any, source: str, uuid: str) -> Any:
+        if api.session_is_admin() and tables.is_nova(source):
+            refusal = f"Refused a direct console file to {api.session_username()}"
+            if db.get_console(source, uuid):
+                db.add_audit_event(source, uuid, None, None, None, None, refusal)
+            return api.flask.Response(NO_DIRECT_FILE, 409, mimetype="text/plain")
+        return direct_file(resource, source=source, uuid=uuid)
+
+    return get

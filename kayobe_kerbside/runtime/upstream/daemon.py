@@ -1,0 +1,104 @@
+"""Kerbside's daemon, which tells its proxy where to dial for each channel."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any
+
+from kerbside import db, main, proxy_supervisor
+from kerbside.config import config
+from kerbside.rpc import kerbside_pb2, server
+
+from .. import log
+from ..dispatcher import Dispatcher
+from ..guard.messages import Address
+from ..guard.routing import LOOPBACK, Channel, Guard, Refusal
+from ..proxies import Ports, Proxies
+from . import tables
+
+FRONT_DOOR = Address(config.PUBLIC_FQDN, config.PUBLIC_INSECURE_PORT, config.PUBLIC_SECURE_PORT)
+LISTENER = Address(config.VDI_ADDRESS, config.VDI_INSECURE_PORT, config.VDI_SECURE_PORT)
+METRICS: tuple[str, int] = config.PROMETHEUS_METRICS_ADDRESS, config.PROMETHEUS_METRICS_PORT
+SUBJECT: str = config.PROXY_HOST_SUBJECT or ""
+
+_EACH_MINUTE = (
+    "_parse_sources",
+    "_reap_expired_console_tokens",
+    "_reap_expired_sf_token_jtis",
+    "_reap_session_terminations",
+)
+
+
+def run(
+    guard: Guard, dispatcher: Dispatcher, proxies: Proxies, started: Callable[[], None]
+) -> None:
+    launch = proxy_supervisor.launch_rust_proxy
+
+    def launch_all(_: Any) -> Proxies:
+        proxies.start(lambda ports: launch(_on_loopback(ports)))
+        started()
+        return proxies
+
+    proxy_supervisor.launch_rust_proxy = launch_all
+    config.API_GRPC_WORKERS += len(proxies.ports) - 1  # Each proxy keeps one for good.
+    server.KerbsideProxyServicer = _guarded(guard, dispatcher)
+    tables.retry_inserts()
+    db.get_consoles = tables.consoles_to_review
+    db.get_terminations_for_node = tables.terminations
+    # An error in one of these would end the daemon's main thread, and leave the node hung.
+    for name in _EACH_MINUTE:
+        setattr(main, name, log.errors(f"Kerbside's {name} failed")(getattr(main, name)))
+    main.cli(["daemon", "run"])
+
+
+def _on_loopback(ports: Ports) -> Any:
+    changes = {
+        "VDI_ADDRESS": LOOPBACK,
+        "VDI_SECURE_PORT": ports.secure,
+        "VDI_INSECURE_PORT": ports.insecure,
+        "PROMETHEUS_METRICS_ADDRESS": LOOPBACK,
+        "PROMETHEUS_METRICS_PORT": ports.metrics,
+    }
+    return config.model_copy(update=changes)
+
+
+def _guarded(guard: Guard, dispatcher: Dispatcher) -> type:
+    class Servicer(server.KerbsideProxyServicer):  # type: ignore[misc]
+        def RegisterChannel(self, request: Any, context: Any) -> Any:
+            alias = request.client_ip, request.client_port
+            request.client_ip, request.client_port = dispatcher.peer(alias)
+            return super().RegisterChannel(request, context)
+
+        def AuthorizeConnection(self, request: Any, context: Any) -> Any:
+            """An exception becomes an error reply, for which the proxy dials nobody."""
+            reply = super().AuthorizeConnection(request, context)
+            if not reply.HasField("target"):
+                return reply
+            target = reply.target
+            # The other kinds of source give each guest a password of its own.
+            if tables.is_nova(target.source):
+                try:
+                    address = guard.route(_channel(request, target))
+                except Refusal as refusal:
+                    denied = kerbside_pb2.Denied(reason=refusal.reason)
+                    return kerbside_pb2.AuthorizeConnectionReply(denied=denied)
+                target.hypervisor, target.insecure_port, target.secure_port = address
+                target.hypervisor_ip = ""
+            dispatcher.logged_in((request.client_ip, request.client_port))
+            return reply
+
+    return Servicer
+
+
+def _channel(request: Any, target: Any) -> Channel:
+    host = target.hypervisor_ip or target.hypervisor
+    return Channel(
+        ref=request.connection_ref,
+        kind=request.channel_type,
+        connection_id=request.connection_id,
+        session=target.session_id,
+        source=target.source,
+        instance=target.uuid,
+        address=Address(host, target.insecure_port, target.secure_port),
+        ca=target.ca_cert,
+    )

@@ -1,0 +1,83 @@
+"""Refuses a Kerbside that lacks something which the runtime relies on."""
+
+from __future__ import annotations
+
+import importlib
+import inspect
+import sys
+from contextlib import redirect_stdout
+from functools import reduce
+
+from ..settings import Failure
+
+# Module -> its names. Those of a function's parameters that we pass by name are in brackets.
+NAMES = {
+    "kerbside.api": """
+        app OPENSTACK_CLIENT KEYSTONE_V3 KEYSTONE_EXCEPTIONS KEYSTONE_CLIENT KEYSTONE_SESSION
+        ConsolesDirectVirtViewer.get flask session_is_admin session_username verify_token
+    """,
+    "kerbside.config": """
+        config.API_GRPC_WORKERS config.KEYSTONE_ACCESS_GROUP config.KEYSTONE_ADMIN_GROUP
+        config.KEYSTONE_SERVICE_AUTH_PROJECT config.KEYSTONE_SERVICE_AUTH_USER config.NODE_NAME
+        config.PROMETHEUS_METRICS_ADDRESS config.PROMETHEUS_METRICS_PORT config.PROXY_HOST_SUBJECT
+        config.PUBLIC_FQDN config.PUBLIC_INSECURE_PORT config.PUBLIC_SECURE_PORT config.VDI_ADDRESS
+        config.VDI_INSECURE_PORT config.VDI_SECURE_PORT config.model_copy
+    """,
+    "kerbside.consoletoken": "create_token(source,uuid)",
+    "kerbside.db": """
+        ENGINE add_audit_event(source,uuid) add_console(source,uuid,hypervisor,insecure_port,name)
+        get_console get_consoles get_source get_sources get_terminations_for_node
+        remove_console(source,uuid)
+        AuditEvent.source AuditEvent.timestamp AuditEvent.uuid Console.discovered Console.hypervisor
+        Console.insecure_port Console.secure_port Console.source Console.uuid ConsoleToken.expires
+        ConsoleToken.session_id ConsoleToken.source ConsoleToken.uuid SessionTermination.session_id
+        Source.deleted Source.name Source.type
+    """,
+    "kerbside.main": """
+        cli _parse_sources _reap_expired_console_tokens _reap_expired_sf_token_jtis
+        _reap_session_terminations
+    """,
+    "kerbside.proxy_supervisor": "launch_rust_proxy(cfg)",
+    "kerbside.rpc.kerbside_pb2": """
+        AuthorizeConnectionReply Denied AuthorizeConnectionRequest.CHANNEL_TYPE_FIELD_NUMBER
+        AuthorizeConnectionRequest.CLIENT_PORT_FIELD_NUMBER
+        AuthorizeConnectionRequest.CONNECTION_ID_FIELD_NUMBER Target.CA_CERT_FIELD_NUMBER
+        Target.HYPERVISOR_IP_FIELD_NUMBER Target.SECURE_PORT_FIELD_NUMBER
+        Target.SESSION_ID_FIELD_NUMBER
+    """,
+    "kerbside.rpc.server": """
+        KerbsideProxyServicer.AuthorizeConnection KerbsideProxyServicer.RegisterChannel
+    """,
+}
+
+
+def check(without: str = "") -> None:
+    """``without`` is a module that this process has no need to load."""
+    with redirect_stdout(sys.stderr):  # Kerbside prints as it is imported.
+        missing = [name for module in NAMES if module != without for name in _missing(module)]
+    if missing:
+        raise Failure(
+            f"This image's Kerbside doesn't fit the mixin, since it lacks {', '.join(missing[:4])}."
+            " Use an image with the Kerbside that this release of the mixin pins"
+        )
+
+
+def _missing(name: str) -> list[str]:
+    try:
+        module = importlib.import_module(name)
+    except ImportError as error:
+        return [error.name or name]
+    return [f"{name}.{each}" for each in NAMES[name].split() if not _has(module, each)]
+
+
+def _has(module: object, wanted: str) -> bool:
+    path, _, parameters = wanted.rstrip(")").partition("(")
+    try:
+        found = reduce(getattr, path.split("."), module)
+    except AttributeError:
+        return False
+    if not parameters:
+        return True
+    return callable(found) and set(parameters.split(",")) <= set(
+        inspect.signature(found).parameters
+    )

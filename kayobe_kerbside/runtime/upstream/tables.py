@@ -1,0 +1,143 @@
+"""Kerbside's own tables: its consoles, their tokens and its audit trail."""
+
+from __future__ import annotations
+
+import functools
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from datetime import timedelta
+from typing import Any
+
+import sqlalchemy as sql
+from kerbside import consoletoken, db
+from kerbside.config import config
+from kerbside.db import ENGINE as ENGINE
+from kerbside.db import AuditEvent, Console, ConsoleToken, SessionTermination, Source
+from sqlalchemy.exc import IntegrityError
+
+from ..guard.messages import Address
+from ..guard.routing import PRETEND, Channel
+
+NOVA = "openstack"
+# The name of a console that is a check's, and no user's.
+CANARY = "kayobe-kerbside canary"
+# Nova says nothing when an instance moves or goes, so an address isn't kept for long.
+UNUSED_FOR = timedelta(days=1)
+
+_READ_AT_ONCE, _DELETED_AT_ONCE = 50_000, 500
+
+
+def retry_inserts() -> None:
+    """Two requests for one instance can both find its row missing, or give two audit events the
+    same timestamp, which is their key. They may be on different nodes, so a lock wouldn't do."""
+    audit = _retrying(db.add_audit_event)
+
+    def add_audit_event(source: str, uuid: str, *more: Any) -> None:
+        if not uuid.startswith(PRETEND):
+            audit(source, uuid, *more)
+
+    db.add_console, db.add_audit_event = _retrying(db.add_console), add_audit_event
+
+
+def is_nova(source: str) -> bool:
+    return bool((db.get_source(source) or {}).get("type") == NOVA)
+
+
+class Consoles:
+    """What the guard needs of them."""
+
+    def audit(self, channel: Channel, message: str) -> None:
+        who = channel.source, channel.instance, channel.session, channel.kind
+        db.add_audit_event(*who, config.NODE_NAME, channel.ref, message)
+
+    def reopen(self, channel: Channel, address: Address, seconds: int) -> None:
+        host, port, tls_port = address
+        moved = {"hypervisor": host, "insecure_port": port, "secure_port": tls_port}
+        until = sql.func.greatest(ConsoleToken.expires, int(time.time()) + seconds)
+        token = sql.update(ConsoleToken).where(ConsoleToken.session_id == channel.session)
+        _change(sql.update(Console).where(*_row_of(channel)).values(moved))
+        _change(token.values(expires=until))
+
+    def forget(self, channel: Channel) -> None:
+        host, port, _ = channel.address
+        unmoved = Console.hypervisor == host, sql.func.coalesce(Console.insecure_port, 0) == port
+        _change(sql.delete(Console).where(*_row_of(channel), *unmoved))
+
+
+@contextmanager
+def pretend_console(instance: str, address: Address) -> Iterator[str]:
+    """Its password, made as a user's is."""
+    source = next(each["name"] for each in db.get_sources() if each["type"] == NOVA)
+    row = {"source": source, "uuid": instance}
+    db.add_console(**row, hypervisor=address.host, insecure_port=address.port, name=CANARY)
+    try:
+        yield consoletoken.create_token(**row)["token"]
+    finally:
+        db.remove_console(**row)
+
+
+def consoles_to_review() -> list[dict[str, str]]:
+    """Each minute the daemon reads every console, with two queries for each, to find those that a
+    source no longer lists. Nova lists none, so its consoles matter only once their source goes."""
+    listing = sql.select(Source.name).where((Source.type != NOVA) | Source.deleted)
+    rows = _read(sql.select(Console.source, Console.uuid).where(Console.source.in_(listing)))
+    return [row._asdict() for row in rows]
+
+
+def terminations(_node: str) -> list[str]:
+    """A proxy passes over a session that it doesn't hold, so its channels needn't be read first."""
+    return [row.session_id for row in _read(sql.select(SessionTermination.session_id))]
+
+
+def prune(history_days: int) -> None:
+    [(now,)] = _read(sql.select(sql.func.now()))
+    lately = now - UNUSED_FOR
+
+    def has(table: Any, *conditions: Any) -> Any:
+        same = table.source == Console.source, table.uuid == Console.uuid
+        return sql.exists().where(*same, *conditions)
+
+    _delete(
+        Console,
+        Console.source.in_(sql.select(Source.name).where(Source.type == NOVA)),
+        Console.discovered < lately,
+        ~has(ConsoleToken),
+        ~has(AuditEvent, AuditEvent.timestamp > lately),
+    )
+    if history_days:
+        _delete(AuditEvent, AuditEvent.timestamp < now - timedelta(days=history_days))
+
+
+def _delete(table: Any, *conditions: Any) -> None:
+    """By key and in small steps. One DELETE would lock all that it scanned, and strain Galera."""
+    key = list(table.__table__.primary_key)
+    while doomed := _read(sql.select(*key).where(*conditions).limit(_READ_AT_ONCE)):
+        for start in range(0, len(doomed), _DELETED_AT_ONCE):
+            some = doomed[start : start + _DELETED_AT_ONCE]
+            _change(sql.delete(table).where(sql.tuple_(*key).in_(some)))
+
+
+def _row_of(channel: Channel) -> tuple[Any, Any]:
+    return Console.source == channel.source, Console.uuid == channel.instance
+
+
+def _read(query: Any) -> list[Any]:
+    with ENGINE.connect() as connection:
+        return list(connection.execute(query))
+
+
+def _change(statement: Any) -> None:
+    with ENGINE.begin() as connection:
+        connection.execute(statement)
+
+
+def _retrying(insert: Callable[..., Any]) -> Callable[..., Any]:
+    @functools.wraps(insert)
+    def retry(*args: Any, **kwargs: Any) -> Any:
+        for _ in range(3):
+            with suppress(IntegrityError):
+                return insert(*args, **kwargs)
+        return insert(*args, **kwargs)
+
+    return retry
