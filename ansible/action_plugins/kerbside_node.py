@@ -1,3 +1,3 @@
-from kayobe_kerbside.plugins.nodes import Node as ActionModule
+from kayobe_kerbside.plugins.turn import Node as ActionModule
 
 __all__ = ["ActionModule"]

@@ -27,6 +27,10 @@ CATALOG = {
     "kerbside.schema": Entry("The schema is the one that this Kerbside expects.", _NODE[:2]),
     "kerbside.api": Entry("The node's API answers.", _NODE[:3]),
     "kerbside.proxy": Entry("The node's proxy completes a SPICE handshake over TLS.", _NODE[:4]),
+    "kerbside.guard": Entry(
+        "The node admits a login to the right instance alone. With no guard it is a warning.", _NODE
+    ),
+    "kerbside.logs": Entry("The node has room for its logs. A full disk is a warning.", _NODE[:1]),
     "kerbside.restart": Entry("The node runs on its staged config.", _NODE[:1]),
     "kerbside.agreement": Entry("The nodes have the same seed, CA and subject.", _NODE[:1]),
     "kerbside.clock": Entry("The node's clock is close enough for a one-minute password."),
@@ -78,6 +82,7 @@ CATALOG = {
             "door.port",
             "door.tls",
             *_NODE,
+            "kerbside.guard",
             "balancer.node",
             "keystone.account",
             "keystone.token-lookup",
@@ -99,9 +104,7 @@ CATALOG = {
         "The proxy answers a SPICE link.", ("certificate.subject", "certificate.days")
     ),
     "door.login": Entry("It accepts the file's password.", ("door.link", "kerbside.clock")),
-    "door.main": Entry(
-        "The guest's first message arrives, which proves the whole path.",
-        ("door.login", "firewall.open"),
-    ),
+    "door.main": Entry("The guest's first message arrives.", ("door.login", "firewall.open")),
+    "door.picture": Entry("Its screen arrives, which proves the whole path.", ("door.main",)),
     "canary.cleanup": Entry("The canary, its image and its flavor are gone again."),
 }

@@ -113,7 +113,8 @@ def _open_one(
         return
     report.run("canary.boot", partial(passed, "The canary is running"), host)
     url = ask(report, canaries.member, server.id, host, _caveat(canaries.tenancy))
-    door.check(report, knock(url) if url else [], origin, host)
+    # The mark keeps the canary out of the web UI.
+    door.check(report, knock(f"{url}&canary") if url else [], origin, host)
 
 
 def judge_fault(status: str, fault: str, project_id: str) -> Verdict | None:

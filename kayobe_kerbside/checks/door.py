@@ -26,6 +26,7 @@ CHECKS = {
     "door.link": ("link", "The proxy answers a SPICE link"),
     "door.login": ("login", "The proxy accepts the password"),
     "door.main": ("main", "The guest's first message arrived through Kerbside"),
+    "door.picture": ("picture", "The guest's screen arrived through Kerbside"),
 }
 
 
@@ -38,7 +39,7 @@ def check(report: Report, steps: list[Attempt], host: str = "", hypervisor: str 
         if steps and name in ("name", "port", "tls") and not step and "vv" in by_name:
             continue  # The URL is http, or the walk began with a file.
         judged = verdict if id == blamed and verdict else _judge(id, step, by_name)
-        where = hypervisor if id == "door.main" else host
+        where = hypervisor if name in ("main", "picture") else host
         seconds = step["seconds"] if step else 0
         report.run(id, partial(Verdict, *judged), where, about=hypervisor, seconds=seconds)
 

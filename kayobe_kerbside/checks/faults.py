@@ -40,6 +40,8 @@ FAULTS = {
         "TLS to the console URL fails",
         "Give HAProxy a valid certificate for that name, or add its CA to kolla/certificates/ca",
     ),
+    "vv http-500 *API of Nova*": ("door.vv", "Kerbside can't ask Nova", "Bring Nova's API back"),
+    "vv http-500 *API of Keystone*": ("door.vv", "Kerbside can't log in", "Bring Keystone back"),
     "vv http-500 *Unauthorized*": (
         "door.vv",
         "Keystone refuses Kerbside's password",
@@ -155,7 +157,8 @@ FAULTS = {
     "login denied *": (
         "door.login",
         "The proxy refuses the password, which lasts one minute",
-        "Fetch a new file, and open it at once. Check the nodes' clocks",
+        "Fetch a new file, and open it at once. Check the nodes' clocks, and look in"
+        " kerbside-proxy.log for a refusal by a node that is full",
     ),
     "login no-cryptography *": (
         "door.login",
@@ -178,5 +181,10 @@ FAULTS = {
         "The hypervisor refuses Kerbside",
         "Check server_proxyclient_address, the firewall (kerbside_external_addresses for an"
         " external Kerbside) and, with nova_spice_require_secure, the libvirt CA",
+    ),
+    "picture * *": (
+        "door.picture",
+        "The console opens, and no picture comes",
+        "Let the display channel through: see firewall_permitted_channels in kerbside.ini",
     ),
 }

@@ -40,6 +40,10 @@ def warnings(plan: Plan, cloud: Cloud, delivery: Delivery, for_real: bool) -> It
     if skews and (spread := max(skews) - min(skews)) > WORST_SKEW:
         what = f"their clocks are {spread:.0f} s apart, so validation will fail"
         yield Problem(what, some(nodes), "repair NTP there")
+    if plan.parts.hypervisors and plan.parts.other_hypervisors:
+        what = "they have no SPICE, so a running instance that has it can't migrate to them"
+        fix = "name a host with SPICE in each live migration, or add them to kerbside-hypervisors"
+        yield Problem(what, some(plan.parts.other_hypervisors), fix)
     first, last = plan.settings.console_ports
     if beyond := [
         host

@@ -3,7 +3,7 @@
 from collections import Counter
 from functools import partial
 
-from kayobe_kerbside.checks.report import Report, Verdict, failed, passed, warned
+from kayobe_kerbside.checks.report import Report, Verdict, failed, passed, skipped, warned
 from kayobe_kerbside.checks.seen import Cloud, Seen, has_our_login, playbook, reached, reconfigure
 from kayobe_kerbside.onhost.node import CONTAINERS
 from kayobe_kerbside.plan.model import Plan
@@ -11,6 +11,12 @@ from kayobe_kerbside.plan.model import Plan
 LOGS = "/var/log/kolla/kerbside"
 # A password lives for 60 s by the clock of the node that made it, and another node may judge it.
 WORST_SKEW = 30
+LEAST_FOR_LOGS = 20 * 2**20
+UNGUARDED = warned(
+    "This Kerbside is unguarded, since the mixin doesn't run it. A console whose guest has gone can"
+    " open another that has taken its port, and no console follows a migration",
+    "Set kerbside_mode to managed, or keep [consoleauth] token_ttl short and the web UI to few",
+)
 
 
 def check(report: Report, plan: Plan, cloud: Cloud) -> None:
@@ -20,6 +26,8 @@ def check(report: Report, plan: Plan, cloud: Cloud) -> None:
         "kerbside.schema": _schema,
         "kerbside.api": _api,
         "kerbside.proxy": _proxy,
+        "kerbside.guard": _guard,
+        "kerbside.logs": _logs,
         "kerbside.restart": _restart,
     }
     for host in nodes:
@@ -31,6 +39,8 @@ def check(report: Report, plan: Plan, cloud: Cloud) -> None:
         for id, judge in managed.items():
             for host in nodes:
                 report.run(id, partial(judge, plan, cloud[host]), host)
+    else:
+        report.run("kerbside.guard", lambda: UNGUARDED)
     if plan.managed and nodes:
         report.run(
             "kerbside.agreement", partial(_agreement, cloud, nodes), _odd_one_out(cloud, nodes)
@@ -92,13 +102,38 @@ def _proxy(_: Plan, seen: Seen) -> Verdict:
         return warned(
             "The node is draining", f"If no deploy is under way, run {playbook('deploy')}"
         )
-    if health != "ok":
+    if health not in ("ok", "login"):
         fix = (
             f"It restarts by itself within a minute. If not, read {LOGS}/kerbside-proxy.log"
             f" and run {playbook('deploy')}"
         )
         return failed("The proxy doesn't answer a SPICE handshake", fix)
     return passed("The proxy answers a SPICE handshake")
+
+
+def _guard(_: Plan, seen: Seen) -> Verdict:
+    if fault := seen["node"].get("self_test"):
+        fix = f"Correct the site's kerbside.ini, or read {LOGS}/kerbside-proxy.log"
+        return failed(
+            f"The node fails its own test. {fault}", f"{fix}; then run {playbook('deploy')}"
+        )
+    if fault is not None:
+        return passed("A login reaches the right instance, and is refused at another")
+    if seen["node"].get("log_free") is not None:
+        return skipped("The guard wasn't tried")
+    fix = f"Run {playbook('deploy')} -e kerbside_restart=true"
+    return warned("The node is unguarded, since it still runs an earlier release", fix)
+
+
+def _logs(_: Plan, seen: Seen) -> Verdict:
+    if (free := seen["node"].get("log_free")) is None:
+        return skipped("The node doesn't say")
+    what = f"The volume kolla_logs has {free // 2**20} MB free"
+    if free < LEAST_FOR_LOGS:
+        return warned(
+            f"{what}, so Kerbside's log loses lines. Consoles still work", "Make room there"
+        )
+    return passed(what)
 
 
 def _restart(_: Plan, seen: Seen) -> Verdict:

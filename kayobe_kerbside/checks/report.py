@@ -124,7 +124,7 @@ class Report:
         checks = [vars(check) for check in self.checks]
         return json.dumps({"format": FORMAT, "ok": self.ok, "checks": checks}, indent=1) + "\n"
 
-    def as_text(self, url: str, proof: str = "door.main") -> str:
+    def as_text(self, url: str, proof: str = "door.picture") -> str:
         """For a person: what needs them, with one line for a fault however many hosts have it."""
         faults: dict[tuple[str, ...], list[Check]] = defaultdict(list)
         for check in self.checks:

@@ -52,13 +52,21 @@ def _run(args: argparse.Namespace) -> int:
             " missing from this list. Bring that cell's database back, and run this again.",
             file=sys.stderr,
         )
+    if dead_ends := displays.without_spice(sightings):
+        print(
+            f"Warning: a running instance with SPICE can't migrate to {some(dead_ends)}, which"
+            " has none. Name a host with SPICE in each live migration.",
+            file=sys.stderr,
+        )
     counts = Counter(state for row in rows for state in row.states)
     fixes = {state: fix for state, fix in listing.FIXES.items() if state in counts}
     ok = not (fixes or unseen)
     if args.json:
         instances = list(map(vars, rows))
         found = {"format": FORMAT, "ok": ok, "instances": instances, "fixes": fixes}
-        print(json.dumps(found | {"unseen_hosts": unseen}, indent=1))
+        print(
+            json.dumps(found | {"unseen_hosts": unseen, "hosts_without_spice": dead_ends}, indent=1)
+        )
     else:
         print(*_table(rows), "", sep="\n")
         for state, count in counts.most_common():

@@ -69,7 +69,7 @@ def _progress(hook: str, roll: Sequence[str]) -> str:
 
 def _native(hook: str, plan: Plan, was: Before, roll: Sequence[str]) -> str:
     if hook == "validate":
-        return "Native ones are known to open only if the check door.main passed."
+        return "Native ones are known to open only if the check door.picture passed."
     if not plan.managed:
         return "The mixin doesn't run this Kerbside, which needs its account to open native ones."
     replaced = [host for host in roll[:-1] if host in plan.parts.nodes]

@@ -1,6 +1,6 @@
 """Which nodes restart, in which order, and which are retired."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 from typing import Any, TypedDict
 
@@ -16,6 +16,7 @@ Staged = Mapping[str, Mapping[str, Any]]
 class Turn(TypedDict):
     node: str
     reason: str
+    options: list[str]  # Those of kerbside.ini that change.
     drain: bool  # Only worth the wait if another node can take its users.
     settle: bool  # A later turn takes a serving node away, so HAProxy must have this one first.
 
@@ -30,7 +31,8 @@ class Rollout:
     warnings: list[str] = field(default_factory=list)
 
 
-def decide(plan: Plan, cloud: Cloud, staged: Staged) -> Rollout:
+def decide(plan: Plan, cloud: Cloud, staged: Staged, also_serving: Collection[str] = ()) -> Rollout:
+    """``also_serving`` are the nodes that this run can't log in to, and that were seen to serve."""
     rollout = Rollout()
     reasons = {name: reason for name, state in staged.items() if (reason := _reason(state))}
     running = [name for name, state in staged.items() if state["running"]]
@@ -54,12 +56,16 @@ def decide(plan: Plan, cloud: Cloud, staged: Staged) -> Rollout:
     # A broken node goes first: if it doesn't come back, the roll stops before it costs a good one.
     order = sorted(reasons, key=lambda name: staged[name]["healthy"])
     serving = {name for name, state in staged.items() if state["healthy"]}
-    outside_limit = [name for name in plan.our_nodes if name not in cloud]
-    serving.update(outside_limit, rollout.retire)
+    serving.update(also_serving, rollout.retire)
     for place, name in enumerate(order):
+        if serving == {name} and plan.our_nodes != [name] and not plan.settings.restart_force:
+            raise Refused(last_node(plan, name, "needs a restart"))
         drain = name in serving and plan.door.balanced and len(serving) > 1
         settle = not serving.isdisjoint([*order[place + 1 :], *rollout.retire])
-        rollout.turns.append(Turn(node=name, reason=reasons[name], drain=drain, settle=settle))
+        options = list(staged[name].get("new_options", []))
+        rollout.turns.append(
+            Turn(node=name, reason=reasons[name], options=options, drain=drain, settle=settle)
+        )
         serving.add(name)
     # A migration or a new password must not be sprung on nodes that are not to restart.
     if plan.settings.restart or not running:
@@ -79,6 +85,15 @@ def decide(plan: Plan, cloud: Cloud, staged: Staged) -> Rollout:
             f"Kerbside on {some(down)} is left as it is. Deploy again when the host is back"
         )
     return rollout
+
+
+def last_node(plan: Plan, name: str, state: str) -> Problem:
+    others = some([node for node in plan.our_nodes if node != name])
+    return Problem(
+        f"{name} {state}, and is left serving, since Kerbside is down on {others}",
+        others,
+        "bring it back and deploy again, or accept an outage with -e kerbside_restart_force=true",
+    )
 
 
 def _reason(state: Mapping[str, Any]) -> str | None:

@@ -36,6 +36,12 @@ def load(path: Path) -> dict[str, Sighting]:
         raise Refused(Problem(f"it can't be read: {error}", str(path), fix)) from None
 
 
+def without_spice(sightings: dict[str, Sighting]) -> list[str]:
+    """The hosts that lack it, in a cloud where others have it."""
+    lacking = sorted(name for name, seen in sightings.items() if not seen.spice)
+    return lacking if len(lacking) < len(sightings) else []
+
+
 def record(path: Path, cloud: Cloud) -> None:
     """A host that wasn't seen, as under ``--limit``, keeps its last sighting."""
     try:

@@ -16,6 +16,7 @@ if TYPE_CHECKING:
         option,  # noqa: F401
         probe,  # noqa: F401
         reach,  # noqa: F401
+        roll,  # noqa: F401
         survey,  # noqa: F401
     )
 

@@ -8,16 +8,19 @@ from __future__ import annotations
 
 import configparser
 import hashlib
+import http.client
 import json
 import os
 import re
+import socket
 import ssl
 import time
 import urllib.error
 import urllib.request
 from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
-from typing import Any, TypedDict
+from typing import Any, TypedDict, cast
 
 from ..wire.scrub import one_line
 from ..wire.sockets import in_url
@@ -38,17 +41,20 @@ BUSY_SECONDS = 30
 
 
 class Status(TypedDict):
-    health: str  # "ok", "draining", "proxy", or "down" if the API doesn't answer.
+    health: str  # "ok", "draining", "proxy", "login", or "down" if the API doesn't answer.
     database: str
     schema: str
     schema_wanted: str
+    self_test: str | None  # What failed, or nothing. None if the node has no guard to ask.
+    log_free: int | None  # Bytes.
     identity: dict[str, str]  # A digest of each thing that all nodes must agree on.
 
 
 def stage(
     container_engine: str, folder: str, contents: dict[str, str], image: str, check: bool
 ) -> dict[str, Any]:
-    before = _identity(files.tree(RUNNING))
+    was = files.tree(RUNNING)
+    before, old, new = _identity(was), _options(was), _options(contents)
     changed = files.mirror(Path(folder), contents, check, UID)
     changed += update_sources(contents[LIVE], check)
     if DRAIN.exists() and not check:  # A run was cut off while this node drained.
@@ -74,22 +80,14 @@ def stage(
         "healthy": now["health"] == "ok" or await_health(patience, settle=False) == "ok",
         "other_schema": not now["database"] and now["schema"] != now["schema_wanted"],
         "new_identity": [
-            name for name, new in _identity(contents).items() if before.get(name, new) != new
+            name for name, now in _identity(contents).items() if before.get(name, now) != now
         ],
+        "new_options": sorted(key for key in {*old, *new} if old and old.get(key) != new.get(key)),
     }
 
 
 def update_sources(text: str, check: bool) -> list[str]:
     return files.write({str(RUNNING / LIVE): text}, check, 0o600, UID) if RUNNING.exists() else []
-
-
-def drain(seconds: int) -> dict[str, int]:
-    """Fails the health check, then waits until the last console has closed or time is up."""
-    if health() == "ok":
-        files.replace(DRAIN, str(time.time() + seconds + 60), 0o644)
-        time.sleep(HAPROXY_NOTICES)
-        _wait(lambda: not _connections(), seconds)
-    return {"connections": _connections()}
 
 
 def activate(container_engine: str, folder: str) -> dict[str, str]:
@@ -110,7 +108,7 @@ def activate(container_engine: str, folder: str) -> dict[str, str]:
 
 
 def await_health(seconds: int, settle: bool) -> str:
-    if not _wait(lambda: health() == "ok", seconds):
+    if not wait(lambda: health() == "ok", seconds):
         return health()
     if settle:
         time.sleep(HAPROXY_NOTICES)  # The next node must not drain before this one is back in.
@@ -148,9 +146,10 @@ def misfit(container_engine: str, image: str) -> str:
     return ""
 
 
-def status(container_engine: str) -> Status:
-    ask = ("python3", "-m", "onhost.runtime", "status")
-    _, output, error = engine.run(container_engine, "exec", CONTAINERS[0], *ask, seconds=20)
+def status(container_engine: str, test: bool = False) -> Status:
+    """The ``test`` writes to the database for a moment."""
+    command = ("python3", "-m", "onhost.runtime", "status")
+    _, output, error = engine.run(container_engine, "exec", CONTAINERS[0], *command, seconds=20)
     silence = {"database": error.strip()[-200:] or "no answer"}
     said = json.loads(output.splitlines()[-1]) if output else silence
     return Status(
@@ -158,8 +157,29 @@ def status(container_engine: str) -> Status:
         database=said["database"],
         schema=said.get("schema", ""),
         schema_wanted=said.get("schema_wanted", ""),
+        self_test=self_test() if test and not said["database"] else None,
+        log_free=said.get("log_free"),
         identity=_identity(files.tree(RUNNING)),
     )
+
+
+def self_test() -> str | None:
+    return cast("str | None", ask("self-test"))
+
+
+def sessions() -> int:
+    return int(ask("sessions") or 0)
+
+
+def ask(command: str) -> Any:
+    """The daemon's answer. None from one that is down, or of a release that takes no commands."""
+    with suppress(OSError, ValueError), socket.socket(socket.AF_UNIX) as sock:
+        sock.settimeout(20)
+        sock.connect(str(SHARED / "control.sock"))
+        sock.sendall(f"{command}\n".encode())
+        with sock.makefile("rb") as answer:
+            return json.load(answer)
+    return None
 
 
 def health() -> str:
@@ -168,13 +188,13 @@ def health() -> str:
         return "down"
     scheme = "https" if listener["tls_cert"] else "http"
     url = f"{scheme}://{in_url(listener['address'])}:{listener['api_port']}/healthz"
-    return _get(url).strip() or "down"
+    return get(url).strip() or "down"
 
 
-def _connections() -> int:
+def connections() -> int:
     options = _options(files.tree(RUNNING))
     address = options.get("prometheus_metrics_address", "127.0.0.1")
-    metrics = _get(f"http://{in_url(address)}:{options.get('prometheus_metrics_port')}/metrics")
+    metrics = get(f"http://{in_url(address)}:{options.get('prometheus_metrics_port')}/metrics")
     return sum(
         map(int, re.findall(r"^kerbside_proxy_active_connections\S* (\d+)", metrics, re.MULTILINE))
     )
@@ -200,8 +220,8 @@ def _identity(contents: dict[str, str]) -> dict[str, str]:
     }
 
 
-def _get(url: str) -> str:
-    """Asks this very host about itself, so there is no peer to verify."""
+def get(url: str) -> str:
+    """Only for a node's health and its metrics, so there is nothing to verify."""
     https = urllib.request.HTTPSHandler(context=ssl._create_unverified_context())
     try:
         reply = urllib.request.build_opener(urllib.request.ProxyHandler({}), https).open(
@@ -209,13 +229,13 @@ def _get(url: str) -> str:
         )
     except urllib.error.HTTPError as refusal:
         reply = refusal
-    except OSError:
+    except (OSError, http.client.HTTPException):
         return ""
     with reply:
         return str(reply.read(1 << 20).decode(errors="replace"))
 
 
-def _wait(done: Callable[[], bool], seconds: float) -> bool:
+def wait(done: Callable[[], bool], seconds: float) -> bool:
     deadline = time.monotonic() + seconds
     while not done():
         if time.monotonic() >= deadline:

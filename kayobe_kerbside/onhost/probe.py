@@ -13,7 +13,9 @@ from ..wire import fetch, peer, spice, ticket, tls, vv
 from ..wire.scrub import one_line
 from ..wire.sockets import Deadline, Fault, dial, resolve
 
-STEPS = ("name", "port", "tls", "vv", "plaintext", "certificate", "link", "login", "main")
+STEPS = (
+    "name", "port", "tls", "vv", "plaintext", "certificate", "link", "login", "main", "picture",
+)  # fmt: skip
 # Kerbside gives up on a hypervisor after 15 s, and the walk must outlast that.
 SECONDS = 30
 
@@ -122,6 +124,12 @@ class _Visit(ExitStack):
                 ticket.login(sock, reply, console.password, self._deadline)
             with self.step("main"):
                 ticket.await_main(sock, reply, self._deadline)
+            with self.step("picture"):
+                session = ticket.connection_id(sock, self._deadline)
+                display = self._start_spice_tls(console, addresses, {})
+                reply = spice.link(display, self._deadline, spice.DISPLAY, session)
+                ticket.login(display, reply, console.password, self._deadline)
+                ticket.await_picture(display, reply, self._deadline)
 
     def _start_https(self, sock: socket.socket, host: str, ca: str, verify: bool) -> socket.socket:
         context = tls.trusting(ca, system=True, check_name=True) if verify else tls.unverified()

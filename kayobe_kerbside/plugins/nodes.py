@@ -1,20 +1,19 @@
-"""The steps that stage, start and replace Kerbside's nodes."""
+"""The steps that stage Kerbside's nodes and its database, and decide which nodes restart."""
 
 from datetime import datetime, timezone
 from shlex import quote
 
 from kayobe_kerbside import certificates
-from kayobe_kerbside.deploy import node_files, rollout
+from kayobe_kerbside.deploy import deploys, node_files, rollout
 from kayobe_kerbside.instances import displays
-from kayobe_kerbside.onhost import files, node
-from kayobe_kerbside.plugins import verdict
-from kayobe_kerbside.plugins.step import Call, Result, Step, reason_of
+from kayobe_kerbside.onhost import files, node, roll
+from kayobe_kerbside.plugins.step import Call, Result, Step
 from kayobe_kerbside.plugins.survey import Surveyor
 from kayobe_kerbside.problems import NotYet, Problem, Refused
 from kayobe_kerbside.site.store import SECRETS
+from kayobe_kerbside.wire.sockets import in_url
 
 ROOT_PASSWORD = "database_password"
-START_SECONDS = 90
 
 
 class NodeStep(Step):
@@ -45,6 +44,16 @@ class NodeStep(Step):
         image = self.plan.image.name
         return {"container_engine": self.engine, "folder": self.folder, "image": image}
 
+    @property
+    def peers(self) -> dict[str, str]:
+        """The other nodes, each with the address and port of its API."""
+        plan = self.plan
+        return {
+            name: f"{in_url(plan.hosts[name].address)}:{plan.door.node_ports[0]}"
+            for name in plan.our_nodes
+            if name != self.host
+        }
+
     def staging(self) -> Call:
         contents = self.files_for(self.host)
         return node.stage, {**self.setup, "contents": contents, "check": self.check}
@@ -53,14 +62,25 @@ class NodeStep(Step):
 class Stage(NodeStep, Surveyor):
     def step(self) -> Result:
         """Looks at any host, since any may once have been a node."""
-        seen = self.look({"staging": self.staging()} if self.host in self.plan.our_nodes else {})
+        if self.host not in self.plan.our_nodes:
+            return {"seen": self.look({})}
+        in_run = self.variables["ansible_play_hosts"]
+        outside = {name: peer for name, peer in self.peers.items() if name not in in_run}
+        arguments = self.staging()[1] | {"run": deploys.this(), "peers": outside}
+        seen = self.look({"staging": (roll.stage, arguments)})
+        if holder := seen.get("staging", {}).get("holder"):
+            deploys.refuse_unless_over(holder, self.host)
+            seen = self.look({"staging": (roll.stage, arguments | {"ended": holder})})
+            if holder := seen.get("staging", {}).get("holder"):
+                raise Refused(deploys.in_the_way(holder, self.host))
         return {"changed": bool(seen.get("staging", {}).get("files")), "seen": seen}
 
 
 class RolloutStep(Step):
     def step(self) -> Result:
         staged = {host: seen["staging"] for host, seen in self.cloud.items() if "staging" in seen}
-        decided = rollout.decide(self.plan, self.cloud, staged)
+        serving = {name for state in staged.values() for name in state["serving"]}
+        decided = rollout.decide(self.plan, self.cloud, staged, serving)
         self.warn(decided.warnings)
         said = self.changes(
             f"restart {turn['node']}, for {turn['reason']}" for turn in decided.turns
@@ -115,35 +135,6 @@ class ImageFits(NodeStep):
             what = f"{image} can't replace the image that runs there, because {why}"
             fix = "choose another image, or first restore the database that this one last ran on"
             raise Refused(Problem(what, self.host, fix))
-        return {}
-
-
-class Node(NodeStep):
-    def step(self, state: str, settle: bool = False) -> Result:
-        if state == "drained":
-            seconds = self.plan.settings.drain_seconds
-            left = 0 if self.check else self.on_host(node.drain, seconds=seconds)["connections"]
-            if left:
-                what = f"{self.host} still has {left} connections after {seconds} s"
-                self.warn([f"{what}, which now end"])
-        elif state == "activated":
-            self.on_host(node.activate, container_engine=self.engine, folder=self.folder)
-        elif state == "stuck":
-            what = (
-                f"{self.engine} couldn't replace Kerbside's containers, so no other node restarts"
-            )
-            if (failed := self.variables["ansible_failed_result"]).get("msg") != verdict.POINTER:
-                what += f": {reason_of(failed)}"
-            raise Refused(Problem(what, self.host, "correct that, and deploy again"))
-        else:
-            health = self.on_host(node.await_health, seconds=START_SECONDS, settle=settle)
-            if health != "ok":
-                what = (
-                    f"Kerbside is not healthy {START_SECONDS} s after its restart (/healthz:"
-                    f" {health}), so no other node restarts"
-                )
-                fix = "read /var/log/kolla/kerbside there, correct the cause, and deploy again"
-                raise Refused(Problem(what, self.host, fix))
         return {}
 
 

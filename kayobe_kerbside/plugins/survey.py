@@ -103,7 +103,7 @@ class SurveyStep(Surveyor):
         plan, host = self.plan, self.plan.hosts[self.host]
         calls: dict[str, Call] = {}
         if self.host in plan.our_nodes:
-            calls["node"] = node.status, {"container_engine": host.engine}
+            calls["node"] = node.status, {"container_engine": host.engine, "test": not self.check}
         if self.host in plan.parts.hypervisors and host.address and not self.check:
             first, last = plan.settings.console_ports
             # It has to outlast this task on every other host.

@@ -6,7 +6,7 @@ __kerbside_volumes:
   - /var/lib/kerbside/config:/etc/kerbside:ro
   - /var/lib/kerbside/run:/run/kerbside
   - kolla_logs:/var/log/kolla
-# The proxy takes 1,000 connections, with three files for each. Docker 29 would allow 1,024.
+# The daemon has two files for each connection of the node. Docker 29 would allow 1,024.
 __kerbside_open_files: "16384:16384"
 __kerbside_labels:
   org.openstack.kayobe-kerbside: "{{ item }}"

@@ -2,7 +2,7 @@
 - name: Drain the node
   kerbside_node:
     state: drained
-  when: __kerbside_rollout.turns[inventory_hostname].drain
+    drain: "{{ __kerbside_rollout.turns[inventory_hostname].drain }}"
 
 - name: Replace the containers
   block:
@@ -30,3 +30,4 @@
   kerbside_node:
     state: healthy
     settle: "{{ __kerbside_rollout.turns[inventory_hostname].settle }}"
+    options: "{{ __kerbside_rollout.turns[inventory_hostname].options }}"

@@ -20,7 +20,7 @@ front-door:
 nodes:
   to: nodes
   ports: [api, secure, insecure, metrics]
-  from: [balancers, monitors]
+  from: [balancers, nodes, monitors]
 
 consoles:
   to: hypervisors

@@ -1,0 +1,103 @@
+"""A node's turn in a roll: one deploy at a time, and its sessions moved off before it restarts."""
+
+from __future__ import annotations
+
+import fcntl
+import json
+import time
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from pathlib import Path
+from typing import Any, TypedDict
+
+from . import files, node
+
+CLAIM = Path("/var/lib/kerbside/deploy.json")
+# From staging, through the database's migration, to the first node's turn.
+CLAIM_SECONDS = 120
+# A node that is taking sessions over can be too busy for one health check.
+PEER_SECONDS = 3
+
+
+class Drained(TypedDict):
+    alone: bool  # No other node serves, so this one does again.
+    handed: int
+    cut: int  # Those that couldn't follow, and those that are left.
+    connections: int
+
+
+def stage(run: str, peers: Mapping[str, str], ended: str = "", **config: Any) -> dict[str, Any]:
+    """``node.stage``, unless another deploy has this node. It also says which ``peers`` serve."""
+    if not config["check"] and (holder := claim(run, CLAIM_SECONDS, ended)):
+        return {"holder": holder}
+    staged = node.stage(**config)
+    has_a_turn = staged["owed"] or not (staged["running"] and staged["healthy"])
+    if not (has_a_turn or config["check"]):
+        claim(run, 0)
+    return staged | {"serving": [name for name in peers if has_a_turn and _serves(peers[name])]}
+
+
+def begin(run: str, lease: int, seconds: int | None, peers: Mapping[str, str]) -> Mapping[str, Any]:
+    """Opens the node's turn. With ``seconds`` None, its sessions are only counted."""
+    if holder := claim(run, lease):
+        return {"holder": holder}
+    if seconds is None:
+        return Drained(alone=False, handed=0, cut=node.sessions(), connections=0)
+    return drain(seconds, list(peers.values()))
+
+
+def claim(run: str, seconds: float, ended: str = "") -> str:
+    """Keeps other deploys off this node for a time. Returns the one that has it, or nothing.
+
+    ``ended`` is a deploy that is known to be over.
+    """
+    CLAIM.parent.mkdir(parents=True, exist_ok=True)
+    with CLAIM.open("a+") as file:
+        fcntl.flock(file, fcntl.LOCK_EX)
+        file.seek(0)
+        with suppress(ValueError):
+            holder, until = json.load(file)
+            if holder not in (run, ended) and time.time() < until:
+                return str(holder)
+        file.truncate(0)
+        json.dump([run, time.time() + seconds], file)
+    return ""
+
+
+def drain(seconds: int, peers: Sequence[str] = ()) -> Drained:
+    """Fails the health check, and hands the sessions to ``peers`` until time is up.
+
+    With no peers it only waits for the sessions to end.
+    """
+    done = Drained(alone=False, handed=0, cut=0, connections=0)
+
+    def is_alone() -> bool:
+        done["alone"] = bool(peers) and not node.wait(
+            lambda: any(map(_serves, peers)), PEER_SECONDS
+        )
+        return done["alone"]
+
+    if node.health() == "ok" and not is_alone():
+        files.replace(node.DRAIN, str(time.time() + seconds + 60), 0o644)
+        noticed = time.monotonic() + node.HAPROXY_NOTICES
+        while time.monotonic() < noticed + seconds and not is_alone():
+            if time.monotonic() > noticed:
+                if not node.connections():
+                    break
+                moved = (peers and node.ask("hand-over")) or {"handed": 0, "cut": 0}
+                done["handed"] += moved["handed"]
+                done["cut"] += moved["cut"]
+                if any(moved.values()):
+                    continue
+            time.sleep(0.5)
+    if done["alone"]:
+        node.DRAIN.unlink(missing_ok=True)
+    else:
+        done["cut"] += node.sessions()
+    done["connections"] = node.connections()
+    return done
+
+
+def _serves(peer: str) -> bool:
+    """Given its API's address and port. This very roll may be turning TLS on or off."""
+    return any(node.get(f"{scheme}://{peer}/healthz") == "ok" for scheme in ("http", "https"))
