@@ -1,6 +1,7 @@
 """What went wrong with an API, in plain words and with no exception's text."""
 
 import re
+from typing import Any
 from urllib.parse import SplitResult, urlsplit
 
 from requests.utils import get_environ_proxies
@@ -8,6 +9,9 @@ from requests.utils import get_environ_proxies
 from kayobe_kerbside.onhost import reach
 from kayobe_kerbside.problems import Problem
 from kayobe_kerbside.wire.scrub import one_line
+
+# What a load balancer answers for an API that is down.
+OUTAGES = (502, 503, 504)
 
 _URL = re.compile(r"https?://[\w.:\[\]-]*[\w\]]")
 # Requests passes on what failed only as text.
@@ -61,9 +65,23 @@ def _url_in(error: Exception) -> str:
     return found[0] if found else ""
 
 
+def _status(error: Exception) -> int | None:
+    return getattr(error, "http_status", None) or getattr(error, "status_code", None)
+
+
 def _is_proxys(error: Exception) -> bool:
-    status = getattr(error, "http_status", None) or getattr(error, "status_code", None)
-    return status in (None, 407, 502, 503, 504) and bool(_through(_url_in(error)))
+    return _status(error) in (None, 407, *OUTAGES) and bool(_through(_url_in(error)))
+
+
+def silent_api(connection: Any, error: Exception) -> str:
+    """For an error that means an outage, whose it is, by the catalog that is already at hand."""
+    if not (url := _url_in(error)) or _status(error) not in (None, *OUTAGES):
+        return ""
+    access = connection.session.auth.auth_ref
+    for service in access.service_catalog.catalog if access else ():
+        if any(address(each["url"]) == address(url) for each in service["endpoints"]):
+            return f"the API of {service['name'].capitalize()}"
+    return f"the API at {url}"
 
 
 def explain(error: Exception) -> str:

@@ -1,6 +1,7 @@
 """The proof: boot a canary, ask for its console as a plain member, and go through the door."""
 
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
 from functools import partial
 from itertools import islice
 from typing import Any
@@ -14,7 +15,7 @@ from kayobe_kerbside.checks import door, room
 from kayobe_kerbside.checks.accounts import guarded
 from kayobe_kerbside.checks.report import Report, Verdict, failed, passed, skipped, warned
 from kayobe_kerbside.onhost.probe import Attempt
-from kayobe_kerbside.problems import NotYet, Refused
+from kayobe_kerbside.problems import NotYet, Refused, some
 
 Prober = Callable[[str], list[Attempt]]
 TRIES = 3  # Hypervisors with room to try, once the first has refused.
@@ -77,10 +78,29 @@ def prove(
                     report, failed(f"The canary couldn't be set up: {errors.explain(error)}", fix)
                 )
                 return
-            fix = "Validate again once the hypervisor is back, which removes it"
-            report.run("canary.cleanup", partial(failed, errors.explain(error), fix))
+            report.run("canary.cleanup", partial(_left_behind, admin, error))
         else:
             report.run("canary.cleanup", partial(passed, "The canary is gone"))
+
+
+def _left_behind(admin: Connection, error: Exception) -> Verdict:
+    if stopped := _stopped(admin, error):
+        fix = f"Bring {stopped} back and validate again, which removes the canary"
+    else:
+        fix = "Read nova-compute.log on its host. Validating again removes the canary"
+    return failed(f"The canary couldn't be removed: {errors.explain(error)}", fix)
+
+
+def _stopped(admin: Any, error: Exception) -> str:
+    """The API that didn't answer, or else those of Nova's services that are down."""
+    if isinstance(error, exceptions.ResourceTimeout):
+        with suppress(*login.ERRORS):
+            return some(
+                f"{service.binary} on {service.host}"
+                for service in admin.compute.services()
+                if (service.state, service.status) == ("down", "enabled")
+            )
+    return errors.silent_api(admin, error)
 
 
 def not_run(report: Report, verdict: Verdict, host: str = "") -> None:
@@ -150,6 +170,8 @@ def _not_accepted(error: Exception, canaries: canary.Canaries) -> Verdict:
             f"Nova refuses the canary's image or flavor: {error.details}",
             f"Correct {option('image')} or {option('flavor')}",
         )
+    if api := errors.silent_api(canaries.admin, error):
+        return failed(f"The canary was cut short: {errors.explain(error)}", f"Bring {api} back")
     return failed(f"Nova refused the canary: {errors.explain(error)}", "Read nova-api.log")
 
 
@@ -191,6 +213,8 @@ def _refusal(status: int, text: str) -> Verdict:
     if "type spice" in text:
         what = "The instance was started without a SPICE display"
         return failed(what, "Run openstack server reboot --hard on it")
+    if status in errors.OUTAGES:
+        return failed(f"Nova's API answers {status}", "Bring Nova's API back")
     if status == 404:
         return failed("Nova or its hypervisor has no such instance", "Check the id and the project")
     if status in (409, 500):

@@ -51,6 +51,8 @@ def check(report: Report, plan: Plan, cloud: Cloud) -> None:
 
 
 def _containers(plan: Plan, seen: Seen) -> Verdict:
+    if fault := seen["survey"].get("engine_fault"):
+        return failed(f"The container engine doesn't answer: {fault}", "Start it on this host")
     found = seen["survey"]["containers"]
     # The patched role may keep its API on other hosts than its proxy.
     wanted = CONTAINERS if plan.managed or "kerbside_api" in found else ("kerbside_proxy",)

@@ -150,7 +150,7 @@ def status(container_engine: str, test: bool = False) -> Status:
     """The ``test`` writes to the database for a moment."""
     command = ("python3", "-m", "onhost.runtime", "status")
     _, output, error = engine.run(container_engine, "exec", CONTAINERS[0], *command, seconds=20)
-    silence = {"database": error.strip()[-200:] or "no answer"}
+    silence: dict[str, Any] = {"database": error.strip()[-200:] or "no answer"}
     said = json.loads(output.splitlines()[-1]) if output else silence
     return Status(
         health=health(),

@@ -6,13 +6,14 @@ import shutil
 
 import pytest
 import yaml
-from harness import cloud, demo, hosts, network, user
+from harness import cloud, demo, hosts, network, user, viewer
 from harness import lab as the_lab
 from harness.benchmarks.hooks import redeploy
 from harness.kolla import cloud as kolla
 from harness.paths import ENVIRONMENT, KOLLA_CONFIG, SITE
 from harness.shell import wait_until
 
+from tests.support import staying
 from tests.support.lab import Lab, statuses
 from tests.support.session import session
 
@@ -58,10 +59,20 @@ def test_the_first_deploy_of_an_empty_cloud_ends_with_a_console(lab):
     report = json.loads((demo.OUTPUT / "report.json").read_text())
     assert {check["status"] for check in report["checks"]} == {"pass"}
     assert statuses(report, "balancer.proxysql") == {"controller0": "pass"}
-    assert list(statuses(report, "door.main").values()) == ["pass"]
+    assert list(statuses(report, "door.picture").values()) == ["pass"]
     assert (demo.OUTPUT / "console.png").read_bytes().startswith(b"\x89PNG")
     assert "Running MariaDB bootstrap container" in (demo.OUTPUT / "deploy.log").read_text()
     assert network.internal("vip") in lab.on("controller0", "docker logs keepalived 2>&1")
+
+
+def test_a_viewer_follows_its_guest_to_another_hypervisor_and_back(lab):
+    staying.through_migrations(lab, lab.boot(lab.admin, host="compute0"))
+
+
+def test_a_viewer_outlasts_a_roll(lab):
+    lab.override(api_token_duration=61)
+    lab.keep_changes()
+    staying.through_a_roll(lab, lab.guest)
 
 
 def test_a_second_deploy_passes_kollas_prechecks_and_restarts_nothing(lab):
@@ -70,7 +81,7 @@ def test_a_second_deploy_passes_kollas_prechecks_and_restarts_nothing(lab):
         output, speed = redeploy()
         print(speed)
         (demo.OUTPUT / "redeploy.log").write_text(output)
-        assert lab.viewer_channels() >= 4
+        assert viewer.channels() >= 4
     assert "Checking free port for HAProxy" in output
     assert "Kerbside front door: OK" in output
     assert starts(lab) == before

@@ -9,10 +9,11 @@ from contextlib import contextmanager, suppress
 
 import pytest
 import yaml
-from harness import bare, hosts, user
+from harness import bare, hosts, user, viewer
 from harness.shell import wait_until
 
 from kayobe_kerbside.onhost import probe
+from tests.support import staying
 from tests.support.lab import descendants, failures, statuses
 
 HOOKS = "precheck secrets certificates firewall pull loadbalancer account groups deploy"
@@ -44,20 +45,16 @@ def faults(results):
     return [fault for _, fault in results if fault]
 
 
-def tweak(lab, minutes):
-    lab.write("kolla/config/kerbside/kerbside.ini", f"[kerbside]\napi_token_duration = {minutes}\n")
-
-
-def test_no_new_console_fails_in_a_roll_and_a_staged_change_restarts_nothing(lab):
+def test_no_console_ends_or_fails_in_a_roll_and_a_staged_change_restarts_nothing(lab):
     before = [lab.started(node) for node in hosts.CONTROLLERS]
-    tweak(lab, 61)
+    lab.override(api_token_duration=61)
     report = lab.assert_healthy("-e", "kerbside_restart=false", after="deploy")
     assert set(statuses(report, "kerbside.restart").values()) == {"warn"}
     assert [lab.started(node) for node in hosts.CONTROLLERS] == before
 
     with opening(lab) as results:
         start = time.monotonic()
-        lab.playbook("deploy")
+        staying.through_a_roll(lab, lab.boot(lab.admin, host="compute1"))
         print(f"The roll took {time.monotonic() - start:.0f} s, and {len(results)} consoles opened")
     assert len(results) > 10
     assert faults(results) == []
@@ -123,9 +120,7 @@ def test_the_nodes_recover_from_a_database_outage_which_hangs_a_bare_kerbside(la
         lab.on("controller0", "docker stop mariadb")
         try:
             time.sleep(90)
-            assert lab.viewer_channels() >= 4, (
-                "An idle console outlasts HAProxy's one-minute timeouts"
-            )
+            assert viewer.channels() >= 4, "An idle console outlasts HAProxy's one-minute timeouts"
             assert "proxy" in lab.on("controller1", "curl -s http://controller1:13002/healthz")
         finally:
             lab.on("controller0", "docker start mariadb")
@@ -141,10 +136,7 @@ def test_the_nodes_recover_from_a_database_outage_which_hangs_a_bare_kerbside(la
 def test_a_node_that_does_not_come_back_stops_the_roll_and_the_other_keeps_serving(lab):
     before = lab.started("controller1")
     with lab.scope() as broken:
-        broken.write(
-            "kolla/config/kerbside/kerbside.ini",
-            "[kerbside]\nfirewall_permitted_channels = nonsense\n",
-        )
+        broken.override(firewall_permitted_channels="nonsense")
         assert "no other node restarts" in lab.playbook("deploy", ok=False).output
     assert lab.started("controller1") == before
     assert lab.fault() == ""
@@ -155,7 +147,7 @@ def test_a_node_that_does_not_come_back_stops_the_roll_and_the_other_keeps_servi
 
 @pytest.mark.slow
 def test_a_deploy_that_is_killed_again_and_again_is_finished_by_the_next(lab):
-    tweak(lab, 62)
+    lab.override(api_token_duration=62)
     lab.keep_changes()
     for point in (
         "stage each node",

@@ -17,7 +17,7 @@ def checks(run):
 
 def test_check_logs_in_to_a_canary_and_removes_it(lab):
     found = checks(lab.cli("check", "--host", "compute1", "--json"))
-    assert (found["door.main"]["status"], found["door.main"]["host"]) == ("pass", "compute1")
+    assert (found["door.picture"]["status"], found["door.main"]["host"]) == ("pass", "compute1")
     servers = lab.admin.compute.servers(all_projects=True)
     assert not [server for server in servers if server.name.startswith("kerbside-canary")]
 

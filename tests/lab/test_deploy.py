@@ -35,7 +35,7 @@ def test_every_check_of_the_demo_passes(lab):
     assert {check["id"] for check in report["checks"]} <= CATALOG.keys()
     assert statuses(report, "kerbside.proxy") == dict.fromkeys(hosts.CONTROLLERS, "pass")
     assert statuses(report, "door.name") == {"client": "pass"}
-    assert list(statuses(report, "door.main").values()) == ["pass"]
+    assert list(statuses(report, "door.picture").values()) == ["pass"]
     assert user.picture(lab.console_url()).startswith(b"\x89PNG")
 
 

@@ -9,7 +9,7 @@ from harness import hosts, network
 from harness.paths import ROOT, SITE
 from harness.shell import wait_until
 
-from kayobe_kerbside.checks import door
+from kayobe_kerbside.checks import console, door
 from kayobe_kerbside.checks.report import Report
 from kayobe_kerbside.onhost import probe
 from tests.support import pki
@@ -32,17 +32,6 @@ def follow(lab, check):
     """Runs the playbook that the fix names, and validates."""
     [name] = set(re.findall(r"kerbside-(\w+)\.yml", check["fix"]))
     lab.assert_healthy(after=name)
-
-
-def nft(lab, host, rule):
-    """Someone else's firewall, ahead of firewalld."""
-    chain = "{ type filter hook input priority -10; }"
-    lab.on(
-        host,
-        f"nft add table inet fault; nft add chain inet fault input '{chain}'; nft add rule"
-        f" inet fault input {rule}",
-    )
-    lab.callback(lab.on, host, "nft delete table inet fault")
 
 
 def on_both_nodes(lab, name, change):
@@ -76,8 +65,7 @@ def test_the_service_password_is_wrong(lab):
 @pytest.mark.parametrize("verdict", [pytest.param("reject with tcp reset", marks=slow), "drop"])
 def test_a_hypervisor_refuses_or_drops(lab, verdict):
     with lab.scope() as fault:
-        nft(
-            fault,
+        fault.nft(
             "compute1",
             f"ip saddr {network.internal('controller1')} tcp dport 5900-6031 {verdict}",
         )
@@ -227,8 +215,7 @@ def test_a_console_is_outside_the_range(lab):
 @slow
 def test_the_database_is_down(lab):
     with lab.scope() as fault:
-        nft(
-            fault,
+        fault.nft(
             "controller0",
             f"ip saddr {network.internal('controller1')} tcp dport 3306 reject with tcp reset",
         )
@@ -308,8 +295,7 @@ def test_the_name_does_not_resolve(lab):
 )
 def test_a_firewall_on_the_users_side_refuses_a_port(lab, port, id):
     with lab.scope() as fault:
-        nft(
-            fault,
+        fault.nft(
             "controller0",
             f"ip saddr {network.public('client')} tcp dport {port} reject with tcp reset",
         )
@@ -358,7 +344,7 @@ def test_an_instance_was_started_under_vnc(lab):
 @slow
 def test_a_canary_boots_on_every_hypervisor_when_asked(lab):
     report = lab.assert_healthy("-e", "kerbside_validate_every_hypervisor=true")
-    assert statuses(report, "door.main") == dict.fromkeys(hosts.HYPERVISORS, "pass")
+    assert statuses(report, "door.picture") == dict.fromkeys(hosts.HYPERVISORS, "pass")
 
 
 @slow
@@ -366,3 +352,51 @@ def test_the_healthy_lab_passes_twenty_times_in_a_row(lab):
     output = lab.playbook("validate " * 20).output
     assert output.count("TASK [Open a console as a user does") == 20
     assert output.count("Kerbside front door: ") == output.count("Kerbside front door: OK") > 0
+
+
+@slow
+def test_the_engine_is_stopped_on_a_node(lab):
+    before = lab.started("controller0")
+    with lab.scope() as fault:
+        fault.override(api_token_duration=67)
+        lab.on("controller1", "systemctl stop docker.socket docker")
+        fault.callback(lab.await_nodes)
+        fault.callback(lab.on, "controller1", "systemctl start docker kerbside-containers")
+        for name in ("precheck", "deploy"):
+            output = lab.playbook(name, ok=False).output
+            assert re.search("controller1: .*docker fails", output), output[-2000:]
+        assert lab.started("controller0") == before
+        first = failures(lab.validate())[0]
+        assert (first["host"], first["fix"]) == ("controller1", "Start it on this host")
+    lab.assert_healthy(after="deploy")
+
+
+@slow
+def test_novas_api_is_down_when_a_file_is_asked_for(lab):
+    url = lab.console_url()
+    lab.on("controller0", "docker stop -t1 nova_api")
+    lab.callback(wait_until, lambda: lab.admin.compute.get("/flavors").ok, "Nova's API")
+    lab.callback(lab.on, "controller0", "docker start nova_api")
+    report = Report()
+    door.check(report, probe.probe(url))
+    assert [check.fix for check in report.checks if check.status == "fail"] == [
+        "Bring Nova's API back"
+    ]
+
+
+@slow
+@pytest.mark.parametrize(("container", "name"), [("nova_api", "Nova"), ("glance_api", "Glance")])
+def test_a_service_stops_in_the_middle_of_the_canary(lab, container, name):
+    def knock(url):
+        steps = probe.probe(url)
+        lab.on("controller0", f"docker stop -t1 {container}")
+        return steps
+
+    lab.callback(wait_until, lambda: lab.admin.image.get("/images").ok, "Glance's API")
+    lab.callback(wait_until, lambda: lab.admin.compute.get("/flavors").ok, "Nova's API")
+    lab.callback(lab.on, "controller0", f"docker start {container}")
+    report = Report()
+    console.prove(report, lab.admin, [{"compute1": "compute1"}], knock)
+    [failure] = [check for check in report.checks if check.status == "fail"]
+    assert failure.id == "canary.cleanup"
+    assert failure.fix.startswith(f"Bring the API of {name} back")

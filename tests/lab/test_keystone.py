@@ -161,7 +161,7 @@ def test_our_rules_repeat_the_real_defaults_and_our_keys_are_kerbsides_own(lab):
 
 
 @pytest.mark.needs("chromium")
-def test_members_log_in_administrators_bypass_the_proxy_and_others_are_refused(lab):
+def test_members_log_in_others_are_refused_and_nobody_bypasses_the_guard(lab):
     for name in ("alice", "boss", "stranger"):
         lab.user(name)
     identity = lab.admin.identity
@@ -191,14 +191,14 @@ def test_members_log_in_administrators_bypass_the_proxy_and_others_are_refused(l
             return page, reply.value.status
 
         assert log_in("stranger")[1] == 401
-        for name, status in {"alice": 403, "boss": 200}.items():
+        for name, status in {"alice": 403, "boss": 409}.items():
             page, logged_in = log_in(name)
             assert logged_in == 200
             page.wait_for_url(lambda url: url.rstrip("/") != WEB)
             page.goto(f"{WEB}/console")
             assert lab.guest.id in page.content()
             assert page.request.get(direct).status == status
-        assert "host=198.51.100.20" in page.request.get(direct).text()
+        assert "198.51.100.20" not in page.request.get(direct).text()
 
     alice = user.connect("alice", PASSWORD, OWN)
     assert alice.session.auth.get_access(alice.session).role_names == ["kerbside-login"]

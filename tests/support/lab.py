@@ -4,7 +4,7 @@ import json
 import re
 import subprocess
 import time
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack
 from dataclasses import dataclass
 from pathlib import Path
 from shlex import quote
@@ -12,7 +12,7 @@ from shlex import quote
 import ansible_mitogen
 import requests
 import yaml
-from harness import demo, hosts, network, site, user
+from harness import demo, desktop, hosts, network, site, user, viewer
 from harness.paths import ENVIRONMENT, KOLLA_CONFIG, LAB, SITE
 from harness.releases import NEWEST
 from harness.shell import wait_until
@@ -21,6 +21,7 @@ from kayobe_kerbside.onhost import probe, reach
 
 DOOR = f"http://{network.PUBLIC_NAME}:13002"
 WEB = f"http://{network.internal('vip')}:13002"
+SESSIONS = "kerbside_node_sessions"
 PASSWORD = "member-password"
 PLAYBOOKS = SITE / "environments/kerbside/ansible"
 # Many sites run Kayobe with Mitogen, which halves its own generation. The demo runs without it.
@@ -96,6 +97,10 @@ class Lab(ExitStack):
         self._variables |= variables
         self.write("zz-test.yml", yaml.safe_dump(self._variables))
 
+    def override(self, **options):
+        lines = "".join(f"{name} = {value}\n" for name, value in options.items())
+        self.write("kolla/config/kerbside/kerbside.ini", f"[kerbside]\n{lines}")
+
     def passwords(self):
         return yaml.safe_load((ENVIRONMENT / "kolla/passwords.yml").read_text())
 
@@ -139,7 +144,7 @@ class Lab(ExitStack):
     def assert_healthy(self, *arguments, after=""):
         report = self.validate(*arguments, after=after)
         assert failures(report) == [], failures(report)
-        assert set(statuses(report, "door.main").values()) == {"pass"}
+        assert set(statuses(report, "door.picture").values()) == {"pass"}
         return report
 
     def cli(self, *arguments, ok=True, input=""):
@@ -174,6 +179,12 @@ class Lab(ExitStack):
         command = f"firewall-cmd --zone={zone}"
         first = f"{command} --list-rich-rules | grep accept | sort | head -1"
         self.on(host, f'{command} --remove-rich-rule="$({first})"')
+
+    def nft(self, host, rule):
+        """Someone else's firewall, ahead of firewalld."""
+        chain = "nft add chain inet fault input '{ type filter hook input priority -10; }'"
+        self.on(host, f"nft add table inet fault; {chain}; nft add rule inet fault input {rule}")
+        self.callback(self.on, host, "nft delete table inet fault")
 
     def started(self, host):
         return self.on(
@@ -256,26 +267,37 @@ class Lab(ExitStack):
     def download(self, url):
         return hosts.on("client", "curl", "-fsSk", "--config", "-", input=f'url = "{url}"\n')
 
-    @contextmanager
     def viewer(self, url):
-        """remote-viewer, connected and left alone."""
-        (hosts.disk("client") / "root/idle.vv").write_text(self.download(url))
-        view = (
-            "xvfb-run --auto-servernum remote-viewer --kiosk --kiosk-quit=on-disconnect"
-            " /root/idle.vv"
-        )
-        command = hosts.podman(
-            "exec", "client", "systemd-run", "--wait", "--collect", "--unit=viewer", *view.split()
-        )
-        with subprocess.Popen(command, stdin=subprocess.DEVNULL, stderr=subprocess.DEVNULL):
-            try:
-                wait_until(lambda: self.viewer_channels() >= 4, "the viewer's channels", 30)
-                yield
-            finally:
-                self.on("client", "systemctl stop viewer", check=False)
+        return viewer.viewing(self.download(url))
 
-    def viewer_channels(self):
-        return len(self.on("client", "ss -Htn state established dport = 5898").splitlines())
+    def desktop(self, server=None):
+        return self.enter_context(desktop.from_file(self.download(self.console_url(server))))
+
+    def metric(self, name, *nodes):
+        """The sum over the nodes."""
+        ask = "curl -s http://{}:13003/metrics".format
+        text = "".join(self.on(node, ask(node)) for node in nodes or hosts.CONTROLLERS)
+        return sum(map(int, re.findall(rf"^{re.escape(name)} (\d+)$", text, re.MULTILINE)))
+
+    def holder(self):
+        """The node that has the one open session."""
+        [node] = [node for node in hosts.CONTROLLERS if self.metric(SESSIONS, node)]
+        return node
+
+    def migrate(self, server, host):
+        """Returns how Nova says that it ended."""
+        compute = self.admin.compute
+        before = {each.id for each in compute.migrations(server_id=server.id)}
+        compute.live_migrate_server(server, host=host, block_migration="auto")
+
+        def ended():
+            new = (
+                each for each in compute.migrations(server_id=server.id) if each.id not in before
+            )
+            return {"completed", "error", "failed"} & {each.status for each in new}
+
+        wait_until(lambda: ended() and not server.fetch(compute).task_state, "the migration", 180)
+        return ended().pop()
 
     def web_login(self, name, base=WEB):
         return requests.post(

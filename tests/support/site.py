@@ -222,8 +222,9 @@ def _deploy_node(plan, seen):
         seen["survey"].update(staged=True, has_image=True)
         identity = {"seed": "5eed", "subject": "50b1", "CA": "ca01"}
         seen["node"] = Status(
-            health="ok", database="", schema="f00d", schema_wanted="f00d", identity=identity
-        )
+            health="ok", database="", schema="f00d", schema_wanted="f00d", self_test="",
+            log_free=2**30, identity=identity,
+        )  # fmt: skip
 
 
 def _deploy_balancer(plan, seen):

@@ -82,7 +82,22 @@ def link_reply(error=0, capabilities=0b1011, key=None):
     return b"REDQ" + struct.pack("<III", 2, 2, len(body)) + body
 
 
-def spice_server(then=lambda sock: sock.sendall(struct.pack("<HI", 103, 32)), capabilities=0b1011):
+def desktop(header="<HI"):
+    """The first message that a main channel wants, and then the one that a display wants."""
+    messages = (struct.pack(header, kind, 4) + bytes(4) for kind in (103, 304))
+    stream = b"".join(messages)
+
+    def then(sock):
+        sock.sendall(stream)
+        sock.settimeout(0.05)  # The next channel waits for this one.
+        sock.recv(4096)
+
+    return then
+
+
+def spice_server(then=None, capabilities=0b1011):
+    then = then or desktop()
+
     def handler(sock):
         says(link_reply(capabilities=capabilities))(sock)
         if ticket := sock.recv(4096)[4 * (capabilities & 1) :]:

@@ -56,10 +56,10 @@ class Relay:
             first, last = held[0][1], held[-1][1]
             identity = messages.connection_id(first), messages.instance(last)
             await asyncio.to_thread(self._session.admit, *identity)
+            self.is_open = True
             for kind, body in held:
                 if self._wants_identity or kind not in (messages.NAME, messages.INSTANCE):
                     self._send(kind, body)
-            self.is_open = True
             await _until_either_ends(self._upwards(), self._downwards())
 
     async def redirect(self, destination: Address) -> None:

@@ -23,6 +23,7 @@ FAULTS = {
     "kerbside.schema": (NODE, "node", "schema", "old"),
     "kerbside.api": (NODE, "node", "health", "down"),
     "kerbside.proxy": (NODE, "node", "health", "proxy"),
+    "kerbside.guard": (NODE, "node", "self_test", "A console opened another instance"),
     "kerbside.agreement": (NODE, "node", "identity", "CA", "other"),
     "kerbside.clock": (NODE, "skew", -45),
     "balancer.config": (NODE, "survey", "haproxy", "running", {"stamp": "old"}),
@@ -70,7 +71,8 @@ def plant(cloud, *where_and_what):
 def test_a_healthy_cloud_passes_every_check_that_a_fault_is_planted_for(plan):
     report = judged(plan, healthy_cloud(plan))
     assert {check.status for check in report.checks} == {"pass"}
-    assert {check.id for check in report.checks} == {*FAULTS, *UNREACHED, "kerbside.restart"}
+    only_warn = {"kerbside.restart", "kerbside.logs"}
+    assert {check.id for check in report.checks} == {*FAULTS, *UNREACHED, *only_warn}
 
 
 @pytest.mark.parametrize("id", FAULTS)
@@ -138,6 +140,7 @@ def test_a_rule_that_one_balancer_lacks_is_the_one_cause_of_a_shut_door(plan):
     [
         ("kerbside.restart", (NODE, "survey", "owed", ["kerbside.ini"])),
         ("kerbside.proxy", (NODE, "node", "health", "draining")),
+        ("kerbside.logs", (NODE, "node", "log_free", 0)),
         ("firewall.rules", (HYPERVISOR, "firewall", "running", False)),
         ("host.reachable", (HYPERVISOR, {"error": "no route"})),
         ("host.reachable", (NODE, {"error": "no route"})),
@@ -148,6 +151,12 @@ def test_what_leaves_consoles_working_is_a_warning(plan, id, fault):
     plant(cloud, *fault)
     report = judged(plan, cloud)
     assert (report.ok, having("warn", report)) == (True, [(id, fault[0])])
+
+
+def test_a_node_that_still_runs_an_earlier_release_is_called_unguarded(plan):
+    cloud = healthy_cloud(plan)
+    cloud[NODE]["node"].update(self_test=None, log_free=None)
+    assert having("warn", judged(plan, cloud)) == [("kerbside.guard", NODE)]
 
 
 def test_with_every_node_down_the_first_failure_is_a_nodes_host(plan):
@@ -230,7 +239,16 @@ def walk(until, fault="", detail="", report=None):
 
 
 def test_a_whole_walk_proves_the_door():
-    assert walk("main").as_text("url").endswith("0 skip\nKerbside front door: OK   url")
+    assert walk("picture").as_text("url").endswith("0 skip\nKerbside front door: OK   url")
+    assert "door: OK" not in walk("main").as_text("url")
+
+
+def test_a_stopped_engine_is_not_taken_for_stopped_containers(plan):
+    cloud = healthy_cloud(plan)
+    cloud[NODE]["survey"].update(containers={}, engine_fault="Cannot connect to the Docker daemon")
+    first = next(check for check in judged(plan, cloud).checks if check.status == "fail")
+    assert (first.host, first.fix) == (NODE, "Start it on this host")
+    assert "Docker daemon" in first.summary
 
 
 @pytest.mark.parametrize("step", probe.STEPS)

@@ -53,14 +53,22 @@ def test_a_broken_node_goes_first_and_each_is_back_before_the_next_drains(plan):
 
 
 def test_a_node_that_is_down_is_reported_and_cannot_take_anothers_users(plan):
-    decided = rollout.decide(plan, healthy_cloud(plan) | {B: DOWN, C: DOWN}, {A: CHANGED})
+    forced = replace(plan, settings=replace(plan.settings, restart_force=True))
+    decided = rollout.decide(forced, healthy_cloud(plan) | {B: DOWN, C: DOWN}, {A: CHANGED})
     assert (turns(decided), decided.retire) == ([(A, False, False)], [])
     assert f"{B}, {C} is left as it is" in decided.warnings[0]
 
 
-def test_a_node_outside_the_limit_counts_as_serving(plan):
-    decided = rollout.decide(plan, {A: healthy_cloud(plan)[A]}, {A: CHANGED})
-    assert turns(decided) == [(A, True, False)]
+def test_a_node_outside_the_limit_counts_only_if_it_was_seen_to_serve(plan):
+    cloud = {A: healthy_cloud(plan)[A]}
+    assert turns(rollout.decide(plan, cloud, {A: CHANGED}, [C])) == [(A, True, False)]
+    with pytest.raises(Refused, match=f"{A} needs a restart.*down on {B}, {C}"):
+        rollout.decide(plan, cloud, {A: CHANGED})
+
+
+def test_a_site_with_one_node_can_roll(plan):
+    decided = rollout.decide(on(plan, A), {A: healthy_cloud(plan)[A]}, {A: CHANGED})
+    assert turns(decided) == [(A, False, False)]
 
 
 def test_without_restart_nothing_that_runs_is_touched(plan):
@@ -99,6 +107,6 @@ def test_someone_elses_kerbside_is_not_retired(plan):
 
 def test_a_new_ca_across_nodes_is_announced(plan):
     staged = {A: CHANGED | {"new_identity": ["CA", "seed"]}}
-    [warning] = rollout.decide(plan, healthy_cloud(plan), staged).warnings
+    [warning] = rollout.decide(plan, healthy_cloud(plan), staged, [B]).warnings
     assert warning.startswith("The CA of Kerbside's certificate changes")
     assert rollout.decide(on(plan, A), healthy_cloud(plan), staged).warnings == []

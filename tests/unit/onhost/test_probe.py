@@ -62,7 +62,7 @@ def outcome(steps):
 def test_a_healthy_door_passes_every_step(servers, door, tmp_path):
     port = servers.serve(serving(door()), CA.server(tmp_path))
     steps = probe.probe(url(port, "https://localhost"), ca=f"# Zürich\n{CA.pem}")
-    assert outcome(steps) == ("main", "")
+    assert outcome(steps) == ("picture", "")
     assert tuple(step["step"] for step in steps) == probe.STEPS
     assert steps[3]["facts"]["host_subject"] == SUBJECT
     assert steps[5]["facts"] == {
@@ -80,7 +80,7 @@ def test_an_address_is_dialled_in_place_of_every_name(servers, door, tmp_path):
     context = CA.server(tmp_path, name="vip.invalid")
     text = door(context=context, host="vip.invalid", host_subject=None)
     address = url(servers.serve(serving(text), context), "https://vip.invalid")
-    assert outcome(probe.probe(address, ca=CA.pem, address="127.0.0.1")) == ("main", "")
+    assert outcome(probe.probe(address, ca=CA.pem, address="127.0.0.1")) == ("picture", "")
 
 
 @pytest.mark.parametrize("text", ["", "ftp://localhost/", "http://[", "http://a:b/", "http://a..b"])
@@ -166,7 +166,7 @@ def test_an_error_is_quoted_without_the_token(servers):
         ({"tls_port": None}, ("certificate", "not-tls")),
         ({"ca": "rubbish"}, ("certificate", "untrusted")),
         ({"host_subject": r"CN=kerbside,O=Acme\, Inc"}, ("certificate", "wrong-subject")),
-        ({"host_subject": r"O=ACME\,  inc, CN=kerbside", "host": "127.0.0.1"}, ("main", "")),
+        ({"host_subject": r"O=ACME\,  inc, CN=kerbside", "host": "127.0.0.1"}, ("picture", "")),
         ({"secure": says(b"")}, ("link", "closed")),
         ({"secure": says(link_reply(error=1))}, ("link", "not-spice")),
         ({"secure": says(link_reply(key=b"rubbish"))}, ("login", "not-spice")),
@@ -175,9 +175,10 @@ def test_an_error_is_quoted_without_the_token(servers):
         ({"password": "long" * 99}, ("login", "denied")),
         ({"secure": spice_server(lambda sock: None)}, ("main", "closed")),
         ({"secure": spice_server(lambda sock: sock.sendall(OK))}, ("main", "not-spice")),
+        ({"secure": spice_server(loopback.desktop("<8xHI4x"), 0)}, ("picture", "")),
         (
-            {"secure": spice_server(lambda s: s.sendall(struct.pack("<QHII", 1, 103, 0, 0)), 0)},
-            ("main", ""),
+            {"secure": spice_server(lambda s: s.sendall(struct.pack("<HII", 103, 4, 1)))},
+            ("picture", "closed"),
         ),
     ],
 )

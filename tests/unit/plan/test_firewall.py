@@ -184,7 +184,7 @@ def test_rules_follow_nodes_and_balancers_that_are_not_controllers(tmp_path):
     assert firewall.as_text(found) == [
         f"front-door: to 10.0.0.2 {door}",
         f"front-door: to 192.0.2.2 {door}",
-        "nodes: to vdi0; TCP 5898, 5899, 13002, 13003; from 10.0.0.11",
+        "nodes: to vdi0; TCP 5898, 5899, 13002, 13003; from 10.0.0.11, 10.0.0.13",
         "consoles: to compute0; TCP 5900-6031; from 10.0.0.10, 10.0.0.13; closed to all others",
     ]
 

@@ -16,6 +16,7 @@ from urllib.parse import quote
 
 import grimp
 import pytest
+from harness.shell import wait_until
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -41,12 +42,6 @@ def root(tmp_path, monkeypatch):
     umask = os.umask(0o022)
     yield tmp_path
     os.umask(umask)
-
-
-@pytest.fixture
-def servers():
-    with loopback.Servers() as servers:
-        yield servers
 
 
 def listen_on(root, address, port, certificate=""):
@@ -83,12 +78,18 @@ def answering(status, text, first=lambda: None):
     ],
 )
 def test_healthz(root, heartbeat_age, drain, expected):
+    state.set_proven(True)
     if heartbeat_age is not None:
         state.beat()
         os.utime(root / "run/kerbside/heartbeat", (0, time.time() - heartbeat_age))
     if drain is not None:
         (root / "run/kerbside/drain").write_text(drain)
     assert get(answering("404 No", ""), "/healthz")[::2] == expected
+
+
+def test_a_node_takes_no_users_until_a_login_has_worked(root):
+    state.beat()
+    assert get(answering("404 No", ""), "/healthz")[::2] == (503, "login")
 
 
 def test_an_error_reply_loses_the_token_and_a_vv_keeps_its_password():
@@ -109,6 +110,7 @@ def test_a_full_worker_sheds_load_and_still_answers_healthz(root, monkeypatch, l
     entered, released = threading.Event(), threading.Event()
     application = answering("200 OK", "", lambda: (entered.set(), released.wait(5)))
     state.beat()
+    state.set_proven(True)
     with ThreadPoolExecutor() as pool:
         pool.submit(get, application, "/")
         entered.wait()
@@ -221,12 +223,13 @@ def test_a_child_is_restarted_with_no_orphan_and_is_told_to_stop(root):
         stack.callback(supervisor.terminate)
         (root / "orphan").read_text()  # Ends when the last process that holds it does.
         (root / "ready").read_text()
+        written = root / "var/log/kolla/kerbside/kerbside-api.log"
+        wait_until(lambda: written.read_text().count("?token") == 2, "the second child's line", 20)
         supervisor.send_signal(signal.SIGTERM)
         output, _ = supervisor.communicate()
     assert supervisor.returncode == 0
     assert "gunicorn ended with status 3" in output
-    text = (root / "var/log/kolla/kerbside/kerbside-api.log").read_text()
-    assert text == f"?token=***\n{output}?token=***\nstopping\n"
+    assert written.read_text() == f"?token=***\n{output}?token=***\nstopping\n"
 
 
 def test_a_child_gains_no_privileges_and_gets_no_web_proxy(root, monkeypatch):

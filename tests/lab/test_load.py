@@ -1,0 +1,95 @@
+"""A node that is full, flooded or old. ``tools/bench sessions`` fills one with real sessions."""
+
+import resource
+import socket
+import time
+
+import pytest
+from harness import cloud, desktop, guests, hosts, network, user
+from harness.shell import wait_until
+
+from kayobe_kerbside.wire import vv
+from kayobe_kerbside.wire.sockets import Fault
+
+pytestmark = pytest.mark.slow
+NODE = "controller1"
+PAST_HAPROXY = desktop.secure(network.internal(NODE), 5898)
+
+
+def restart_proxy(lab):
+    lab.on(NODE, "docker restart kerbside_proxy")
+    lab.await_nodes()
+
+
+def test_a_full_node_refuses_a_new_session_at_once_and_keeps_those_that_it_has(lab):
+    lab.callback(restart_proxy, lab)
+    lab.edit(
+        NODE, "/var/lib/kerbside/config/runtime.json", '"max_sessions": 200', '"max_sessions": 2'
+    )
+    restart_proxy(lab)
+    *admitted, late = guests.passwords(lab.enter_context(guests.paused(3)))
+    before = lab.started(NODE)
+    with user.inside("controller0"):
+        held = [lab.enter_context(desktop.Desktop(PAST_HAPROXY, each)) for each in admitted]
+        start = time.monotonic()
+        with pytest.raises(Fault, match="denied"):
+            desktop.Desktop(PAST_HAPROXY, late)
+        print(f"Refused after {time.monotonic() - start:.2f} s")
+        assert lab.metric('kerbside_node_refusals_total{reason="full"}', NODE) == 1
+        assert [each.open_channels() for each in held] == [3, 3]
+        held[0].close()
+        wait_until(lambda: lab.metric("kerbside_node_sessions", NODE) == 1, "room", 5)
+        desktop.Desktop(PAST_HAPROXY, late).close()
+    assert (lab.started(NODE), lab.is_healthy(NODE)) == (before, True)
+
+
+def test_connections_that_never_log_in_keep_nobody_out(lab):
+    _, most = resource.getrlimit(resource.RLIMIT_NOFILE)
+    resource.setrlimit(resource.RLIMIT_NOFILE, (most, most))
+    password = vv.parse(lab.download(lab.console_url())).password
+    [late] = guests.passwords(lab.enter_context(guests.paused(1)))
+    with user.inside("controller0"):
+        at_work = lab.enter_context(desktop.Desktop(PAST_HAPROXY, password))
+        for _ in range(5000):
+            lab.enter_context(socket.create_connection((network.internal(NODE), 5898), 10))
+        desktop.Desktop(PAST_HAPROXY, late).close()
+    assert at_work.echo()
+    assert lab.metric("kerbside_node_dropped_total", NODE) > 2000
+    assert lab.is_healthy(NODE)
+
+
+def test_old_consoles_and_their_events_are_pruned_and_newer_events_are_kept(lab):
+    def count(table, condition):
+        return int(cloud.sql(f"SELECT COUNT(*) FROM kerbside.{table} WHERE {condition}"))
+
+    old = "timestamp < NOW() - INTERVAL 1 DAY"
+    lab.callback(cloud.sql, f"DELETE FROM kerbside.auditevents WHERE {old}")
+    lab.callback(guests.forget)
+    for number, days_ago in ((2000, 91), (20, 89), (2, 0)):
+        guests.remember(number, days_ago)
+    restart_proxy(lab)
+    wait_until(lambda: count("auditevents", old) == 3 * 20, "the pruning", 30)
+    assert count("consoles", f"name = '{guests.NAME}'") == 2
+
+
+def test_with_a_full_log_disk_consoles_work_and_validation_warns(lab):
+    folder = "/var/lib/docker/volumes/kolla_logs/_data"
+
+    def restart():
+        lab.on(NODE, "docker restart kerbside_api kerbside_proxy")
+        lab.await_nodes()
+
+    lab.callback(restart)
+    lab.on(NODE, f"mount -t tmpfs -o size=64k full {folder}")
+    lab.callback(lab.on, NODE, f"umount --lazy {folder}")
+    lab.on(NODE, f"install -d -o 42495 {folder}/kerbside; cat /dev/zero >{folder}/full || true")
+    restart()
+    with user.inside("controller0"):
+        password = vv.parse(lab.download(lab.console_url())).password
+        with desktop.Desktop(PAST_HAPROXY, password) as opened:
+            assert opened.echo()
+    warnings = [check for check in lab.assert_healthy()["checks"] if check["status"] == "warn"]
+    assert [(check["id"], check["host"]) for check in warnings] == [("kerbside.logs", NODE)]
+    for name in ("kerbside_api", "kerbside_proxy"):
+        assert "Traceback" not in lab.on(NODE, f"docker logs {name} 2>&1")
+    assert hosts.works(NODE, "test", "!", "-s", f"{folder}/kerbside/kerbside-proxy.log")

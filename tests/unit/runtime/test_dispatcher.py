@@ -1,0 +1,96 @@
+import asyncio
+import socket
+import threading
+from contextlib import suppress
+
+import pytest
+
+from kayobe_kerbside.runtime import dispatcher, proxies
+from tests.support.qemu import everything, exactly
+
+
+class Node:
+    """Two proxies with room for two connections each."""
+
+    def __init__(self, servers):
+        self.servers, self.loop = servers, asyncio.new_event_loop()
+        self.proxies = [servers.listen(), servers.listen()]
+        ports = [[proxy.getsockname()[1]] for proxy in self.proxies]
+        self.dispatcher = dispatcher.Dispatcher(self.loop, ports)
+        self.door = servers.enter_context(dispatcher.listen("127.0.0.1", 0))
+
+    def dial(self, source="127.0.0.1"):
+        sock = socket.create_connection(self.door.getsockname(), 5, (source, 0))
+        return self.servers.enter_context(sock)
+
+    def connect(self, proxy, source="127.0.0.1", logs_in=False):
+        client = self.dial(source)
+        self.proxies[proxy].settimeout(5)
+        served, alias = self.proxies[proxy].accept()
+        self.servers.enter_context(served).settimeout(5)
+        assert passes(client, served)
+        assert self.dispatcher.peer(alias) == client.getsockname()
+        if logs_in:
+            self.dispatcher.logged_in(alias)
+        return client, served
+
+
+def passes(client, served):
+    client.sendall(b"up")
+    served.sendall(exactly(served, 2) + b" and down")
+    return exactly(client, 11) == b"up and down"
+
+
+@pytest.fixture
+def node(servers, monkeypatch):
+    monkeypatch.setattr(dispatcher, "PER_PROXY", 2)
+    node = Node(servers)
+    serving = node.loop.create_task(node.dispatcher.serve([node.door]))
+
+    def run():
+        with suppress(asyncio.CancelledError):
+            node.loop.run_until_complete(serving)
+
+    thread = threading.Thread(target=run)
+    thread.start()
+    yield node
+    node.loop.call_soon_threadsafe(serving.cancel)
+    thread.join()
+    node.loop.close()
+
+
+def test_when_all_is_full_the_oldest_stranger_of_the_busiest_address_makes_way(node):
+    user = node.connect(0, "127.0.0.9", logs_in=True)
+    slow = node.connect(1, "127.0.0.8")
+    oldest, younger = node.connect(0, "127.0.0.9"), node.connect(1, "127.0.0.9")
+    node.connect(0, "127.0.0.7")
+    assert [everything(end) for end in oldest] == [b"", b""]
+    assert all(passes(*pair) for pair in (user, slow, younger))
+    assert node.dispatcher.dropped == 1
+
+
+def test_a_node_that_is_full_of_users_hangs_up_at_once_until_one_leaves(node):
+    users = [node.connect(index % 2, logs_in=True) for index in range(4)]
+    assert all(passes(*pair) for pair in users)
+    assert everything(node.dial()) == b""
+    users[1][0].close()
+    assert everything(users[1][1]) == b""
+    node.connect(1)
+
+
+def test_a_slow_viewer_holds_the_proxy_back_and_loses_nothing(node):
+    client, served = node.connect(0)
+    served.settimeout(0.3)
+    sent = 0
+    with suppress(TimeoutError):
+        while sent < 2**28:
+            sent += served.send(bytes(2**16))
+    assert sent < 2**26
+    served.close()
+    assert sum(iter(lambda: len(client.recv(2**20)), 0)) == sent
+
+
+def test_the_proxies_metrics_add_up():
+    one = '# HELP a_total A.\n# TYPE a_total counter\na_total{kind="x y"} 2\n'
+    other = f'{one}a_total{{kind="z"}} 9007199254740\n'
+    assert proxies.summed([one, other]) == other.replace("} 2", "} 4")

@@ -1,0 +1,274 @@
+"""The guard on loopback, between a test that plays Kerbside's proxy and one that plays QEMU."""
+
+import asyncio
+import socket
+import struct
+import threading
+import tracemalloc
+from contextlib import ExitStack, contextmanager, suppress
+
+import pytest
+import sqlalchemy
+from hypothesis import HealthCheck, given, settings
+from hypothesis import strategies as st
+
+from kayobe_kerbside.runtime.guard import handover, messages, relay, sessions
+from kayobe_kerbside.runtime.guard.messages import Address, Malformed
+from kayobe_kerbside.runtime.guard.routing import Channel, Guard, Refusal
+from kayobe_kerbside.wire import spice
+from tests.support.qemu import (
+    CONNECTION_ID,
+    FIRST,
+    Qemu,
+    everything,
+    exactly,
+    greeting,
+    message,
+    moved_to,
+)
+from tests.unit import loopback
+
+MINE, THEIRS = (f"{digit * 8}-1111-4111-8111-111111111111" for digit in "ab")
+WAY_BACK = messages.switch_to(Address("door.example.test", 5899, 5898), "CN=kerbside")
+SCREEN, KEYS = message(105, b"the screen"), b"a password, typed early"
+shares_a_guard = settings(suppress_health_check=[HealthCheck.function_scoped_fixture])
+
+
+class Records:
+    """In the place of Kerbside's tables, which the lab's tests have."""
+
+    def __init__(self):
+        self.reopened, self.forgotten = [], []
+
+    def audit(self, channel, message):
+        pass
+
+    def reopen(self, channel, address, seconds):
+        self.reopened.append(address)
+
+    def forget(self, channel):
+        self.forgotten.append(channel.instance)
+
+
+@pytest.fixture
+def guard(tmp_path):
+    loop = asyncio.new_event_loop()
+    thread = threading.Thread(target=loop.run_forever)
+    thread.start()
+    engine = sqlalchemy.create_engine(f"sqlite:///{tmp_path}/db")
+    guard = Guard(loop, sessions.Sessions(engine), Records(), WAY_BACK, limit=2)
+    guard.sessions.prepare()
+    yield guard
+    loop.call_soon_threadsafe(loop.stop)
+    thread.join()
+    loop.close()
+    engine.dispose()
+
+
+def channel(address, instance=MINE, kind="main", id=0, ca="", ref="first"):
+    return Channel(ref, kind, id, f"session of {instance}", "kolla", instance, address, ca)
+
+
+@contextmanager
+def viewer(guard, channel, request=None):
+    """Logged in, if the relay gets that far. It ends once the guard has recorded how."""
+    before = guard.held()
+    address = guard.route(channel)
+    [session] = set(guard.held()) - set(before)
+    with socket.create_connection(address[:2], 5) as sock:
+        with suppress(ConnectionError):
+            sock.sendall(request or spice.request(spice.MAIN, 0, [spice.CAPABILITIES], [0b1001]))
+            exactly(sock, len(loopback.link_reply()))
+            sock.sendall(bytes(132) + KEYS)
+            exactly(sock, 4)
+        yield sock
+    session.task.result(5)
+
+
+def refusals(guard):
+    return {reason: count for reason, count in guard.refusals.items() if count}
+
+
+@pytest.mark.parametrize("secure", [False, True])
+@pytest.mark.parametrize(("found", "shown"), [(MINE, FIRST + SCREEN), (THEIRS, b"")])
+def test_nothing_passes_either_way_but_for_the_right_instance(
+    guard, tmp_path, secure, found, shown
+):
+    authority = loopback.Authority("libvirt")
+    context = authority.server(tmp_path) if secure else None
+    with Qemu(greeting(found) + SCREEN, context=context) as qemu:
+        with viewer(guard, channel(qemu.address, MINE.upper(), ca=authority.pem)) as sock:
+            assert exactly(sock, len(FIRST + SCREEN)) == shown if shown else not everything(sock)
+        assert qemu.done.wait(5)
+    assert qemu.heard == (KEYS if shown else b"")
+    assert refusals(guard) == ({} if shown else {"wrong-instance": 1})
+    assert guard.consoles.forgotten == ([] if shown else [MINE.upper()])
+
+
+def test_a_hypervisor_with_another_authoritys_certificate_is_not_believed(guard, tmp_path):
+    context = loopback.Authority("theirs").server(tmp_path)
+    ours = loopback.Authority("libvirt").pem
+    with (
+        Qemu(greeting(MINE), context=context) as qemu,
+        viewer(guard, channel(qemu.address, ca=ours)) as sock,
+    ):
+        assert everything(sock) == b""
+    assert (refusals(guard), guard.consoles.forgotten) == ({"unreachable": 1}, [])
+
+
+def test_a_qemu_that_never_says_who_it_is_gets_no_viewer(guard, monkeypatch):
+    monkeypatch.setattr(relay, "OPENING_SECONDS", 0.2)
+    with Qemu(FIRST + SCREEN) as qemu, viewer(guard, channel(qemu.address)) as sock:
+        assert everything(sock) == b""
+
+
+def test_other_channels_go_only_where_their_own_main_channel_has_been(guard):
+    stale = Address("192.0.2.1", 5900, 0)
+
+    def refused(*arguments, **options):
+        with pytest.raises(Refusal) as refusal:
+            guard.route(channel(*arguments, **options))
+        return refusal.value.reason
+
+    with Qemu(greeting(MINE)) as qemu:
+        assert refused(qemu.address, kind="inputs", id=CONNECTION_ID) == "no-session"
+        with viewer(guard, channel(qemu.address)) as sock:
+            exactly(sock, len(FIRST))
+            assert guard.route(channel(stale, kind="inputs", id=CONNECTION_ID)) == qemu.address
+            assert refused(qemu.address, kind="inputs", id=CONNECTION_ID + 1) == "no-session"
+            assert refused(qemu.address, THEIRS, "inputs", CONNECTION_ID) == "no-session"
+            assert refused(qemu.address, id=CONNECTION_ID) == "no-session"
+            assert refused(qemu.address, THEIRS) == "port-in-use"
+        assert refused(qemu.address, kind="inputs", id=CONNECTION_ID) == "no-session"
+    assert len(qemu.requests) == 1
+
+
+def test_a_full_node_refuses_a_new_instance_and_not_one_that_it_holds(guard):
+    guard.limit = 1
+    with Qemu(greeting(MINE)) as qemu, Qemu(greeting(MINE)) as moved, ExitStack() as held:
+        exactly(held.enter_context(viewer(guard, channel(qemu.address))), len(FIRST))
+        with pytest.raises(Refusal, match="limit of 1"):
+            guard.route(channel(Address("192.0.2.1", 5900, 0), THEIRS))
+        again = held.enter_context(viewer(guard, channel(moved.address, ref="second")))
+        assert exactly(again, len(FIRST)) == FIRST
+
+
+def test_a_migration_sends_the_viewer_to_the_front_door_and_names_no_hypervisor(guard, monkeypatch):
+    monkeypatch.setattr(relay, "FOLLOW_SECONDS", 0.1)
+    seamless = message(116, b"compute9")
+    with (
+        Qemu(greeting(MINE) + seamless + moved_to("compute9")) as qemu,
+        viewer(guard, channel(qemu.address)) as sock,
+    ):
+        assert everything(sock) == FIRST + message(111, WAY_BACK)
+    assert guard.consoles.reopened == [Address("compute9", 5901, 0)]
+    assert qemu.requests[0].endswith(struct.pack("<I", messages.NAME_AND_UUID))
+
+
+@pytest.mark.parametrize(("follows", "said"), [(True, (1, 0)), (False, (0, 1))])
+def test_a_hand_over_counts_only_a_viewer_that_came_back(guard, monkeypatch, follows, said):
+    monkeypatch.setattr(relay, "FOLLOW_SECONDS", 0.1)
+    monkeypatch.setattr(handover, "FOLLOW_SECONDS", 0)
+    with Qemu(greeting(MINE)) as qemu, viewer(guard, channel(qemu.address)) as sock:
+        exactly(sock, len(FIRST))
+        if follows:
+            guard.sessions.open(f"session of {MINE}", "on another node", 2, MINE, qemu.address)
+        assert tuple(handover.some(guard).values()) == said
+        assert everything(sock) == message(111, WAY_BACK)
+    assert guard.sessions.is_viewed(MINE) == follows
+
+
+def test_a_huge_message_passes_in_little_memory(guard):
+    size = 64 * 2**20
+    with Qemu(greeting(MINE) + message(109, bytes(size)), hangs_up=True) as qemu:
+        tracemalloc.start()
+        try:
+            with viewer(guard, channel(qemu.address)) as sock:
+                got = sum(iter(lambda: len(sock.recv(1 << 16)), 0))
+            peak = tracemalloc.get_traced_memory()[1]
+        finally:
+            tracemalloc.stop()
+    assert got == len(FIRST) + 6 + size
+    assert peak < size / 8
+
+
+KINDS = st.sampled_from([101, 103, 111, 113, 114, 116]) | st.integers(0, 0xFFFF)
+NOISE = st.lists(
+    st.builds(message, KINDS, st.binary(max_size=40))
+    | st.builds(struct.pack, st.just("<HI"), KINDS, st.integers(4000, 2**32 - 1))
+    | st.sampled_from([FIRST, greeting(THEIRS)])
+    | st.binary(max_size=8),
+    max_size=6,
+).map(b"".join)
+
+
+def mangled(data):
+    changes = st.dictionaries(st.integers(0, len(data) - 1), st.integers(0, 255), max_size=3)
+    return st.builds(
+        lambda new, end: bytes(new.get(at, old) for at, old in enumerate(data))[:end],
+        changes,
+        st.none() | st.integers(1, len(data)),
+    )
+
+
+@shares_a_guard
+@given(NOISE, st.just(loopback.link_reply()) | mangled(loopback.link_reply()))
+def test_whatever_another_instance_says_none_of_it_is_shown(guard, monkeypatch, noise, link):
+    monkeypatch.setattr(relay, "OPENING_SECONDS", 0.05)
+    with Qemu(noise, hangs_up=True, link=link) as qemu:
+        with viewer(guard, channel(qemu.address)) as sock:
+            # A mangled reply may be longer, or agree on no mechanism.
+            assert FIRST not in (shown := everything(sock))
+            assert not shown or link != loopback.link_reply()
+        assert KEYS not in qemu.heard
+    assert (guard.held(), guard.sessions.is_viewed(MINE)) == ([], False)
+
+
+@shares_a_guard
+@given(NOISE, mangled(moved_to("compute9")[6:]))
+def test_noise_after_the_uuid_ends_that_session_and_no_other(guard, noise, move):
+    with (
+        Qemu(greeting(THEIRS)) as other,
+        viewer(guard, channel(other.address, THEIRS)) as neighbour,
+    ):
+        exactly(neighbour, len(FIRST))
+        with (
+            Qemu(greeting(MINE) + message(111, move) + noise, hangs_up=True) as qemu,
+            viewer(guard, channel(qemu.address)) as sock,
+        ):
+            assert b"compute9" not in everything(sock)
+        assert [session.channel.instance for session in guard.held()] == [THEIRS]
+
+
+@shares_a_guard
+@given(mangled(spice.request(spice.MAIN, 0, [spice.CAPABILITIES], [0b1111])))
+def test_no_link_of_a_viewers_reaches_qemu_unsteered(guard, monkeypatch, request):
+    monkeypatch.setattr(relay, "OPENING_SECONDS", 0.05)
+    with Qemu(greeting(THEIRS)) as qemu, viewer(guard, channel(qemu.address), request) as sock:
+        assert everything(sock) == b""
+    for sent in filter(None, qemu.requests):
+        id, kind, _, common, _, at = spice.REQUEST.unpack_from(sent, 16)
+        (own,) = spice.WORD.unpack_from(sent, 16 + at + 4 * common)
+        assert (id, kind, own & 0b1011) == (0, spice.MAIN, messages.NAME_AND_UUID)
+
+
+PARSERS = [
+    messages.steer, messages.connection_id, messages.instance, messages.destination,
+    lambda data: messages.link_size(data.ljust(messages.LINK_HEADER_SIZE)),
+]  # fmt: skip
+
+
+@pytest.mark.parametrize("parse", PARSERS)
+@given(data=st.binary(max_size=60))
+def test_a_parser_gives_a_result_or_says_malformed(parse, data):
+    with suppress(Malformed):
+        assert parse(data) is not None
+
+
+PORTS = st.integers(1, 0xFFFE)
+
+
+@given(st.from_regex(r"[a-z0-9.:-]{1,255}", fullmatch=True), PORTS, PORTS, st.text())
+def test_an_address_that_is_written_reads_back(host, port, tls_port, subject):
+    address = Address(host, port, tls_port)
+    assert messages.destination(messages.switch_to(address, subject)) == address
