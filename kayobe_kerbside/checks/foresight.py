@@ -25,7 +25,7 @@ def problems(plan: Plan, cloud: Cloud, delivery: Delivery, for_real: bool) -> It
         yield from _open_ports(plan, cloud)
     # With neither, this is a check and no more, and it lists what a deploy would meet.
     if delivery.kerbside or not delivery.config:
-        yield from _engines(plan, cloud)
+        yield from engines(plan, cloud)
     if delivery.kerbside and not delivery.balancers:
         yield from _proxysql(plan, cloud)
 
@@ -101,7 +101,7 @@ def _open_ports(plan: Plan, cloud: Cloud) -> Iterator[Problem]:
         yield Problem(what, some(due), f"run {playbook('firewall')} first")
 
 
-def _engines(plan: Plan, cloud: Cloud) -> Iterator[Problem]:
+def engines(plan: Plan, cloud: Cloud) -> Iterator[Problem]:
     """No deploy starts an engine, so this run can't be its repair."""
     for host in reached(cloud, plan.our_nodes):
         if fault := cloud[host]["survey"].get("engine_fault"):

@@ -4,6 +4,7 @@ from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 from typing import Any, TypedDict
 
+from kayobe_kerbside.checks import foresight
 from kayobe_kerbside.checks.seen import Cloud, reached
 from kayobe_kerbside.onhost.node import CONTAINERS
 from kayobe_kerbside.plan.model import Plan
@@ -40,6 +41,8 @@ def decide(plan: Plan, cloud: Cloud, staged: Staged, also_serving: Collection[st
     if plan.managed and (not reached(cloud, list(cloud)) or down == plan.our_nodes):
         what = "no node could be reached, so nothing of Kerbside's was deployed"
         raise Refused(Problem(what, some(down or cloud), "bring one back, and deploy again"))
+    if stopped := list(foresight.engines(plan, cloud)):
+        raise Refused(*stopped)
     if not plan.settings.restart:
         for name in running:
             if reason := reasons.pop(name, None):

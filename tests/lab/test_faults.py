@@ -361,7 +361,7 @@ def test_the_engine_is_stopped_on_a_node(lab):
         fault.override(api_token_duration=67)
         lab.on("controller1", "systemctl stop docker.socket docker")
         fault.callback(lab.await_nodes)
-        fault.callback(lab.on, "controller1", "systemctl start docker kerbside-containers")
+        fault.callback(lab.on, "controller1", "systemctl start docker")
         for name in ("precheck", "deploy"):
             output = lab.playbook(name, ok=False).output
             assert re.search("controller1: .*docker fails", output), output[-2000:]

@@ -4,9 +4,10 @@ import subprocess
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 
-from harness import hosts, network
+from harness import hosts, network, site
 from harness.hosts import on
-from harness.shell import wait_until
+from harness.paths import SITE
+from harness.shell import run, wait_until
 
 ADDRESS = network.internal("client")
 URL = f"http://{ADDRESS}:13002"
@@ -54,6 +55,23 @@ def kerbside(files: Mapping[str, str]) -> Iterator[None]:
         yield
     finally:
         on("client", "docker", "rm", "--force", *COMMANDS)
+
+
+@contextmanager
+def beside_ours() -> Iterator[None]:
+    """With the managed nodes' config, and let through to the hypervisors."""
+
+    def firewall(*options: str) -> None:
+        playbook = SITE / "environments/kerbside/ansible/kerbside-firewall.yml"
+        command, env = site.kayobe(["playbook", "run", str(playbook), *options])
+        run(*command, env=env)
+
+    with kerbside(node_files()):
+        firewall("-e", f"kerbside_external_addresses={ADDRESS}")
+        try:
+            yield
+        finally:
+            firewall()
 
 
 def logs(name: str) -> str:

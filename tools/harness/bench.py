@@ -6,9 +6,11 @@ import sys
 
 from harness import demo, lab
 from harness.benchmarks import Result
-from harness.benchmarks.consoles import crowd, first_frame
+from harness.benchmarks.consoles import crowd, first_frame, long_history
+from harness.benchmarks.desktops import full_node, key_echo
 from harness.benchmarks.hooks import against_generation, against_redeploy
 from harness.benchmarks.scale import plan_and_report, reachability
+from harness.benchmarks.streams import bytes_a_second
 from harness.shell import Failed
 
 # Name -> what measures it, and the lab that it needs.
@@ -17,7 +19,11 @@ BENCHMARKS = {
     "reach": (reachability, None),
     "hooks": (against_generation, "quick"),
     "frame": (first_frame, "quick"),
+    "history": (long_history, "quick"),
     "crowd": (crowd, "quick"),
+    "echo": (key_echo, "quick"),
+    "bytes": (bytes_a_second, "quick"),
+    "sessions": (full_node, "quick"),
     "redeploy": (against_redeploy, "kolla"),
 }
 

@@ -1,5 +1,6 @@
 """A small SPICE client that holds a session open, for what ``remote-viewer`` can't be asked."""
 
+import os
 import queue
 import socket
 import ssl
@@ -98,8 +99,9 @@ class Desktop(ExitStack):
 
     def _keep(self, sock: socket.socket) -> socket.socket:
         def hang_up() -> None:
-            with suppress(OSError):  # Beneath TLS, which another thread may be reading.
-                socket.socket.shutdown(sock, socket.SHUT_RDWR)
+            # Beneath TLS, which another thread may be reading.
+            with suppress(OSError), socket.socket(fileno=os.dup(sock.fileno())) as beneath:
+                beneath.shutdown(socket.SHUT_RDWR)
             if thread := self._answering.get(sock):
                 thread.join()
             sock.close()

@@ -17,8 +17,8 @@ NAME = "lab guest"
 
 _PAUSED = """
 while read -r uuid port; do
-    qemu-system-x86_64 -S -m 16 -nodefaults -accel tcg,tb-size=1 -uuid $uuid -device VGA,vgamem_mb=1 \
-        -spice port=$port,addr=$(hostname -i),disable-ticketing=on \
+    qemu-system-x86_64 -S -m 16 -nodefaults -accel tcg,tb-size=1 -uuid $uuid \
+        -device VGA,vgamem_mb=1 -spice port=$port,addr=$(hostname -i),disable-ticketing=on \
         -audiodev spice,id=sound -device intel-hda -device hda-duplex,audiodev=sound \
         -device qemu-xhci -chardev spicevmc,id=a,name=usbredir -device usb-redir,chardev=a \
         -chardev spicevmc,id=b,name=usbredir -device usb-redir,chardev=b \

@@ -66,6 +66,13 @@ def test_a_node_outside_the_limit_counts_only_if_it_was_seen_to_serve(plan):
         rollout.decide(plan, cloud, {A: CHANGED})
 
 
+def test_a_stopped_engine_is_named_before_any_node_changes(plan):
+    cloud = healthy_cloud(plan)
+    cloud[B]["survey"]["engine_fault"] = "no socket"
+    with pytest.raises(Refused, match=f"{B}: .*docker fails"):
+        rollout.decide(plan, cloud, {A: CHANGED, B: NEW})
+
+
 def test_a_site_with_one_node_can_roll(plan):
     decided = rollout.decide(on(plan, A), {A: healthy_cloud(plan)[A]}, {A: CHANGED})
     assert turns(decided) == [(A, False, False)]

@@ -1,0 +1,92 @@
+"""How many bytes a second pass through, from a server that sends as fast as they are taken.
+
+No emulated guest draws fast enough to show a difference, so the server only pretends to be QEMU.
+"""
+
+import multiprocessing
+import socket
+import socketserver
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from statistics import median
+from uuid import UUID, uuid4
+
+from cryptography.hazmat.primitives.asymmetric import rsa
+from cryptography.hazmat.primitives.serialization import Encoding, PublicFormat
+
+from harness import bare, desktop, guests, network, user
+from harness.benchmarks import Result
+from kayobe_kerbside.wire import spice
+
+ROUNDS, SECONDS = 7, 2
+_HEADER = spice.message_header(spice.CAPABILITIES)
+_AGENT_DATA, _INSTANCE, _GO = 109, 114, _HEADER.pack(2, 0)
+# QEMU cuts a clipboard or a file into pieces of 2 KB. A picture is as large as it comes.
+_MESSAGES = {spice.MAIN: (_AGENT_DATA, 2048), spice.DISPLAY: (desktop.DRAW_COPY, 64 * 1024)}
+
+
+def bytes_a_second() -> Iterator[Result]:
+    ours = desktop.secure(network.public("vip"), 5898)
+    theirs = desktop.secure(bare.ADDRESS, 5898)
+    with bare.beside_ours(), user.inside(), _server() as guest, guests.known([guest]):
+        for name, kind in (("main", spice.MAIN), ("display", spice.DISPLAY)):
+            rounds = [[_rate(way, guest, kind) for way in (ours, theirs)] for _ in range(ROUNDS)]
+            mine, bare_rate = map(median, zip(*rounds, strict=True))
+            what = f"Bytes a second on the {name} channel / bare Kerbside"
+            detail = f"medians of {ROUNDS}: {mine:.0f} MB/s against {bare_rate:.0f} MB/s"
+            yield Result(what, mine / bare_rate, 0.8, detail, at_least=True)
+
+
+def _rate(connect: desktop.Dial, guest: guests.Guest, kind: int) -> float:
+    [password] = guests.passwords([guest])
+    with desktop.log_in(connect, password, spice.MAIN) as main:
+        main.recv(1)
+        with main if kind == spice.MAIN else desktop.log_in(connect, password, kind, id=1) as sock:
+            sock.sendall(_GO)
+            buffer, total, start = bytearray(1 << 20), 0, time.perf_counter()
+            while time.perf_counter() - start < SECONDS:
+                if not (size := sock.recv_into(buffer)):
+                    raise EOFError("The stream was cut")
+                total += size
+            return total / (time.perf_counter() - start) / 1e6
+
+
+@contextmanager
+def _server() -> Iterator[guests.Guest]:
+    instance = uuid4()
+    key = rsa.generate_private_key(65537, 1024).public_key()
+    reply = spice.reply(key.public_bytes(Encoding.DER, PublicFormat.SubjectPublicKeyInfo))
+
+    class Handler(socketserver.BaseRequestHandler):
+        def handle(self) -> None:
+            with suppress(OSError):
+                _stream(self.request, reply, instance)
+
+    address = network.internal(network.CONTROL)
+    with socketserver.ThreadingTCPServer((address, 0), Handler) as server:
+        process = multiprocessing.get_context("fork").Process(target=server.serve_forever)
+        process.start()
+        try:
+            yield guests.Guest(str(instance), address, server.server_address[1])
+        finally:
+            process.kill()
+
+
+def _stream(sock: socket.socket, reply: bytes, instance: UUID) -> None:
+    def message(kind: int, body: bytes) -> bytes:
+        return _HEADER.pack(kind, len(body)) + body
+
+    size = spice.HEADER.unpack(sock.recv(16, socket.MSG_WAITALL)[4:])[2]
+    channel = spice.REQUEST.unpack_from(sock.recv(size, socket.MSG_WAITALL))[1]
+    sock.sendall(reply)
+    sock.recv(132, socket.MSG_WAITALL)
+    sock.sendall(spice.WORD.pack(spice.OK))
+    if channel == spice.MAIN:
+        first = message(spice.MAIN_INIT, spice.WORD.pack(1) + bytes(28))
+        sock.sendall(first + message(_INSTANCE, instance.bytes))
+    kind, size = _MESSAGES[channel]
+    block = message(kind, bytes(size)) * (2**20 // size)
+    if sock.recv(len(_GO)):
+        while True:
+            sock.sendall(block)
