@@ -24,7 +24,7 @@ LIBVIRT_CA = ("kolla/config/nova/nova-libvirt/cacert.pem", "certificates/libvirt
 # What the containers run. Any change to these restarts the nodes, so no more is sent.
 RUNTIME = (
     "runtime/**/*.py",
-    *(f"wire/{name}.py" for name in ("scrub", "sockets", "spice", "ticket", "tls")),
+    *(f"wire/{name}.py" for name in ("peer", "scrub", "sockets", "spice", "ticket", "tls")),
 )
 # Raised whenever the way that the containers are made changes, to have them made again.
 CONTAINER_LAYOUT = 2

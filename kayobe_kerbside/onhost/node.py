@@ -71,8 +71,8 @@ def stage(
         owed = ["the image", *owed]
     now = status(container_engine)
     runs = sum(container["running"] for container in found.values()) == len(CONTAINERS)
-    # A restart ends the node's consoles, so one failed health check is not reason enough.
-    patience = BUSY_SECONDS if runs and not owed else 0
+    # A node that is taken for broken restarts with no hand-over, so one failed check isn't enough.
+    patience = BUSY_SECONDS if runs else 0
     return {
         "files": changed,
         "owed": owed,
@@ -182,9 +182,12 @@ def ask(command: str) -> Any:
     return None
 
 
+def running_options() -> dict[str, Any]:
+    return dict(json.loads(engine.read(RUNNING / "runtime.json") or "{}"))
+
+
 def health() -> str:
-    listener = json.loads(engine.read(RUNNING / "runtime.json") or "{}")
-    if not listener:
+    if not (listener := running_options()):
         return "down"
     scheme = "https" if listener["tls_cert"] else "http"
     url = f"{scheme}://{in_url(listener['address'])}:{listener['api_port']}/healthz"

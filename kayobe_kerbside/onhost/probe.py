@@ -146,13 +146,11 @@ class _Visit(ExitStack):
     ) -> socket.socket:
         if not console.tls_port:
             raise Fault("not-tls", "TLS is demanded, and the file names no tls-port")
-        expected = console.host_subject
-        context = tls.trusting(console.ca, system=not console.ca, check_name=not expected)
+        expected = peer.Expected(console.host, console.ca, console.host_subject)
         plain = self.enter_context(dial(addresses, console.tls_port, self._deadline))
-        sock = self.enter_context(tls.handshake(plain, context, console.host, self._deadline))
+        sock = self.enter_context(expected.handshake(plain, self._deadline))
         facts.update(peer.certificate(sock))
-        if expected and not peer.same_subject(expected, facts["subject"]):
-            raise Fault("wrong-subject", f"the subject is {facts['subject']}, not {expected}")
+        expected.check_subject(sock)
         return sock
 
 

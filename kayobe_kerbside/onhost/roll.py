@@ -5,7 +5,7 @@ from __future__ import annotations
 import fcntl
 import json
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import Any, TypedDict
@@ -13,8 +13,6 @@ from typing import Any, TypedDict
 from . import files, node
 
 CLAIM = Path("/var/lib/kerbside/deploy.json")
-# From staging, through the database's migration, to the first node's turn.
-CLAIM_SECONDS = 120
 # A node that is taking sessions over can be too busy for one health check.
 PEER_SECONDS = 3
 
@@ -26,9 +24,11 @@ class Drained(TypedDict):
     connections: int
 
 
-def stage(run: str, peers: Mapping[str, str], ended: str = "", **config: Any) -> dict[str, Any]:
+def stage(
+    run: str, lease: int, peers: Mapping[str, str], ended: str = "", **config: Any
+) -> dict[str, Any]:
     """``node.stage``, unless another deploy has this node. It also says which ``peers`` serve."""
-    if not config["check"] and (holder := claim(run, CLAIM_SECONDS, ended)):
+    if not config["check"] and (holder := claim(run, lease, ended)):
         return {"holder": holder}
     staged = node.stage(**config)
     has_a_turn = staged["owed"] or not (staged["running"] and staged["healthy"])
@@ -41,9 +41,13 @@ def begin(run: str, lease: int, seconds: int | None, peers: Mapping[str, str]) -
     """Opens the node's turn. With ``seconds`` None, its sessions are only counted."""
     if holder := claim(run, lease):
         return {"holder": holder}
+    # A roll that moves the API's port has taken every node out of the load balancer already.
+    port = f":{node.running_options().get('api_port')}"
+    others = [peer for peer in peers.values() if peer.endswith(port)]
     if seconds is None:
-        return Drained(alone=False, handed=0, cut=node.sessions(), connections=0)
-    return drain(seconds, list(peers.values()))
+        alone = node.health() == "ok" and _is_alone(others)
+        return Drained(alone=alone, handed=0, cut=0 if alone else node.sessions(), connections=0)
+    return drain(seconds, others, lambda: claim(run, lease))
 
 
 def claim(run: str, seconds: float, ended: str = "") -> str:
@@ -64,30 +68,36 @@ def claim(run: str, seconds: float, ended: str = "") -> str:
     return ""
 
 
-def drain(seconds: int, peers: Sequence[str] = ()) -> Drained:
-    """Fails the health check, and hands the sessions to ``peers`` until time is up.
+def drain(
+    seconds: int, peers: Sequence[str] = (), renew: Callable[[], object] = lambda: None
+) -> Drained:
+    """Fails the health check, and hands the sessions to ``peers`` until none moves for ``seconds``.
 
     With no peers it only waits for the sessions to end.
     """
-    done = Drained(alone=False, handed=0, cut=0, connections=0)
+    done, others = Drained(alone=False, handed=0, cut=0, connections=0), list(peers)
 
     def is_alone() -> bool:
-        done["alone"] = bool(peers) and not node.wait(
-            lambda: any(map(_serves, peers)), PEER_SECONDS
-        )
+        done["alone"] = _is_alone(others)
         return done["alone"]
 
-    if node.health() == "ok" and not is_alone():
+    def extend() -> float:
+        renew()
         files.replace(node.DRAIN, str(time.time() + seconds + 60), 0o644)
-        noticed = time.monotonic() + node.HAPROXY_NOTICES
-        while time.monotonic() < noticed + seconds and not is_alone():
+        return time.monotonic() + seconds
+
+    if (node.health() == "ok" or node.sessions()) and not is_alone():
+        deadline = extend() + node.HAPROXY_NOTICES
+        noticed = deadline - seconds
+        while time.monotonic() < deadline and not is_alone():
             if time.monotonic() > noticed:
-                if not node.connections():
+                if not (node.sessions() or node.connections()):
                     break
                 moved = (peers and node.ask("hand-over")) or {"handed": 0, "cut": 0}
                 done["handed"] += moved["handed"]
                 done["cut"] += moved["cut"]
                 if any(moved.values()):
+                    deadline = extend()
                     continue
             time.sleep(0.5)
     if done["alone"]:
@@ -96,6 +106,17 @@ def drain(seconds: int, peers: Sequence[str] = ()) -> Drained:
         done["cut"] += node.sessions()
     done["connections"] = node.connections()
     return done
+
+
+def _is_alone(peers: list[str]) -> bool:
+    """Moves the peer that serves to the front, since a dead one costs seconds at every look."""
+
+    def one_serves() -> bool:
+        serving = next(filter(_serves, peers), None)
+        peers.sort(key=lambda peer: peer != serving)
+        return bool(serving)
+
+    return bool(peers) and not node.wait(one_serves, PEER_SECONDS)
 
 
 def _serves(peer: str) -> bool:

@@ -14,6 +14,7 @@ from kayobe_kerbside.site.store import SECRETS
 from kayobe_kerbside.wire.sockets import in_url
 
 ROOT_PASSWORD = "database_password"
+TURN_SECONDS = 180  # Apart from its drain.
 
 
 class NodeStep(Step):
@@ -54,6 +55,11 @@ class NodeStep(Step):
             if name != self.host
         }
 
+    @property
+    def lease(self) -> int:
+        """How long the whole roll may keep other deploys off a node."""
+        return len(self.plan.our_nodes) * (self.plan.settings.drain_seconds + TURN_SECONDS)
+
     def staging(self) -> Call:
         contents = self.files_for(self.host)
         return node.stage, {**self.setup, "contents": contents, "check": self.check}
@@ -66,7 +72,11 @@ class Stage(NodeStep, Surveyor):
             return {"seen": self.look({})}
         in_run = self.variables["ansible_play_hosts"]
         outside = {name: peer for name, peer in self.peers.items() if name not in in_run}
-        arguments = self.staging()[1] | {"run": deploys.this(), "peers": outside}
+        arguments = self.staging()[1] | {
+            "run": deploys.this(),
+            "lease": self.lease,
+            "peers": outside,
+        }
         seen = self.look({"staging": (roll.stage, arguments)})
         if holder := seen.get("staging", {}).get("holder"):
             deploys.refuse_unless_over(holder, self.host)

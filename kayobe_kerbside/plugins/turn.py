@@ -28,14 +28,12 @@ class Node(NodeStep):
         if self.check:
             return
         settings = self.plan.settings
-        lease = settings.drain_seconds + START_SECONDS + roll.CLAIM_SECONDS
-        peers = self.peers if self.plan.door.balanced else {}
         done = self.on_host(
             roll.begin,
             run=deploys.this(),
-            lease=lease,
+            lease=self.lease,
             seconds=settings.drain_seconds if drain else None,
-            peers=peers,
+            peers=self.peers,
         )
         if holder := done.get("holder"):
             raise Refused(deploys.in_the_way(holder, self.host))
@@ -43,7 +41,11 @@ class Node(NodeStep):
             said = f"{done['handed']} handed over, {done['cut']} cut"
             verdict.give(f"Sessions on {self.host}: {said}", "yellow" if done["cut"] else None)
         if done["alone"] and not settings.restart_force:
-            raise Refused(rollout.last_node(self.plan, self.host, "stopped draining"))
+            raise Refused(
+                rollout.last_node(
+                    self.plan, self.host, "stopped draining" if drain else "needs a restart"
+                )
+            )
         if done["connections"] and not done["cut"]:
             self.warn([f"{self.host} still has {done['connections']} connections, which now end"])
 

@@ -30,7 +30,7 @@ class Node:
             self.loop,
             sessions.Sessions(tables.ENGINE),
             tables.Consoles(),
-            messages.switch_to(daemon.FRONT_DOOR, daemon.SUBJECT),
+            messages.switch_to(daemon.FRONT_DOOR, daemon.EXPECTED.subject),
             self.options.max_sessions,
         )
 
@@ -72,7 +72,7 @@ class Node:
 
     def _test(self) -> str:
         try:
-            return selftest.fault(tables.pretend_console, daemon.LISTENER)
+            return selftest.fault(tables.pretend_console, daemon.LISTENER, daemon.EXPECTED)
         except Exception as error:
             return f"A console couldn't be issued: {log.reason(error)}"
 

@@ -3,8 +3,12 @@
 from __future__ import annotations
 
 import re
+import socket
 import ssl
-from typing import Any, TypedDict
+from typing import Any, NamedTuple, TypedDict
+
+from . import tls
+from .sockets import Deadline, Fault
 
 _SHORT_NAMES = {
     "countryName": "C",
@@ -21,6 +25,23 @@ class Certificate(TypedDict):
     subject: str
     names: list[str]
     not_after: int
+
+
+class Expected(NamedTuple):
+    """What a console file tells a viewer to demand. A subject takes the place of the name."""
+
+    host: str
+    ca: str
+    subject: str
+
+    def handshake(self, plain: socket.socket, deadline: Deadline) -> ssl.SSLSocket:
+        context = tls.trusting(self.ca, system=not self.ca, check_name=not self.subject)
+        return tls.handshake(plain, context, self.host, deadline)
+
+    def check_subject(self, sock: ssl.SSLSocket) -> None:
+        found = certificate(sock)["subject"]
+        if self.subject and not same_subject(self.subject, found):
+            raise Fault("wrong-subject", f"the subject is {found}, not {self.subject}")
 
 
 def certificate(sock: ssl.SSLSocket) -> Certificate:

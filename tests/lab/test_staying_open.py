@@ -125,7 +125,11 @@ def test_a_drain_stops_when_the_other_node_dies(lab):
 @slow
 @pytest.mark.parametrize(
     "useless",
-    [{"console_token_duration": 0}, {"firewall_permitted_channels": "main,inputs,cursor"}],
+    [
+        {"console_token_duration": 0},
+        {"firewall_permitted_channels": "main,inputs,cursor"},
+        {"proxy_host_subject": "CN=someone else"},
+    ],
     ids=str,
 )
 def test_a_config_that_leaves_a_node_healthy_and_useless_goes_no_further(lab, useless):

@@ -103,7 +103,7 @@ all:
     # true restarts a node even though no other node is serving, which ends all consoles.
     kerbside_restart_force: false
 
-    # How long a node may take to hand its sessions to the others, before it restarts.
+    # How long a draining node waits for its next session to move or end, before it restarts.
     kerbside_drain_seconds: 60
 
     # The most sessions that one node admits, up to 500.

@@ -26,7 +26,7 @@ def some(guard: Guard) -> dict[str, int]:
 async def _move(session: Session) -> bool:
     channel, sessions = session.channel, session.guard.sessions
     with log.errors(f"The session {channel.session} couldn't be handed over"):
-        await session.relay.redirect(channel.address)
+        await session.relay.redirect()
         deadline = time.monotonic() + FOLLOW_SECONDS + 1
         while time.monotonic() < deadline:
             await asyncio.sleep(_LOOK_SECONDS)

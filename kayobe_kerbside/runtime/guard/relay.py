@@ -50,7 +50,7 @@ class Relay:
 
     async def run(self, listener: socket.socket) -> None:
         """Serves the one connection that ``listener`` is for, and raises why it never opened."""
-        self._between_messages = asyncio.Lock()
+        self._between_messages, self._redirecting = asyncio.Lock(), asyncio.Lock()
         with self._legs:
             held = await asyncio.wait_for(self._open(listener), OPENING_SECONDS)
             first, last = held[0][1], held[-1][1]
@@ -62,9 +62,10 @@ class Relay:
                     self._send(kind, body)
             await _until_either_ends(self._upwards(), self._downwards())
 
-    async def redirect(self, destination: Address) -> None:
+    async def redirect(self) -> None:
         """Sends the viewer back to the front door. One that stays is disconnected."""
-        body = await asyncio.to_thread(self._session.redirect, destination)
+        async with self._redirecting:  # A hand-over must not undo a migration that it meets.
+            body = await asyncio.to_thread(self._session.redirect, self._address)
         # QEMU closes the other channels when it loses this one.
         asyncio.get_running_loop().call_later(FOLLOW_SECONDS, self._qemu.writer.transport.abort)
         async with self._between_messages:
@@ -139,7 +140,8 @@ class Relay:
             if kind in _NAME_A_HYPERVISOR:
                 body = await self._qemu.reader.readexactly(messages.checked_size(size))
                 if kind == messages.SWITCH_HOST:
-                    await self.redirect(messages.destination(body))
+                    self._address = messages.destination(body)
+                    await self.redirect()
                 continue
             async with self._between_messages:
                 self._send(kind, await self._qemu.reader.readexactly(min(size, _CHUNK)), size)

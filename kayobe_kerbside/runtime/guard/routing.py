@@ -75,7 +75,8 @@ class Session:
 
     def redirect(self, destination: Address) -> bytes:
         self.guard.consoles.reopen(self.channel, destination, RETURN_SECONDS)
-        self.guard.consoles.audit(self.channel, f"Told the viewer to come back, for {destination}")
+        with log.errors("A move couldn't be recorded"):
+            self.guard.consoles.audit(self.channel, f"Sent the viewer back, for {destination}")
         return self.guard.way_back
 
 

@@ -17,7 +17,7 @@ from uuid import UUID
 from cryptography.hazmat.primitives.asymmetric import rsa
 from cryptography.hazmat.primitives.serialization import Encoding, PublicFormat
 
-from ...wire import spice, ticket, tls
+from ...wire import peer, spice, ticket
 from ...wire.sockets import Deadline, Fault, dial, receive, send
 from . import messages
 from .messages import Address
@@ -32,14 +32,15 @@ _CONNECTION_ID = 1
 _PING = 4
 
 
-def fault(issue: Issue, node: Address) -> str:
+def fault(issue: Issue, node: Address, expected: peer.Expected) -> str:
     """What went wrong, or nothing."""
     right, wrong = (f"{PRETEND}{secrets.token_hex(2)}-{secrets.token_hex(6)}" for _ in range(2))
     deadline = Deadline(SECONDS)
 
     def opens(stack: ExitStack, password: str, channel: int, connection_id: int = 0) -> bool:
         plain = stack.enter_context(dial([node.host], node.tls_port, deadline))
-        sock = stack.enter_context(tls.handshake(plain, tls.unverified(), "localhost", deadline))
+        sock = stack.enter_context(expected.handshake(plain, deadline))
+        expected.check_subject(sock)
         ticket.login(sock, spice.link(sock, deadline, channel, connection_id), password, deadline)
         with suppress(Fault):
             return bool(receive(sock, 1, deadline, "the first message"))

@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any
 
 from kerbside import db, main, proxy_supervisor
 from kerbside.config import config
 from kerbside.rpc import kerbside_pb2, server
 
+from ...wire.peer import Expected
 from .. import log
 from ..dispatcher import Dispatcher
 from ..guard.messages import Address
@@ -19,7 +21,9 @@ from . import tables
 FRONT_DOOR = Address(config.PUBLIC_FQDN, config.PUBLIC_INSECURE_PORT, config.PUBLIC_SECURE_PORT)
 LISTENER = Address(config.VDI_ADDRESS, config.VDI_INSECURE_PORT, config.VDI_SECURE_PORT)
 METRICS: tuple[str, int] = config.PROMETHEUS_METRICS_ADDRESS, config.PROMETHEUS_METRICS_PORT
-SUBJECT: str = config.PROXY_HOST_SUBJECT or ""
+EXPECTED = Expected(
+    config.PUBLIC_FQDN, Path(config.CACERT_PATH).read_text(), config.PROXY_HOST_SUBJECT or ""
+)
 
 _EACH_MINUTE = (
     "_parse_sources",

@@ -21,7 +21,7 @@ NAMES = {
         config.KEYSTONE_SERVICE_AUTH_PROJECT config.KEYSTONE_SERVICE_AUTH_USER config.NODE_NAME
         config.PROMETHEUS_METRICS_ADDRESS config.PROMETHEUS_METRICS_PORT config.PROXY_HOST_SUBJECT
         config.PUBLIC_FQDN config.PUBLIC_INSECURE_PORT config.PUBLIC_SECURE_PORT config.VDI_ADDRESS
-        config.VDI_INSECURE_PORT config.VDI_SECURE_PORT config.model_copy
+        config.VDI_INSECURE_PORT config.VDI_SECURE_PORT config.CACERT_PATH config.model_copy
     """,
     "kerbside.consoletoken": "create_token(source,uuid)",
     "kerbside.db": """

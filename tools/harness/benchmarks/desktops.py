@@ -5,7 +5,7 @@ import socket
 import ssl
 import time
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager, suppress
 from statistics import median, quantiles
@@ -96,7 +96,8 @@ class _WebSocket:
             url, 30, sslopt=options, subprotocols=["binary"], suppress_origin=True
         )
         self._unread = b""
-        self.settimeout, self.close = self._socket.settimeout, self._socket.shutdown
+        self.settimeout = self._socket.settimeout
+        self.close: Callable[[], None] = self._socket.shutdown
 
     def __enter__(self) -> "_WebSocket":
         return self
