@@ -60,12 +60,10 @@ class Qemu(ExitStack):
     def _serve(self, sock):
         try:
             self.requests.append(sock.recv(4096))
-            sock.sendall(self.link)
-            exactly(sock, 132)
-            sock.sendall(bytes(4))
+            sock.sendall(self.link + bytes(4))  # It admits any login, and so needn't wait for one.
             sock.sendall(self.says)
             if self.hangs_up:
                 sock.shutdown(socket.SHUT_WR)
-            self.heard = everything(sock)
+            self.heard = everything(sock)[132:]
         finally:
             self.done.set()

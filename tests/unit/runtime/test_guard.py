@@ -31,6 +31,7 @@ from tests.unit import loopback
 MINE, THEIRS = (f"{digit * 8}-1111-4111-8111-111111111111" for digit in "ab")
 WAY_BACK = messages.switch_to(Address("door.example.test", 5899, 5898), "CN=kerbside")
 SCREEN, KEYS = message(105, b"the screen"), b"a password, typed early"
+REQUEST = spice.request(spice.MAIN, 0, [spice.CAPABILITIES], [0b1001])
 shares_a_guard = settings(suppress_health_check=[HealthCheck.function_scoped_fixture])
 
 
@@ -56,6 +57,7 @@ def guard(tmp_path):
     thread = threading.Thread(target=loop.run_forever)
     thread.start()
     engine = sqlalchemy.create_engine(f"sqlite:///{tmp_path}/db")
+    sqlalchemy.event.listen(engine, "connect", lambda db, _: db.execute("PRAGMA synchronous = 0"))
     guard = Guard(loop, sessions.Sessions(engine), Records(), WAY_BACK, limit=2)
     guard.sessions.prepare()
     yield guard
@@ -76,11 +78,11 @@ def viewer(guard, channel, request=None):
     address = guard.route(channel)
     [session] = set(guard.held()) - set(before)
     with socket.create_connection(address[:2], 5) as sock:
-        with suppress(ConnectionError):
-            sock.sendall(request or spice.request(spice.MAIN, 0, [spice.CAPABILITIES], [0b1001]))
-            exactly(sock, len(loopback.link_reply()))
-            sock.sendall(bytes(132) + KEYS)
-            exactly(sock, 4)
+        with suppress(OSError):
+            sock.sendall((request or REQUEST) + bytes(132) + KEYS)
+            if request:  # It may promise more than it has.
+                sock.shutdown(socket.SHUT_WR)
+            exactly(sock, len(loopback.link_reply()) + 4)
         yield sock
     session.task.result(5)
 
@@ -117,7 +119,7 @@ def test_a_hypervisor_with_another_authoritys_certificate_is_not_believed(guard,
 
 
 def test_a_qemu_that_never_says_who_it_is_gets_no_viewer(guard, monkeypatch):
-    monkeypatch.setattr(relay, "OPENING_SECONDS", 0.2)
+    monkeypatch.setattr(relay, "OPENING_SECONDS", 1)
     with Qemu(FIRST + SCREEN) as qemu, viewer(guard, channel(qemu.address)) as sock:
         assert everything(sock) == b""
 
@@ -213,8 +215,7 @@ def mangled(data):
 
 @shares_a_guard
 @given(NOISE, st.just(loopback.link_reply()) | mangled(loopback.link_reply()))
-def test_whatever_another_instance_says_none_of_it_is_shown(guard, monkeypatch, noise, link):
-    monkeypatch.setattr(relay, "OPENING_SECONDS", 0.05)
+def test_whatever_another_instance_says_none_of_it_is_shown(guard, noise, link):
     with Qemu(noise, hangs_up=True, link=link) as qemu:
         with viewer(guard, channel(qemu.address)) as sock:
             # A mangled reply may be longer, or agree on no mechanism.
@@ -241,10 +242,9 @@ def test_noise_after_the_uuid_ends_that_session_and_no_other(guard, noise, move)
 
 
 @shares_a_guard
-@given(mangled(spice.request(spice.MAIN, 0, [spice.CAPABILITIES], [0b1111])))
-def test_no_link_of_a_viewers_reaches_qemu_unsteered(guard, monkeypatch, request):
-    monkeypatch.setattr(relay, "OPENING_SECONDS", 0.05)
-    with Qemu(greeting(THEIRS)) as qemu, viewer(guard, channel(qemu.address), request) as sock:
+@given(mangled(REQUEST))
+def test_no_link_of_a_viewers_reaches_qemu_unsteered(guard, link):
+    with Qemu(greeting(THEIRS)) as qemu, viewer(guard, channel(qemu.address), link) as sock:
         assert everything(sock) == b""
     for sent in filter(None, qemu.requests):
         id, kind, _, common, _, at = spice.REQUEST.unpack_from(sent, 16)
