@@ -136,6 +136,9 @@ def _create(host: str) -> None:
 
 def boot(host: str) -> None:
     run(*podman("start", host))
+    # The host's own copy. While it sees one that doesn't work, libvirt starts a QEMU to ask about
+    # it at every call, and a guest takes twelve seconds longer to boot.
+    on(host, "rm", "--force", "/dev/kvm")
     wait_until(
         lambda: works(host, "systemctl", "is-active", "multi-user.target"), f"{host} to boot"
     )
