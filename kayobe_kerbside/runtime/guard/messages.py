@@ -14,6 +14,7 @@ TICKET_SIZE = 128
 MAX_SIZE = 4096
 
 MIGRATE_BEGIN, SWITCH_HOST, NAME, INSTANCE, MIGRATE_BEGIN_SEAMLESS = 101, 111, 113, 114, 116
+NAME_A_HYPERVISOR = frozenset({MIGRATE_BEGIN, SWITCH_HOST, MIGRATE_BEGIN_SEAMLESS})
 SEMI_SEAMLESS, NAME_AND_UUID, SEAMLESS = 1 << 0, 1 << 1, 1 << 3
 
 _SWITCH = struct.Struct("<HHIIII")  # two ports, then a size and an offset for each of two strings
@@ -86,6 +87,17 @@ def instance(body: bytes) -> str:
         return str(UUID(bytes=body))
     except ValueError:
         raise Malformed(f"a UUID of {len(body)} bytes") from None
+
+
+def ordinary_run(data: bytes, header: struct.Struct) -> int:
+    """The length of the first messages that name no hypervisor. The last may outrun ``data``."""
+    end, last_header = 0, len(data) - header.size
+    while end <= last_header:
+        kind, size = header.unpack_from(data, end)
+        if kind in NAME_A_HYPERVISOR:
+            break
+        end += header.size + size
+    return end
 
 
 def destination(body: bytes) -> Address:

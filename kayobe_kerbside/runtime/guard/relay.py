@@ -20,7 +20,6 @@ FOLLOW_SECONDS = 5
 
 _CHUNK = 256 * 1024
 _MOST_BEFORE_UUID = 8
-_NAME_A_HYPERVISOR = (messages.MIGRATE_BEGIN, messages.SWITCH_HOST, messages.MIGRATE_BEGIN_SEAMLESS)
 _trusting = lru_cache(16)(tls.trusting)
 
 
@@ -121,8 +120,8 @@ class Relay:
     async def _until_uuid(self) -> list[tuple[int, bytes]]:
         held: list[tuple[int, bytes]] = []
         while len(held) < _MOST_BEFORE_UUID:
-            kind, size = await self._next()
-            if kind in _NAME_A_HYPERVISOR or not (held or kind == spice.MAIN_INIT):
+            kind, size = self._header.unpack(await self._qemu.reader.readexactly(self._header.size))
+            if kind in messages.NAME_A_HYPERVISOR or not (held or kind == spice.MAIN_INIT):
                 raise Malformed(f"the message {kind} came too soon")
             held.append((kind, await self._qemu.reader.readexactly(messages.checked_size(size))))
             if kind == messages.INSTANCE:
@@ -135,28 +134,39 @@ class Relay:
             await self._qemu.writer.drain()
 
     async def _downwards(self) -> None:
+        """Passes on many messages at once, since a clipboard comes in pieces of 2 KB."""
+        data = b""
         while True:
-            kind, size = await self._next()
-            if kind in _NAME_A_HYPERVISOR:
-                body = await self._qemu.reader.readexactly(messages.checked_size(size))
+            data = await self._at_least(self._header.size, data)
+            if end := messages.ordinary_run(data, self._header):
+                await self._pass_on(data[:end], owed=end - len(data))
+            else:
+                kind, size = self._header.unpack_from(data)
+                end = self._header.size + messages.checked_size(size)
+                data = await self._at_least(end, data)
                 if kind == messages.SWITCH_HOST:
-                    self._address = messages.destination(body)
+                    self._address = messages.destination(data[self._header.size : end])
                     await self.redirect()
-                continue
-            async with self._between_messages:
-                self._send(kind, await self._qemu.reader.readexactly(min(size, _CHUNK)), size)
-                for sent in range(_CHUNK, size, _CHUNK):
-                    await self._proxy.writer.drain()
-                    piece = await self._qemu.reader.readexactly(min(size - sent, _CHUNK))
-                    self._proxy.writer.write(piece)
-            await self._proxy.writer.drain()
+            data = data[end:]
 
-    async def _next(self) -> tuple[int, int]:
-        kind, size = self._header.unpack(await self._qemu.reader.readexactly(self._header.size))
-        return kind, size
+    async def _at_least(self, size: int, data: bytes) -> bytes:
+        while len(data) < size:
+            if not (more := await self._qemu.reader.read(_CHUNK)):
+                raise EOFError
+            data += more
+        return data
 
-    def _send(self, kind: int, body: bytes, size: int = 0) -> None:
-        self._proxy.writer.write(self._header.pack(kind, size or len(body)) + body)
+    async def _pass_on(self, data: bytes, owed: int) -> None:
+        """``owed`` is how much of the last message QEMU has yet to send."""
+        async with self._between_messages:
+            self._proxy.writer.write(data)
+            for left in range(owed, 0, -_CHUNK):
+                await self._proxy.writer.drain()
+                self._proxy.writer.write(await self._qemu.reader.readexactly(min(left, _CHUNK)))
+        await self._proxy.writer.drain()
+
+    def _send(self, kind: int, body: bytes) -> None:
+        self._proxy.writer.write(self._header.pack(kind, len(body)) + body)
 
 
 async def _until_either_ends(*directions: Awaitable[None]) -> None:

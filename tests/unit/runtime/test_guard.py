@@ -242,6 +242,25 @@ def test_noise_after_the_uuid_ends_that_session_and_no_other(guard, noise, move)
 
 
 @shares_a_guard
+@given(
+    st.lists(st.tuples(st.sampled_from([101, 109, 116]), st.integers(0, 60)), max_size=8),
+    st.integers(1, 80),
+)
+def test_however_the_stream_is_cut_only_what_names_a_hypervisor_is_dropped(
+    guard, monkeypatch, sent, chunk
+):
+    def stream(*kinds):
+        return b"".join(message(kind, b"t" * size) for kind, size in sent if kind in kinds)
+
+    monkeypatch.setattr(relay, "_CHUNK", chunk)
+    with (
+        Qemu(greeting(MINE) + stream(101, 109, 116), hangs_up=True) as qemu,
+        viewer(guard, channel(qemu.address)) as sock,
+    ):
+        assert everything(sock) == FIRST + stream(109)
+
+
+@shares_a_guard
 @given(mangled(REQUEST))
 def test_no_link_of_a_viewers_reaches_qemu_unsteered(guard, link):
     with Qemu(greeting(THEIRS)) as qemu, viewer(guard, channel(qemu.address), link) as sock:
