@@ -15,6 +15,7 @@ RENAMED = {
     "checks.console:Knock": "checks.console:Prober",
     "checks.pools:owed": "checks.pools:pending",
     "checks.report:Report.put_off": "checks.report:Report.defer",
+    "checks.seen:playbook": "problems:playbook",
     "commandline": "site.commandline",
     "commandline:Request": "site.commandline:Selection",
     "mixin": "attach.mixin",

@@ -1,7 +1,6 @@
 ---
-# Keystone, Nova, Placement, Glance and Neutron are all that this cloud runs.
+# Keystone, Nova, Placement, Glance, Neutron and Horizon are all that this cloud runs.
 kolla_enable_heat: false
-kolla_enable_horizon: false
 kolla_enable_fluentd: false
 kolla_enable_memcached: false
 kolla_enable_openvswitch: false

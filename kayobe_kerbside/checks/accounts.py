@@ -10,10 +10,10 @@ from openstack.connection import Connection
 from kayobe_kerbside.api import account, errors, groups, login
 from kayobe_kerbside.api.keystone import DOMAIN
 from kayobe_kerbside.checks.report import Report, Verdict, failed, passed, warned
-from kayobe_kerbside.checks.seen import playbook, reconfigure
+from kayobe_kerbside.checks.seen import reconfigure
 from kayobe_kerbside.plan import projects
 from kayobe_kerbside.plan.model import Plan
-from kayobe_kerbside.problems import some
+from kayobe_kerbside.problems import playbook, some
 
 MICROVERSION = (2, 99)
 

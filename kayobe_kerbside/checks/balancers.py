@@ -3,8 +3,9 @@
 from functools import partial
 
 from kayobe_kerbside.checks.report import Report, Verdict, failed, passed, skipped
-from kayobe_kerbside.checks.seen import Cloud, Seen, playbook, reached, reconfigure
+from kayobe_kerbside.checks.seen import Cloud, Seen, reached, reconfigure
 from kayobe_kerbside.plan.model import Plan
+from kayobe_kerbside.problems import playbook
 
 
 def check(report: Report, plan: Plan, cloud: Cloud) -> None:

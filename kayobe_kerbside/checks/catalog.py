@@ -52,6 +52,9 @@ CATALOG = {
     "balancer.vip": Entry(
         "Each VIP answers on the three ports.", ("balancer.config", "firewall.rules")
     ),
+    "horizon.button": Entry(
+        "Horizon has the action Open desktop, and reaches Kerbside.", (*_NODE, "balancer.vip")
+    ),
     "keystone.admin": Entry("The checks can log in to Keystone."),
     "nova.microversion": Entry("Nova offers microversion 2.99.", ("keystone.admin",)),
     "keystone.account": Entry("The service account logs in.", ("keystone.admin",)),

@@ -16,6 +16,7 @@ from kayobe_kerbside.checks.accounts import guarded
 from kayobe_kerbside.checks.report import Report, Verdict, failed, passed, skipped, warned
 from kayobe_kerbside.onhost.probe import Attempt
 from kayobe_kerbside.problems import NotYet, Refused, some
+from kayobe_kerbside.wire import handout
 
 Prober = Callable[[str], list[Attempt]]
 TRIES = 3  # Hypervisors with room to try, once the first has refused.
@@ -192,10 +193,8 @@ def ask(
     urls = []
 
     def judge() -> Verdict:
-        console = {"remote_console": {"protocol": "spice", "type": "spice-direct"}}
-        reply = user.compute.post(
-            f"/servers/{server}/remote-consoles", json=console, microversion="2.99"
-        )
+        path = f"/servers/{server}/remote-consoles"
+        reply = user.compute.post(path, json=handout.REQUEST, microversion=handout.MICROVERSION)
         if not reply.ok:
             return _refusal(reply.status_code, reply.text)
         urls.append(reply.json()["remote_console"]["url"])

@@ -2,10 +2,9 @@
 
 import time
 from collections.abc import Mapping
-from fnmatch import fnmatch
 from functools import partial
 
-from kayobe_kerbside.checks.faults import FAULTS, REISSUE
+from kayobe_kerbside.checks import faults
 from kayobe_kerbside.checks.report import Report, Verdict, failed, passed, skipped, warned
 from kayobe_kerbside.onhost.probe import Attempt
 
@@ -45,9 +44,8 @@ def check(report: Report, steps: list[Attempt], host: str = "", hypervisor: str 
 
 
 def _fault(step: Attempt) -> tuple[str, Verdict]:
-    seen = f"{step['step']} {step['fault']} {step['detail']}"
-    id, meaning, fix = next(answer for pattern, answer in FAULTS.items() if fnmatch(seen, pattern))
-    return id, failed(f"{meaning} ({step['fault']}: {step['detail']})", fix)
+    id, summary, fix = faults.judge(step)
+    return id, failed(summary, fix)
 
 
 def _judge(id: str, step: Attempt | None, by_name: Mapping[str, Attempt]) -> Verdict:
@@ -70,6 +68,6 @@ def _judge(id: str, step: Attempt | None, by_name: Mapping[str, Attempt]) -> Ver
             name.lower() in (host.lower(), "*." + host.lower().partition(".")[2])
             for name in facts["names"]
         ):
-            return failed(f"The certificate doesn't cover {host}", REISSUE)
+            return failed(f"The certificate doesn't cover {host}", faults.REISSUE)
         return passed(f"The certificate covers {host}")
     return passed(CHECKS[id][1])

@@ -1,6 +1,9 @@
 """What each fault on the way through the front door means, and what to do about it."""
 
-from kayobe_kerbside.checks.seen import playbook
+from fnmatch import fnmatch
+
+from kayobe_kerbside.onhost.probe import Attempt
+from kayobe_kerbside.problems import playbook
 
 _REDEPLOY = f"Run {playbook('deploy')}"
 REISSUE = (
@@ -188,3 +191,10 @@ FAULTS = {
         "Let the display channel through: see firewall_permitted_channels in kerbside.ini",
     ),
 }
+
+
+def judge(step: Attempt) -> tuple[str, str, str]:
+    """For a step with a fault: the check that fails, its summary, and the fix."""
+    seen = f"{step['step']} {step['fault']} {step['detail']}"
+    id, meaning, fix = next(answer for pattern, answer in FAULTS.items() if fnmatch(seen, pattern))
+    return id, f"{meaning} ({step['fault']}: {step['detail']})", fix

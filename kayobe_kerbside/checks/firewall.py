@@ -3,8 +3,9 @@
 from functools import partial
 
 from kayobe_kerbside.checks.report import Report, Verdict, failed, passed, skipped, warned
-from kayobe_kerbside.checks.seen import Cloud, Seen, playbook, reached
+from kayobe_kerbside.checks.seen import Cloud, Seen, reached
 from kayobe_kerbside.plan.model import Plan
+from kayobe_kerbside.problems import playbook
 
 Target = tuple[str, int]
 

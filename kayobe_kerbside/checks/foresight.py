@@ -7,11 +7,11 @@ from pathlib import Path
 
 from kayobe_kerbside.checks import precheck
 from kayobe_kerbside.checks.nodes import WORST_SKEW
-from kayobe_kerbside.checks.seen import Cloud, Seen, deployed_on, has_our_login, playbook, reached
+from kayobe_kerbside.checks.seen import Cloud, Seen, deployed_on, has_our_login, reached
 from kayobe_kerbside.plan import nova
 from kayobe_kerbside.plan.gate import Delivery
 from kayobe_kerbside.plan.model import Plan
-from kayobe_kerbside.problems import Problem, some
+from kayobe_kerbside.problems import Problem, playbook, some
 from kayobe_kerbside.site import values
 
 VOUCH = "if you know that it has SPICE, set kerbside_qemu_has_spice: true"

@@ -4,9 +4,10 @@ from collections import Counter
 from functools import partial
 
 from kayobe_kerbside.checks.report import Report, Verdict, failed, passed, skipped, warned
-from kayobe_kerbside.checks.seen import Cloud, Seen, has_our_login, playbook, reached, reconfigure
+from kayobe_kerbside.checks.seen import Cloud, Seen, has_our_login, reached, reconfigure
 from kayobe_kerbside.onhost.node import CONTAINERS
 from kayobe_kerbside.plan.model import Plan
+from kayobe_kerbside.problems import playbook
 
 LOGS = "/var/log/kolla/kerbside"
 # A password lives for 60 s by the clock of the node that made it, and another node may judge it.

@@ -8,12 +8,12 @@ from openstack.connection import Connection
 from kayobe_kerbside.api import login
 from kayobe_kerbside.checks.accounts import guarded
 from kayobe_kerbside.checks.report import Report, Verdict, failed, passed, skipped, warned
-from kayobe_kerbside.checks.seen import Cloud, nova_names, playbook, reached, reconfigure
+from kayobe_kerbside.checks.seen import Cloud, nova_names, reached, reconfigure
 from kayobe_kerbside.plan import nova, scheduler
 from kayobe_kerbside.plan.model import Plan
 from kayobe_kerbside.pools import read, refusals
 from kayobe_kerbside.pools.reconcile import Comparison
-from kayobe_kerbside.problems import Problem, Refused, some
+from kayobe_kerbside.problems import Problem, Refused, playbook, some
 from kayobe_kerbside.site import values
 
 MEND = f"Run {playbook('pools')}"

@@ -2,6 +2,7 @@
 
 from typing import Any, TypedDict
 
+from kayobe_kerbside.onhost import button
 from kayobe_kerbside.onhost.node import Status
 from kayobe_kerbside.onhost.survey import Survey
 from kayobe_kerbside.plan.model import Plan
@@ -17,6 +18,7 @@ class Seen(TypedDict, total=False):
     staging: dict[str, Any]
     firewall: dict[str, Any]
     proxysql_due: list[str]  # ProxySQL's files that are not as wanted.
+    button: button.Status
     pull_fault: str  # Why the nova-libvirt image couldn't be pulled.
     beacon: int  # The port of our listener among the console ports.
     reach: dict[str, str]  # "host port" -> open, refused, dropped or unreachable.
@@ -70,9 +72,3 @@ def reconfigure(plan: Plan, tag: str, host: str = "") -> str:
     kolla = "kolla-" if plan.cloud.release < "2026" else ""
     limit = f" --{kolla}limit {host}" if host else ""
     return f"kayobe overcloud service reconfigure --{kolla}tags {tag}{limit}"
-
-
-def playbook(name: str) -> str:
-    return (
-        f"kayobe playbook run $KAYOBE_CONFIG_PATH/environments/kerbside/ansible/kerbside-{name}.yml"
-    )

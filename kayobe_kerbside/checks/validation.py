@@ -6,7 +6,16 @@ from openstack.connection import Connection
 
 from kayobe_kerbside.api import errors, login
 from kayobe_kerbside.api.tenancy import Choices
-from kayobe_kerbside.checks import accounts, balancers, console, firewall, hypervisors, nodes, pools
+from kayobe_kerbside.checks import (
+    accounts,
+    balancers,
+    console,
+    firewall,
+    horizon,
+    hypervisors,
+    nodes,
+    pools,
+)
 from kayobe_kerbside.checks.report import Report, failed, skipped, warned
 from kayobe_kerbside.checks.seen import Cloud, nova_names, reached
 from kayobe_kerbside.plan.model import Plan
@@ -27,6 +36,7 @@ def check_hosts(report: Report, plan: Plan, cloud: Cloud) -> None:
     hypervisors.check(report, plan, cloud)
     firewall.check(report, plan, cloud)
     balancers.check(report, plan, cloud)
+    horizon.check(report, plan, cloud)
 
 
 def check_apis(report: Report, plan: Plan, cloud: Cloud, admin: Connection, password: str) -> None:

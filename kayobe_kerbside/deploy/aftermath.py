@@ -3,11 +3,11 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from kayobe_kerbside.checks.seen import Cloud, playbook, reached, reconfigure
+from kayobe_kerbside.checks.seen import Cloud, reached, reconfigure
 from kayobe_kerbside.onhost.node import CONTAINERS
 from kayobe_kerbside.plan import nova
 from kayobe_kerbside.plan.model import Plan
-from kayobe_kerbside.problems import some
+from kayobe_kerbside.problems import playbook, some
 from kayobe_kerbside.site import values
 
 HOOKS = ("account", "groups", "deploy", "validate")

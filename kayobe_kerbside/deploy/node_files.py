@@ -24,7 +24,7 @@ LIBVIRT_CA = ("kolla/config/nova/nova-libvirt/cacert.pem", "certificates/libvirt
 # What the containers run. Any change to these restarts the nodes, so no more is sent.
 RUNTIME = (
     "runtime/**/*.py",
-    *(f"wire/{name}.py" for name in ("peer", "scrub", "sockets", "spice", "ticket", "tls")),
+    *(f"wire/{name}.py" for name in ("peer", "scrub", "sockets", "spice", "ticket", "tls", "vv")),
 )
 # Raised whenever the way that the containers are made changes, to have them made again.
 CONTAINER_LAYOUT = 2
@@ -137,6 +137,7 @@ def _for_containers(
         "login_project": login_project,
         "max_sessions": plan.settings.max_sessions,
         "history_days": plan.settings.history_days,
+        "viewer_options": plan.settings.viewer_options,
     }
     for part in ("cert", "key"):
         name = f"backend-{part}.pem"

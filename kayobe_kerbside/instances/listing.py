@@ -5,12 +5,11 @@ from dataclasses import dataclass
 
 from openstack.connection import Connection
 
-from kayobe_kerbside.checks.seen import playbook
 from kayobe_kerbside.instances.displays import Sighting
 from kayobe_kerbside.plan.pools import trait_of
 from kayobe_kerbside.pools import read
 from kayobe_kerbside.pools.model import Aggregate, Hypervisor, Instance
-from kayobe_kerbside.problems import Problem, Refused, nearest
+from kayobe_kerbside.problems import Problem, Refused, nearest, playbook
 
 # The states that need someone to act.
 FIXES = {

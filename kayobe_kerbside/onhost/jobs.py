@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     # Ansible ships each module that it sees imported, and a host compiles only those it runs.
     from . import (
+        button,  # noqa: F401
         files,  # noqa: F401
         firewalld,  # noqa: F401
         listener,  # noqa: F401

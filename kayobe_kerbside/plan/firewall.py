@@ -40,6 +40,7 @@ class Table:
             "balancers": parts.balancers,
             "monitors": parts.monitors,
             "console-proxies": parts.console_proxies,
+            "dashboards": parts.dashboards,
         }
         self.networks = {"clients": settings.client_cidrs, "external": settings.external_addresses}
         self.ports = {

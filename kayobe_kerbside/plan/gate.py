@@ -23,7 +23,7 @@ HARMLESS_COMMANDS = frozenset((
 # Tags under which Kolla ships nothing of ours. Under any other it may.
 HARMLESS_TAGS = frozenset((
     "aodh", "barbican", "blazar", "ceilometer", "ceph-rgw", "cinder", "cloudkitty", "collectd",
-    "cron", "cyborg", "designate", "etcd", "glance", "gnocchi", "hacluster", "heat", "horizon",
+    "cron", "cyborg", "designate", "etcd", "glance", "gnocchi", "hacluster", "heat",
     "ironic", "iscsi", "kayobe-generate-config", "kerbside", "magnum", "manila", "mariadb",
     "masakari", "memcached", "mistral", "multipathd", "neutron", "none", "octavia", "opensearch",
     "openvswitch", "ovn", "placement", "rabbitmq", "redis", "skyline", "tacker", "trove", "valkey",
@@ -31,7 +31,14 @@ HARMLESS_TAGS = frozenset((
 ))  # fmt: skip
 EVERYTHING = frozenset(("all", "tagged"))
 BALANCER_TAGS = frozenset(("loadbalancer", "haproxy", "keepalived"))
-NOT_HYPERVISORS = BALANCER_TAGS | {"keystone", "prometheus", "grafana", "fluentd", "common"}
+NOT_HYPERVISORS = BALANCER_TAGS | {
+    "keystone",
+    "horizon",
+    "prometheus",
+    "grafana",
+    "fluentd",
+    "common",
+}
 GENCONFIG, PRECHECKS = "genconfig", "prechecks"
 # The Kolla command that each kind of hook comes before. That of "kolla ansible run" is typed.
 ACTIONS = {"deploy": "deploy", "containers": "deploy", "generate": GENCONFIG, PRECHECKS: PRECHECKS}

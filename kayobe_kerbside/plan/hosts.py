@@ -1,7 +1,7 @@
 """Which hosts play which part, and their addresses."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cache
 from itertools import chain
 
@@ -44,6 +44,9 @@ class HostGroups:
     balancers: list[str]
     monitors: list[str]
     console_proxies: list[str]
+    dashboards: list[str] = field(
+        default_factory=list
+    )  # Those whose Horizon is to have the button.
 
 
 def parts(site: Site, settings: Settings, kolla: Kolla) -> HostGroups:
@@ -63,6 +66,7 @@ def parts(site: Site, settings: Settings, kolla: Kolla) -> HostGroups:
     nodes = patched if patched and settings.mode == "kolla" else site.members("kerbside")
     nodes = nodes or site.members("controllers")
     monitors = running("prometheus", _MONITORS, "all") if kolla.flag("enable_prometheus") else []
+    has_button = settings.horizon_button and kolla.flag("enable_horizon")
     return HostGroups(
         nodes=[] if settings.mode == "external" else nodes,
         hypervisors=[host for host in computes if host in chosen],
@@ -70,6 +74,7 @@ def parts(site: Site, settings: Settings, kolla: Kolla) -> HostGroups:
         balancers=known(kolla.members("loadbalancer")),
         monitors=monitors,
         console_proxies=running("nova-cell", _PROXIES, *_PROXIES, "nova-conductor"),
+        dashboards=known(kolla.members("horizon")) if has_button else [],
     )
 
 
@@ -128,7 +133,11 @@ def _without_address(
     parts: HostGroups, hosts: dict[str, Host], kolla: Kolla | None
 ) -> Iterator[Problem]:
     dialled = parts.nodes, parts.hypervisors, parts.balancers, parts.monitors, parts.console_proxies
-    lacking = [h for h in dict.fromkeys(chain(*dialled)) if h in hosts and not hosts[h].address]
+    lacking = [
+        h
+        for h in dict.fromkeys(chain(*dialled, parts.dashboards))
+        if h in hosts and not hosts[h].address
+    ]
     moved = {host: _api_moved_in(kolla, host) if kolla else "" for host in lacking}
     for where in filter(None, dict.fromkeys(moved.values())):
         lost = some([host for host in moved if moved[host] == where])

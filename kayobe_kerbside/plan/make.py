@@ -9,6 +9,7 @@ from kayobe_kerbside.plan import (
     cloud,
     door,
     firewall,
+    horizon,
     hosts,
     image,
     misplaced,
@@ -82,7 +83,9 @@ def make(site: Site) -> Plan:
         conflicts += misplaced.find(site, chosen, parts.nodes)
     conflicts += nova.switch_conflicts(on_hypervisors, chosen)
     conflicts += nova.conflicts(compute, chosen, front.url, parts.hypervisors)
+    button = horizon.plan(kolla, front, parts.dashboards, known)
     warnings += [
+        *horizon.warnings(site, chosen, kolla, button),
         *cloud.warnings(facts),
         *hosts.warnings(site, kolla),
         *nova.warnings(on_hypervisors),
@@ -110,6 +113,7 @@ def make(site: Site) -> Plan:
         warnings=warnings,
         errors=list(dict.fromkeys(errors)),
         haproxy_templates=_haproxy_templates(site),
+        button=button,
     )
 
 
@@ -141,6 +145,9 @@ def _exposures(
         yield Problem(
             what, "kerbside_external_addresses", "list the addresses that Kerbside dials from"
         )
+    if chosen.mode != "managed" and chosen.viewer_options:
+        what = "a Kerbside that the mixin doesn't run makes its console files without them"
+        yield Problem(what, "kerbside_viewer_options", "leave it unset, or use the mode managed")
     if not chosen.client_cidrs:
         what = "it is empty, so wherever firewalld runs no user can open a console"
         yield Problem(what, "kerbside_client_cidrs", "list the users' networks, or leave it unset")

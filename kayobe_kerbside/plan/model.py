@@ -2,7 +2,7 @@
 
 import hashlib
 import json
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from ipaddress import ip_address, ip_network
 from typing import Any
@@ -14,6 +14,7 @@ from kayobe_kerbside.onhost import firewalld
 from kayobe_kerbside.plan.cloud import Cloud, Database
 from kayobe_kerbside.plan.door import Door
 from kayobe_kerbside.plan.firewall import Row
+from kayobe_kerbside.plan.horizon import Button
 from kayobe_kerbside.plan.hosts import Host, HostGroups
 from kayobe_kerbside.plan.image import Image
 from kayobe_kerbside.plan.nova import Nova
@@ -46,6 +47,7 @@ class Plan:
     conflicts: list[Problem]
     warnings: list[Problem]
     haproxy_templates: str = ""  # A digest of those that the mixin gives HAProxy.
+    button: Button = field(default_factory=Button)
 
     @property
     def managed(self) -> bool:

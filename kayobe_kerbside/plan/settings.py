@@ -2,12 +2,13 @@
 
 import re
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cache
 from typing import Annotated, Any, get_type_hints
 
 import yaml
 
+from kayobe_kerbside.plan import viewer
 from kayobe_kerbside.problems import Problem, Refused, collecting
 from kayobe_kerbside.site import values
 from kayobe_kerbside.site.config import Site
@@ -78,6 +79,8 @@ class Settings:
     # With more, a node's one daemon would run out of its 16,384 files.
     max_sessions: Annotated[int, values.number(1, 500)] = 200
     history_days: Annotated[int, values.number(0, 36_500)] = 90
+    horizon_button: Flag = True
+    viewer_options: Annotated[dict[str, str], viewer.options] = field(default_factory=dict)
 
 
 def defaults(site: Site) -> dict[str, Any]:

@@ -5,7 +5,7 @@ from typing import Any
 from ansible.errors import AnsibleError
 from ansible.plugins.lookup import LookupBase
 
-from kayobe_kerbside.plan import gate
+from kayobe_kerbside.plan import gate, horizon
 from kayobe_kerbside.plan.make import checked, make
 from kayobe_kerbside.plugins.site import AnsibleSite
 from kayobe_kerbside.problems import Refused
@@ -17,6 +17,7 @@ class LookupModule(LookupBase):  # type: ignore[misc]
         try:
             if problems := list(gate.evasions(commandline.current_command())):
                 raise Refused(*problems)
-            return [checked(make(AnsibleSite(self._loader, self._templar, variables))).as_data()]
+            plan = checked(make(AnsibleSite(self._loader, self._templar, variables))).as_data()
         except Refused as refusal:
             raise AnsibleError(f"The kerbside mixin refuses these settings:\n{refusal}") from None
+        return [plan["button"] | {"sources": horizon.sources()} if terms == ["button"] else plan]

@@ -7,7 +7,7 @@ from typing import Any
 from ansible.errors import AnsibleConnectionFailure
 
 from kayobe_kerbside.deploy import balancer_files
-from kayobe_kerbside.onhost import files, firewalld, listener, node, qemu, survey
+from kayobe_kerbside.onhost import button, files, firewalld, listener, node, qemu, survey
 from kayobe_kerbside.plan import nova, scheduler
 from kayobe_kerbside.plugins.step import Call, Result, Step
 from kayobe_kerbside.problems import Refused
@@ -104,6 +104,13 @@ class SurveyStep(Surveyor):
         calls: dict[str, Call] = {}
         if self.host in plan.our_nodes:
             calls["node"] = node.status, {"container_engine": host.engine, "test": not self.check}
+        if self.host in plan.button.hosts:
+            where = {
+                "scheme": plan.button.scheme,
+                "address": host.address,
+                "port": plan.button.port,
+            }
+            calls["button"] = button.status, where
         if self.host in plan.parts.hypervisors and host.address and not self.check:
             first, last = plan.settings.console_ports
             # It has to outlast this task on every other host.

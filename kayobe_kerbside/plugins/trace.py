@@ -6,11 +6,11 @@ from pathlib import Path
 import msgspec
 from ansible.errors import AnsibleConnectionFailure
 
-from kayobe_kerbside.checks.seen import playbook, reconfigure
+from kayobe_kerbside.checks.seen import reconfigure
 from kayobe_kerbside.onhost import option
 from kayobe_kerbside.plugins.nodes import NodeStep
 from kayobe_kerbside.plugins.step import Result
-from kayobe_kerbside.problems import Problem, Refused, some
+from kayobe_kerbside.problems import Problem, Refused, playbook, some
 from kayobe_kerbside.trace.follow import HostConfig, follow
 from kayobe_kerbside.trace.model import Answer, Trace
 from kayobe_kerbside.trace.request import KERBSIDE, Request

@@ -27,6 +27,7 @@ class Options(NamedTuple):
     login_project: str
     max_sessions: int
     history_days: int
+    viewer_options: dict[str, str]
 
 
 class Login(NamedTuple):

@@ -1,8 +1,9 @@
-"""Read a virt-viewer connection file."""
+"""Read and change a virt-viewer connection file."""
 
 from __future__ import annotations
 
 import re
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 from .sockets import Fault
@@ -30,7 +31,7 @@ def parse(text: str) -> Console:
     """Faults: too-big, not-vv. No detail quotes the file, which holds a password."""
     if len(text) > MAX_SIZE:
         raise Fault("too-big", f"it is larger than {MAX_SIZE // 1024} KiB")
-    values = _read_section(text)
+    values = options(text)
     if values.get("type") != "spice":
         raise Fault("not-vv", "its type isn't spice")
     if not values.get("host"):
@@ -45,7 +46,15 @@ def parse(text: str) -> Console:
     )
 
 
-def _read_section(text: str) -> dict[str, str]:
+def changed(text: str, new: Mapping[str, str]) -> str:
+    """For a file of Kerbside's, which has the one section."""
+    kept = [line for line in text.split("\n") if line and line.split("=")[0].strip() not in new]
+    escapes = {ord(plain): f"\\{letter}" for letter, plain in _ESCAPES.items() if plain != " "}
+    added = [f"{key}={value.translate(escapes)}" for key, value in new.items()]
+    return "".join(f"{line}\n" for line in (*kept, *added))
+
+
+def options(text: str) -> dict[str, str]:
     """Read it as GLib's key files are read: no continued lines, and backslash escapes."""
     lines = [line.strip() for line in text.removeprefix("\ufeff").split("\n")]
     if f"[{_SECTION}]" not in lines:

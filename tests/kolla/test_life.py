@@ -13,12 +13,12 @@ from harness.kolla import cloud as kolla
 from harness.paths import ENVIRONMENT, KOLLA_CONFIG, SITE
 from harness.shell import wait_until
 
-from tests.support import staying
+from tests.support import clicking, staying
 from tests.support.lab import Lab, statuses
 from tests.support.session import session
 
 CONFIRMED = "--yes-i-really-really-mean-it"
-KOLLA_AND_OURS = "nova,keystone,loadbalancer,kerbside"
+KOLLA_AND_OURS = "nova,keystone,loadbalancer,horizon,kerbside"
 NEW_PASSWORD = "a%40b@c#d:e/f'g\"h\\i"
 
 
@@ -63,6 +63,10 @@ def test_the_first_deploy_of_an_empty_cloud_ends_with_a_console(lab):
     assert (demo.OUTPUT / "console.png").read_bytes().startswith(b"\x89PNG")
     assert "Running MariaDB bootstrap container" in (demo.OUTPUT / "deploy.log").read_text()
     assert network.internal("vip") in lab.on("controller0", "docker logs keepalived 2>&1")
+
+
+def test_one_click_in_kollas_own_horizon_opens_the_guest(lab):
+    clicking.opens_the_guest(lab)
 
 
 def test_a_viewer_follows_its_guest_to_another_hypervisor_and_back(lab):

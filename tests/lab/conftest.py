@@ -1,5 +1,5 @@
 import pytest
-from harness import install
+from harness import debian_guest, horizon
 from harness.releases import NEWEST, OLDEST
 
 from tests.support import monitoring, wheel
@@ -9,8 +9,6 @@ from tests.support.session import session
 
 @pytest.fixture(scope="session")
 def deployed(request):
-    wanted = (mark.args for item in request.session.items for mark in item.iter_markers("needs"))
-    install.apt(*sorted({package for packages in wanted for package in packages}))
     files = {item.path.name for item in request.session.items}
     # The tests themselves run in the lab's network, which reaches no package.
     if "test_monitoring.py" in files:
@@ -18,6 +16,12 @@ def deployed(request):
     if "test_manual.py" in files:
         wheel.install(OLDEST, NEWEST)
         OLDEST.kolla_venv()
+    if "test_console_open.py" in files:
+        wheel.install_on_laptop()
+    if "test_desktop.py" in files:
+        debian_guest.build()
+    if any("oldest_horizon" in item.name for item in request.session.items):
+        horizon.install("oldest")
     with session(by_kolla=False) as shared:
         yield shared
 

@@ -1,15 +1,13 @@
 """The account, the groups and the web UI."""
 
 import json
-import shutil
 import uuid
 
 import pytest
 import requests
-from harness import bare, cloud, network, user
+from harness import bare, cloud, horizon, network, user
 from harness.hosts import on
 from harness.paths import KOLLA_CONFIG
-from playwright.sync_api import sync_playwright
 
 from kayobe_kerbside.api.keystone import Keystone
 from kayobe_kerbside.plan import ini, policy
@@ -160,7 +158,6 @@ def test_our_rules_repeat_the_real_defaults_and_our_keys_are_kerbsides_own(lab):
     assert set(keys.lower().split()) == ini.KEYS.keys()
 
 
-@pytest.mark.needs("chromium")
 def test_members_log_in_others_are_refused_and_nobody_bypasses_the_guard(lab):
     for name in ("alice", "boss", "stranger"):
         lab.user(name)
@@ -173,13 +170,7 @@ def test_members_log_in_others_are_refused_and_nobody_bypasses_the_guard(lab):
     assert lab.fault() == ""  # Kerbside now knows the guest.
 
     direct = f"{WEB}/console/direct/kolla/{lab.guest.id}/console.vv"
-    with sync_playwright() as playwright:
-        flags = [
-            "--disable-background-networking",
-            "--disable-component-update",
-            "--no-proxy-server",
-        ]
-        browser = playwright.chromium.launch(executable_path=shutil.which("chromium"), args=flags)
+    with horizon.browser() as browser:
 
         def log_in(name):
             page = browser.new_context().new_page()

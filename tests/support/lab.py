@@ -265,7 +265,7 @@ class Lab(ExitStack):
         return last["fault"] and f"{last['step']} {last['fault']}"
 
     def download(self, url):
-        return hosts.on("client", "curl", "-fsSk", "--config", "-", input=f'url = "{url}"\n')
+        return user.download(url)
 
     def viewer(self, url):
         return viewer.viewing(self.download(url))

@@ -6,6 +6,7 @@ import sys
 
 from harness import demo, lab
 from harness.benchmarks import Result
+from harness.benchmarks.click import one_click
 from harness.benchmarks.consoles import crowd, first_frame, long_history
 from harness.benchmarks.desktops import full_node, key_echo
 from harness.benchmarks.hooks import against_generation, against_redeploy
@@ -24,6 +25,7 @@ BENCHMARKS = {
     "echo": (key_echo, "quick"),
     "bytes": (bytes_a_second, "quick"),
     "sessions": (full_node, "quick"),
+    "click": (one_click, "quick"),
     "redeploy": (against_redeploy, "kolla"),
 }
 

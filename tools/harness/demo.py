@@ -5,33 +5,52 @@ import os
 import shutil
 import sys
 
-from harness import lab, site, user
+from harness import debian_guest, desk, horizon, lab, site, staff, user
 from harness.kolla import cloud as kolla
 from harness.paths import BUILD, KOLLA_CONFIG, ROOT
 from harness.shell import Failed, step
-from kayobe_kerbside.api import canary
 
 OUTPUT = BUILD / "demo"
+INSTANCE = "my-desktop"
 REPORT = KOLLA_CONFIG / "kerbside-report.json"
 
 
-def demonstrate(by_kolla: bool = False) -> None:
+def demonstrate(by_kolla: bool = False, desktop: bool = False) -> None:
     shutil.rmtree(OUTPUT, ignore_errors=True)
     OUTPUT.mkdir(parents=True)
     lab.up(by_kolla)
     with step("kayobe overcloud service deploy"):
         verdict = _deploy()
     with (
-        step("Open a guest's console with remote-viewer"),
+        step("Click Open desktop in Horizon, and open the file with remote-viewer"),
         user.inside(),
-        canary.canaries(user.connect()) as canaries,
+        staff.member(INSTANCE) as member,
     ):
-        guest = canaries.settled(canaries.boot("compute1"))
-        png = user.picture(user.console_url(canaries.member, guest.id))
-    (OUTPUT / "console.png").write_bytes(png)
-    print(
-        f"\n{verdict}\n{_stand_ins()}\nThe report and the picture are in {OUTPUT.relative_to(ROOT)}"
-    )
+        (OUTPUT / "console.png").write_bytes(user.picture_of(_click(member)))
+    if desktop:
+        _show_desktop()
+    where = OUTPUT.relative_to(ROOT)
+    print(f"\n{verdict}\n{_stand_ins()}\nThe report and the pictures are in {where}")
+
+
+def _click(member: staff.Member) -> str:
+    with horizon.browser() as browser:
+        page = horizon.log_in(browser, member.name, staff.PASSWORD)
+        page.screenshot(path=OUTPUT / "horizon.png")
+        return horizon.click(page)[1]
+
+
+def _show_desktop() -> None:
+    debian_guest.build()
+    with (
+        step("Boot a Debian desktop, and work in it with remote-viewer"),
+        user.inside(),
+        debian_guest.booted(INSTANCE) as member,
+        desk.sitting(member, _click(member)) as there,
+    ):
+        there.type("grep PRETTY /etc/os-release; pgrep -l vdagent")
+        there.ask("true")
+        (OUTPUT / "desktop.png").write_bytes(there.picture())
 
 
 def ensure(by_kolla: bool = False) -> None:
@@ -69,11 +88,12 @@ def main() -> None:
     parser = argparse.ArgumentParser(prog="tools/demo", description=__doc__)
     parser.add_argument("--keep", action="store_true", help="leave the lab up")
     parser.add_argument("--kolla", action="store_true", help="use Kolla's own images and playbook")
+    parser.add_argument("--desktop", action="store_true", help="also open a real Debian desktop")
     options = parser.parse_args()
     if os.geteuid():
         sys.exit(lab.NEEDS_ROOT)
     try:
-        demonstrate(options.kolla)
+        demonstrate(options.kolla, options.desktop)
     except Failed as failure:
         sys.exit(str(failure))
     finally:

@@ -4,8 +4,8 @@ import json
 import os
 from pathlib import Path
 
-from harness import install, network
-from harness.paths import STANDIN, STATE
+from harness import horizon, install, network
+from harness.paths import GUEST, STANDIN, STATE
 from harness.shell import run, succeeds, wait_until
 
 CONTROLLERS = ("controller0", "controller1")
@@ -39,7 +39,7 @@ export BUILDAH_ISOLATION=chroot
 case $1 in run | create) verb=$1 && shift && set -- "$verb" --cgroupns=private "$@" ;; esac
 exec /usr/bin/podman "$@"
 """
-OPENSTACK_PORTS = (5000, 8774, 8780, 9292, 9696)
+OPENSTACK_PORTS = (80, 443, 5000, 8774, 8780, 9292, 9696)
 
 
 def podman(*arguments: object) -> list[str]:
@@ -122,6 +122,8 @@ def _create(host: str) -> None:
         STATE / host / "containers": "/var/lib/containers",
         STANDIN: "/opt/standin:ro",
         install.OPENSTACK: "/opt/openstack",  # Writable, so that its bytecode is compiled once.
+        horizon.HOME: "/opt/horizon",
+        GUEST: "/opt/guest:ro",
         install.IMAGES: "/opt/images:ro",
         install.WHEELS: "/opt/wheels:ro",
     }

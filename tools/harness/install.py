@@ -3,8 +3,11 @@
 import inspect
 import os
 import re
+from collections.abc import Callable
+from functools import cache
 from pathlib import Path
 
+from harness import horizon
 from harness.paths import BUILD, CACHE, ROOT
 from harness.shell import each, once, run, step
 
@@ -30,7 +33,7 @@ HOST_PACKAGES = """
     python3-docker python3-cryptography python3-libvirt
     haproxy mariadb-server rabbitmq-server
     libvirt-daemon-system libvirt-clients qemu-system-x86 qemu-utils
-    virt-viewer xvfb xauth x11-apps netpbm
+    virt-viewer xvfb xauth x11-apps netpbm openbox xclip xdotool python3-gi gir1.2-gtk-3.0
 """
 OPENSTACK_PACKAGES = (
     "keystone==30.*", "nova==34.*", "openstack-placement==16.*", "glance==33.*", "neutron==29.*",
@@ -69,27 +72,35 @@ def everything() -> None:
     apt(*MACHINE_PACKAGES)
     recipe = (SUITE, BASE_PACKAGES, HOST_PACKAGES, MASKED, inspect.getsource(_rootfs))
     pins = (ROOT / "ansible/roles/kerbside_image/files/requirements.txt").read_text()
-    each(
-        lambda arguments: once(*arguments),
-        [
-            (ROOTFS, recipe, "Build the hosts' Debian tree", _rootfs),
-            (OPENSTACK, OPENSTACK_PACKAGES, "Install OpenStack", _openstack),
-            (WHEELS, pins, "Download Kerbside's wheels", lambda: _wheels(pins)),
-        ],
-    )
+    mirror()  # Before anything else has apt's lock.
+    jobs: list[Callable[[], object]] = [
+        lambda: once(ROOTFS, recipe, "Build the hosts' Debian tree", _rootfs),
+        lambda: once(OPENSTACK, OPENSTACK_PACKAGES, "Install OpenStack", _openstack),
+        lambda: once(WHEELS, pins, "Download Kerbside's wheels", lambda: _wheels(pins)),
+        lambda: apt("chromium"),
+        horizon.install,
+    ]
+    each(lambda job: job(), jobs)
 
 
-def _inside(script: str) -> None:
-    mounted = f'mount -t proc proc {ROOTFS}/proc && exec chroot {ROOTFS} sh -ec "$0"'
+@cache
+def mirror() -> str:
+    """The machine's own Debian mirror."""
+    listing = "apt-get", "indextargets", "--format", "$(REPO_URI)", "Label: Debian"
+    if not run(*listing):
+        run("apt-get", "update", check=False)
+    return run(*listing).split()[0]
+
+
+def inside(tree: Path, script: str) -> None:
+    mounted = f'mount -t proc proc {tree}/proc && exec chroot {tree} sh -ec "$0"'
     env = {"PATH": os.defpath + ":/usr/sbin:/sbin", "DEBIAN_FRONTEND": "noninteractive"}
     run("unshare", "--mount", "sh", "-c", mounted, script, env=env)
 
 
 def debootstrap(suite: str, tree: Path) -> None:
     """The smallest Debian, set to install packages quickly and to start none of them."""
-    run("apt-get", "update", check=False)
-    mirror = run("apt-get", "indextargets", "--format", "$(REPO_URI)", "Label: Debian").split()[0]
-    run("debootstrap", "--variant=minbase", suite, tree, mirror)
+    run("debootstrap", "--variant=minbase", suite, tree, mirror())
     (tree / "usr/sbin/policy-rc.d").write_text("#!/bin/sh\nexit 101\n")
     (tree / "usr/sbin/policy-rc.d").chmod(0o755)
     (tree / "etc/dpkg/dpkg.cfg.d/lab").write_text(
@@ -100,12 +111,13 @@ def debootstrap(suite: str, tree: Path) -> None:
 def _rootfs() -> None:
     debootstrap(SUITE, ROOTFS)
     install = "apt-get install -y --no-install-recommends {}; apt-get clean"
-    _inside("apt-get update; " + install.format(BASE_PACKAGES))
+    inside(ROOTFS, "apt-get update; " + install.format(BASE_PACKAGES))
     IMAGES.mkdir(exist_ok=True)
     bulk = ["--exclude", "./usr/share/[dlm][oa][cn]*", "--exclude", "./var/lib/apt"]
     run("tar", "-C", ROOTFS, *bulk, "-cf", IMAGES / "python.tar", ".")
-    _inside(install.format(" ".join(HOST_PACKAGES.split())))
-    _inside(
+    inside(ROOTFS, install.format(" ".join(HOST_PACKAGES.split())))
+    inside(
+        ROOTFS,
         f"""
         groupadd --gid 42400 kolla
         useradd --create-home stack
@@ -116,7 +128,7 @@ def _rootfs() -> None:
         systemctl disable podman-auto-update.service podman-auto-update.timer
         rm -f /etc/libvirt/qemu/networks/autostart/* /etc/apt/sources.list
         : >/etc/resolv.conf
-        """
+        """,
     )
     # The stand-ins borrow /usr from their host, so their image is little more than /etc.
     skeleton = [

@@ -6,6 +6,7 @@ from pathlib import Path
 ROOT = Path(__file__).resolve().parents[2]
 BUILD = ROOT / "build"
 STANDIN = ROOT / "tools/standin"
+GUEST = ROOT / "tools/guest"
 KOLLA = ROOT / "tools/kolla"
 
 LAB = BUILD / "lab"

@@ -17,8 +17,7 @@ from kayobe_kerbside.api import login
 # pixels of the grey of VGA's text.
 VIEW = """
 cd "$(mktemp -d)"
-cat >url
-curl --silent --show-error --fail --insecure --config url --output console.vv
+cat >console.vv
 xvfb-run --auto-servernum --server-args='-screen 0 720x400x24' sh -c '
     remote-viewer --kiosk --kiosk-quit=on-disconnect console.vv >viewer.log 2>&1 &
     for try in $(seq 40); do
@@ -70,7 +69,15 @@ def console_url(
     return str(reply.json()["remote_console"]["url"])
 
 
+def download(url: str) -> str:
+    return hosts.on("client", "curl", "-fsSk", "--config", "-", input=f'url = "{url}"\n')
+
+
 def picture(url: str) -> bytes:
+    return picture_of(download(url))
+
+
+def picture_of(console_file: str) -> bytes:
     """What remote-viewer shows, as a PNG. Fails unless the guest's grey text appears."""
-    hosts.on("client", "sh", "-ec", VIEW, input=f'url = "{url}"\n')
+    hosts.on("client", "sh", "-ec", VIEW, input=console_file)
     return (hosts.disk("client") / "root/console.png").read_bytes()

@@ -32,7 +32,7 @@
         tasks_from: loadbalancer
         apply:
           tags: [loadbalancer, haproxy]
-      loop: [mariadb, keystone, glance, neutron, nova, placement]
+      loop: [mariadb, keystone, glance, horizon, neutron, nova, placement]
       loop_control:
         loop_var: lab_api
 
@@ -88,6 +88,22 @@
 
     - name: Restart libvirt and nova-compute
       ansible.builtin.command: python3 /opt/standin/containers.py up nova_libvirt nova_compute
+      become: true
+      register: lab_started
+      changed_when: lab_started.stdout is truthy
+
+- name: Deploy Horizon
+  hosts: horizon:&deploying
+  gather_facts: false
+  tags: horizon
+  tasks:
+    - name: Write Horizon's config
+      ansible.builtin.import_role:
+        name: horizon
+        tasks_from: config
+
+    - name: Restart Horizon
+      ansible.builtin.command: python3 /opt/standin/containers.py up horizon
       become: true
       register: lab_started
       changed_when: lab_started.stdout is truthy

@@ -97,6 +97,18 @@ SERVICES = {
     "nova_scheduler": nova(
         "scheduler", "Starting scheduler node", ("scheduler", "filter_scheduler")
     ),
+    "horizon": Service(
+        command="sh /opt/standin/horizon.sh",
+        ready="curl -s -o /dev/null --max-time 60 http://$(hostname -i):8080/",
+        folders=("horizon",),
+        files={
+            **{
+                name: f"/etc/openstack-dashboard/local_settings.d/{name}"
+                for name in ("_9998-kolla-settings.py", "_9999-custom-settings.py")
+            },
+            "ca-certificates/root.crt": "/etc/ssl/certs/ca-certificates.crt",
+        },
+    ),
     "nova_libvirt": Service(
         command="sh /opt/standin/libvirt.sh",
         ready="virsh version",

@@ -58,6 +58,13 @@ all:
     # true serves the web UI on the public side too.
     kerbside_public_ui: false
 
+    # false leaves the action "Open desktop" out of Horizon.
+    kerbside_horizon_button: true
+
+    # Options of remote-viewer's for every console file, such as {fullscreen: true}, key bindings
+    # or a proxy.
+    kerbside_viewer_options: {}
+
     # The networks that may reach the front door.
     kerbside_client_cidrs: [0.0.0.0/0, "::/0"]
 

@@ -14,11 +14,13 @@ from keystoneauth1.identity import v3
 from keystoneauth1.session import Session
 from keystoneclient.v3.client import Client
 
+from ...wire import vv
 from .. import clouds, nova, settings
 from . import tables
 
 OPENSTACK_SECONDS = 15
-LOGIN_PROJECT = settings.options().login_project
+OPTIONS = settings.options()
+LOGIN_PROJECT = OPTIONS.login_project
 NO_DIRECT_FILE = (
     "Kerbside can't know that this instance still has the address that Nova last gave, so it makes"
     " no file that bypasses the proxy. Use the link Proxy, or ask Nova for a console."
@@ -41,6 +43,9 @@ def adapted() -> Callable[..., Any]:
     db.get_consoles = _without_canaries(db.get_consoles)
     direct = api.ConsolesDirectVirtViewer
     direct.get = api.verify_token(_not_for_nova(direct.get))
+    # Each console file is this text, filled in with the operator %.
+    lines = {key: value.replace("%", "%%") for key, value in OPTIONS.viewer_options.items()}
+    api.VIRTVIEWER_TEMPLATE = vv.changed(api.VIRTVIEWER_TEMPLATE, lines)
     return api.app  # type: ignore[no-any-return]
 
 

@@ -15,6 +15,7 @@ NAMES = {
     "kerbside.api": """
         app OPENSTACK_CLIENT KEYSTONE_V3 KEYSTONE_EXCEPTIONS KEYSTONE_CLIENT KEYSTONE_SESSION
         ConsolesDirectVirtViewer.get flask session_is_admin session_username verify_token
+        VIRTVIEWER_TEMPLATE
     """,
     "kerbside.config": """
         config.API_GRPC_WORKERS config.KEYSTONE_ACCESS_GROUP config.KEYSTONE_ADMIN_GROUP

@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from harness import hosts, install
+from harness import horizon, hosts, install
 from harness.paths import BUILD, CACHE, KOLLA
 from harness.releases import NEWEST
 from harness.shell import Failed, each, once, run, wait_until
@@ -20,7 +20,7 @@ IMAGES = """
     cron kolla-toolbox haproxy keepalived proxysql mariadb-server memcached rabbitmq
     keystone-api keystone-fernet keystone-ssh glance-api placement-api neutron-server
     nova-api nova-conductor nova-scheduler nova-compute nova-libvirt nova-ssh
-    nova-novncproxy nova-spicehtml5proxy
+    nova-novncproxy nova-spicehtml5proxy horizon
 """
 SUITE = "trixie"
 # What kolla-toolbox would take from Ansible Galaxy.
@@ -36,9 +36,14 @@ PLUGINS = """
     neutron-base-plugin-tap-as-a-service neutron-base-plugin-vpnaas-agent
     neutron-server-plugin-neutron-dynamic-routing
 """
+DASHBOARDS = """
+    blazar-dashboard cloudkitty-dashboard designate-dashboard fwaas-dashboard heat-dashboard
+    ironic-ui magnum-ui manila-ui masakari-dashboard mistral-dashboard neutron-vpnaas-dashboard
+    octavia-dashboard tacker-dashboard trove-dashboard watcher-dashboard
+"""
 PROJECTS = {
     pin.split("==")[0].removeprefix("openstack-"): pin
-    for pin in install.OPENSTACK_PACKAGES
+    for pin in (*install.OPENSTACK_PACKAGES, *horizon.RELEASES["newest"])
     if "==" in pin
 }
 
@@ -110,6 +115,7 @@ def _tool(version: str) -> None:
 
 def _config() -> Path:
     local = {f"{name}-base": next((SOURCES / name).iterdir()) for name in PROJECTS}
+    local["horizon"] = local.pop("horizon-base")
     local["openstack-base"] = local["kolla-toolbox"] = SOURCES / "requirements"
     local["kolla-toolbox-additions-collections"] = SOURCES / "ansible_collections"
     config = configparser.RawConfigParser()
@@ -129,7 +135,8 @@ def _config() -> Path:
         "template_override": str(KOLLA / "template-overrides.j2"),
     }
     config.read_dict({name: {"type": "local", "location": path} for name, path in local.items()})
-    config.read_dict({name: {"enabled": False} for name in PLUGINS.split()})
+    unused = *PLUGINS.split(), *(f"horizon-plugin-{name}" for name in DASHBOARDS.split())
+    config.read_dict({name: {"enabled": False} for name in unused})
     with (HOME / "kolla-build.conf").open("w") as file:
         config.write(file)
     return Path(file.name)

@@ -10,11 +10,12 @@
 #
 # The sets: front-door (the load balancers' VIPs), nodes (Kerbside's), hypervisors (those with
 # SPICE), balancers, monitors (Prometheus, where it runs), console-proxies (Nova's, where they
-# run), clients (kerbside_client_cidrs) and external (kerbside_external_addresses).
+# run), dashboards (Horizon, where it has the button), clients (kerbside_client_cidrs) and
+# external (kerbside_external_addresses).
 front-door:
   to: front-door
   ports: [api, secure, insecure]
-  from: [clients, monitors]
+  from: [clients, monitors, dashboards]
   close: true
 
 nodes:

@@ -1,0 +1,46 @@
+"""The button, in each table of instances. An instance's own page shows its row's actions too."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from django import urls
+from django.conf import settings
+from horizon import tables
+from openstack_dashboard import policy
+
+from .middleware import PATH
+
+RUNNING = ("ACTIVE", "RESCUE")
+
+
+class OpenDesktop(policy.PolicyTargetMixin, tables.LinkAction):  # type: ignore[misc]
+    name = "kerbside_desktop"
+    verbose_name = "Open desktop"
+    policy_rules = (("compute", "os_compute_api:os-remote-consoles"),)
+
+    def allowed(self, request: Any, instance: Any = None) -> bool:
+        """Only a console's request would tell whether it has SPICE, so the click says that."""
+        return instance.status in RUNNING and not is_going(instance)
+
+    def get_link_url(self, datum: Any = None) -> str:
+        return f"{settings.WEBROOT}{PATH}{datum.id}/"
+
+
+def is_going(instance: Any) -> bool:
+    return getattr(instance, "OS-EXT-STS:task_state", None) == "deleting"
+
+
+def add() -> None:
+    # This loads the panels in Horizon's own order, and the site's customization after them.
+    urls.reverse("horizon:project:instances:index")
+    from openstack_dashboard.dashboards.admin.instances.tables import AdminInstancesTable
+    from openstack_dashboard.dashboards.project.instances.tables import InstancesTable
+
+    # The first is the button that shows. Opening a console takes it from its user, so an
+    # administrator finds it only in the menu.
+    for table, place in ((InstancesTable, 0), (AdminInstancesTable, -1)):
+        actions = list(table._meta.row_actions)
+        actions.insert(place, OpenDesktop)
+        table.base_actions[OpenDesktop.name] = OpenDesktop()
+        table._meta.row_actions = tuple(actions)

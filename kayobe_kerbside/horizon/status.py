@@ -1,0 +1,39 @@
+"""Tells validation whether the button is there, and whether Kerbside can be reached from here."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from django.conf import settings
+from django.http import JsonResponse
+
+from ..wire import handout
+from ..wire.scrub import one_line
+from ..wire.sockets import Fault
+from . import door
+
+
+def answer(request: Any, fault: str) -> Any:
+    """Only to a caller on Horizon's own host: None for one that came through a load balancer."""
+    if "X-Forwarded-For" in request.headers or not _is_local(request):
+        return None
+    return JsonResponse(
+        {
+            "stamp": settings.KERBSIDE_DOOR["stamp"],
+            "fault": one_line(fault),
+            "door": _door_fault(),
+        }
+    )
+
+
+def _is_local(request: Any) -> bool:
+    return request.META["REMOTE_ADDR"] in settings.KERBSIDE_DOOR["hosts"]
+
+
+def _door_fault() -> str:
+    """With no token, Kerbside itself answers 401."""
+    try:
+        status, _ = handout.ask(settings.KERBSIDE_DOOR["inside"], door.trust(), door.SECONDS)
+    except Fault as fault:
+        return fault.detail
+    return "" if status == 401 else f"it answered {status}"

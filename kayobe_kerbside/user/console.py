@@ -1,0 +1,97 @@
+"""From an instance's name to its console file, with the user's own login, CAs and web proxy."""
+
+import os
+import urllib.request
+from pathlib import Path
+from typing import Any, NamedTuple
+from urllib.parse import urlsplit
+
+import certifi
+from keystoneauth1.exceptions import ClientException
+from openstack import exceptions
+
+from kayobe_kerbside.onhost import probe
+from kayobe_kerbside.user import words
+from kayobe_kerbside.wire import handout, tls, vv
+from kayobe_kerbside.wire.scrub import one_line
+from kayobe_kerbside.wire.sockets import Fault
+
+SECONDS = 10
+
+
+class Fetched(NamedTuple):
+    name: str
+    text: str
+    proxy: str  # The web proxy that it came through, if any.
+
+
+def fetch(cloud: Any, wanted: str) -> Fetched:
+    name, url = _ask_nova(cloud, wanted)
+    verify, proxy = cloud.session.verify, _proxy_for(url)
+    ca = _authorities(verify) if verify else ""
+    try:
+        context = tls.trusting(ca, system=True, check_name=True) if verify else tls.unverified()
+        return Fetched(name, handout.download(url, context, SECONDS, name), proxy)
+    except Fault as fault:
+        if proxy:
+            raise words.through_proxy(fault.detail) from None
+        last = probe.probe(url, ca=ca, verify=bool(verify), log_in=False, timeout=SECONDS)[-1]
+        raise words.diagnosis(last) if last["fault"] else words.passing(fault.detail) from None
+
+
+def reachable(fetched: Fetched) -> str:
+    """The file, once a viewer is known to get through. One that doesn't only says that it can't."""
+    if vv.options(fetched.text).get("proxy") or os.environ.get("SPICE_PROXY"):
+        return fetched.text
+    last = probe.probe_file(fetched.text, timeout=SECONDS)[-1]
+    if last["fault"] in ("unresolved", "refused", "dropped") and fetched.proxy:
+        return vv.changed(fetched.text, {"proxy": fetched.proxy})
+    if last["fault"]:
+        raise words.diagnosis(last)
+    return fetched.text
+
+
+def _ask_nova(cloud: Any, wanted: str) -> tuple[str, str]:
+    try:
+        server = _find(cloud.compute, wanted)
+        handout.check_state(server.name, server.status)
+        # With --debug, the reply and its token would be logged.
+        reply = cloud.compute.post(
+            f"/servers/{server.id}/remote-consoles",
+            json=handout.REQUEST,
+            microversion=handout.MICROVERSION,
+            log=False,
+        )
+    except exceptions.HttpException as error:
+        raise handout.refusal(error.status_code or 500, "") from None
+    except (ClientException, exceptions.SDKException) as error:
+        raise handout.nova_is_silent(one_line(str(error))) from None
+    if not reply.ok:
+        raise handout.refusal(reply.status_code, reply.text)
+    return server.name, reply.json()["remote_console"]["url"]
+
+
+def _find(compute: Any, wanted: str) -> Any:
+    """Nova takes a name for a regular expression, and the client for a part of a URL."""
+    if words.is_uuid(wanted):
+        with_that_id = compute.find_server(wanted, ignore_missing=True)
+        found = [with_that_id] if with_that_id else []
+    else:
+        pattern = "".join(c if c.isascii() and c.isalnum() else ".*" for c in wanted)
+        found = [server for server in compute.servers(name=pattern) if server.name == wanted]
+    if len(found) != 1:
+        raise words.not_one(wanted, [server.id for server in found])
+    return found[0]
+
+
+def _authorities(verify: bool | str) -> str:
+    """Those that the client trusts for the cloud's APIs."""
+    bundle = os.environ.get("REQUESTS_CA_BUNDLE") or os.environ.get("CURL_CA_BUNDLE")
+    path = Path(verify if isinstance(verify, str) else bundle or certifi.where())
+    files = filter(Path.is_file, path.iterdir()) if path.is_dir() else [path]
+    return "\n".join(file.read_text("utf-8", errors="replace") for file in files)
+
+
+def _proxy_for(url: str) -> str:
+    scheme, host = urlsplit(url)[:2]
+    return "" if urllib.request.proxy_bypass(host) else urllib.request.getproxies().get(scheme, "")

@@ -1,0 +1,57 @@
+"""What went wrong, for someone who can't mend the cloud but can tell its operator."""
+
+import re
+
+from kayobe_kerbside.checks import faults
+from kayobe_kerbside.onhost.probe import Attempt
+from kayobe_kerbside.wire.handout import NoConsole, title
+
+_NETWORK = (
+    "This computer can't reach the cloud's desktop service. Check that you are on a network or VPN"
+    " that may."
+)
+_DOWN = "The cloud's desktop service is not working. Try again in a minute."
+# For the checks whose cause may be on the user's side.
+_ADVICE = {
+    "door.name": _NETWORK,
+    "door.port": _NETWORK,
+    "door.plaintext": _NETWORK,
+    "door.secure": _NETWORK,
+    "door.tls": (
+        "This computer doesn't trust the cloud's desktop service. Name the cloud's CA as cacert in"
+        " clouds.yaml, or in OS_CACERT."
+    ),
+}
+
+
+def diagnosis(step: Attempt) -> NoConsole:
+    """The second line is what ``kayobe-kerbside check`` says."""
+    id, summary, _ = faults.judge(step)
+    advice = _DOWN if step["fault"] == "closed" else _ADVICE.get(id, _DOWN)
+    return NoConsole(f"{advice}\nIf that doesn't help, tell your operator this. {id}: {summary}")
+
+
+def passing(detail: str) -> NoConsole:
+    return NoConsole(f"{_DOWN} It failed once ({detail}).")
+
+
+def through_proxy(detail: str) -> NoConsole:
+    return NoConsole(
+        f"No console file came through your web proxy ({detail}). If the cloud is on your own"
+        " network, add its name to no_proxy. Otherwise tell your operator."
+    )
+
+
+def not_one(wanted: str, ids: list[str]) -> NoConsole:
+    if ids:
+        return NoConsole(
+            f"Several instances are named {title(wanted)}. Give one of these IDs: {', '.join(ids)}."
+        )
+    return NoConsole(
+        f"No instance in this project and region has the name or ID '{title(wanted)}'. See"
+        " openstack server list."
+    )
+
+
+def is_uuid(text: str) -> bool:
+    return bool(re.fullmatch(r"[0-9a-fA-F]{8}(-[0-9a-fA-F]{4}){3}-[0-9a-fA-F]{12}", text))

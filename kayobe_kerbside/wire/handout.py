@@ -1,0 +1,115 @@
+"""Gets a console file for a person. Horizon's button and ``openstack console open`` share this."""
+
+from __future__ import annotations
+
+import http.client
+import re
+import ssl
+import urllib.error
+import urllib.request
+from collections.abc import Mapping
+from typing import Any
+
+from . import vv
+from .scrub import one_line
+from .sockets import Fault
+
+MICROVERSION = "2.99"
+REQUEST = {"remote_console": {"protocol": "spice", "type": "spice-direct"}}
+VIEWERS = {
+    "Linux": "Install the package virt-viewer from your distribution.",
+    "Windows": "Install virt-viewer from https://virt-manager.org/download.",
+    "macOS": "Install virt-viewer with MacPorts: sudo port install virt-viewer.",
+}
+
+# What a user is to do, for each state of Nova's in which there is no screen.
+_NO_SCREEN = {
+    "SHUTOFF": "is off. Start it",
+    "SUSPENDED": "is suspended. Resume it",
+    "SHELVED": "is shelved. Unshelve it",
+    "SHELVED_OFFLOADED": "is shelved. Unshelve it",
+    "BUILD": "is still being built. Wait until it is active",
+    "MIGRATING": "is moving to another host. Wait until it is active",
+    "RESIZE": "is being resized. Wait until that has ended",
+    "REBUILD": "is being rebuilt. Wait until it is active",
+    "HARD_REBOOT": "is rebooting. Wait until it is active",
+}
+_NAME_BYTES = 200  # Most file systems allow 255, and a browser may add a number.
+_WINDOWS_DEVICE = re.compile(r"(con|prn|aux|nul|com\d|lpt\d) *(\.|$)", re.IGNORECASE)
+
+
+class NoConsole(Exception):
+    """Why not, in whole sentences for a user. It never holds a token."""
+
+
+def check_state(name: str, status: str) -> None:
+    if status in _NO_SCREEN:
+        raise NoConsole(f"The instance {title(name)} {_NO_SCREEN[status]}, and then try again.")
+
+
+def refusal(status: int, text: str) -> NoConsole:
+    """For an error that Nova gave in place of an instance or of its console."""
+    if "type spice-direct" in text or status == 501:
+        return NoConsole(
+            "This instance is on a host without SPICE, so it has no desktop console. Ask your"
+            " cloud's operator to move it."
+        )
+    if "type spice" in text:
+        return NoConsole(
+            "This instance was started without a desktop console. A hard reboot gives it one, so"
+            " save your work in it first."
+        )
+    known = {
+        401: "Your login has expired. Log in again.",
+        403: "You may not open this instance's console. That usually takes the role member.",
+        404: "There is no such instance in this project and region.",
+        406: "This region of the cloud is too old to offer desktop consoles.",
+        409: "This instance is not running, or is busy. Try again once it is active.",
+    }
+    return NoConsole(known.get(status) or nova_is_silent(f"it answered {status}").args[0])
+
+
+def nova_is_silent(how: str) -> NoConsole:
+    return NoConsole(f"Nova gave no console ({how}). Try again, or tell your cloud's operator.")
+
+
+def ask(
+    url: str,
+    context: ssl.SSLContext,
+    seconds: float,
+    headers: Mapping[str, str] | None = None,
+    body: bytes | None = None,
+) -> tuple[int, str]:
+    """The status and the text of one reply. Unlike requests, urllib logs no URL at any level."""
+    opener = urllib.request.OpenerDirector()  # With no handler for redirects, files or FTP.
+    handlers: list[Any] = [urllib.request.ProxyHandler(), urllib.request.UnknownHandler()]
+    for each in (*handlers, urllib.request.HTTPHandler(), urllib.request.HTTPSHandler(0, context)):
+        opener.add_handler(each)
+    try:
+        with opener.open(
+            urllib.request.Request(url, body, dict(headers or {})), None, seconds
+        ) as r:
+            return r.status, r.read(vv.MAX_SIZE + 1).decode(errors="replace")
+    except (OSError, ValueError, http.client.HTTPException) as error:
+        reason = error.reason if isinstance(error, urllib.error.URLError) else error
+        raise Fault("closed", one_line(str(reason))) from None
+
+
+def download(url: str, context: ssl.SSLContext, seconds: float, name: str) -> str:
+    """The file behind a console's URL, with the instance's name on its window. Raises ``Fault``."""
+    status, text = ask(url, context, seconds)
+    if status != http.client.OK:
+        raise Fault("not-vv", f"Kerbside answered {status}")
+    vv.parse(text)
+    return vv.changed(text, {"title": title(name)})
+
+
+def title(name: str) -> str:
+    return " ".join("".join(c if c.isprintable() else " " for c in name).split()) or "desktop"
+
+
+def file_name(name: str) -> str:
+    """One that every system takes, and that is neither hidden nor an option."""
+    stem = re.sub(r'[\\/:*?"<>|%]', "_", title(name)).encode()[:_NAME_BYTES].decode(errors="ignore")
+    stem = stem.strip(" .-") or "desktop"
+    return f"{'_' if _WINDOWS_DEVICE.match(stem) else ''}{stem}.vv"

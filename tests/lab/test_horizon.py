@@ -1,0 +1,135 @@
+"""The action "Open desktop", in the real Horizon on the settings that Kolla generated."""
+
+import re
+import time
+
+import pytest
+import requests
+from harness import cloud, horizon, hosts, network, staff
+from harness.shell import wait_until
+
+from kayobe_kerbside.plan.horizon import FILE
+from kayobe_kerbside.wire import vv
+from tests.support import clicking
+from tests.support.lab import PASSWORD, statuses
+
+slow = pytest.mark.slow
+SETTINGS = f"/etc/kolla/horizon/{FILE}"
+
+
+def page_of(lab, name):
+    return horizon.log_in(lab.enter_context(horizon.browser()), name, PASSWORD)
+
+
+def buttons(page):
+    page.goto(horizon.INSTANCES)
+    return page.get_by_role("link", name="Open desktop").count()
+
+
+def told(page, server):
+    """What one who has been here before reads, after following the button's link."""
+    page.goto(f"{horizon.URL}/kerbside/desktop/{server.id}/?file")
+    assert page.url == horizon.INSTANCES
+    return page.inner_text(".messages")
+
+
+def restart(lab, *nodes):
+    for node in nodes or hosts.CONTROLLERS:
+        lab.on(node, "docker rm --force horizon")
+        cloud.standin(node, "up", "horizon")
+    time.sleep(5)  # HAProxy takes it back.
+
+
+def test_one_click_opens_the_guest_and_no_log_has_the_token(lab):
+    clicking.opens_the_guest(lab)
+    for node in hosts.CONTROLLERS:
+        log = lab.on(node, "docker logs horizon 2>&1")
+        assert not re.search("token=|Traceback", log)
+
+
+@slow
+def test_the_same_in_the_oldest_horizon(lab):
+    lab.callback(restart, lab)
+    for node in hosts.CONTROLLERS:
+        lab.on(node, "echo oldest >/var/lib/lab/horizon")
+        lab.callback(lab.on, node, "rm /var/lib/lab/horizon")
+    restart(lab)
+    assert "/oldest/" in lab.on("controller0", "docker top horizon")
+    clicking.opens_the_guest(lab)
+
+
+def test_whoever_may_not_have_the_console_gets_no_button_and_no_file(lab):
+    server = lab.enter_context(staff.member("desk")).server
+    identity = lab.admin.identity
+    reader = identity.find_role("reader")
+    identity.assign_project_role_to_user(server.project_id, lab.user("reader"), reader)
+    lab.member("others")
+    browser = lab.enter_context(horizon.browser())
+    for name, said in {"reader": "You may not", "others-member": "no such instance"}.items():
+        page = horizon.log_in(browser, name, PASSWORD)
+        assert buttons(page) == 0
+        assert said in told(page, server)
+    link = f"{horizon.URL}/kerbside/desktop/{server.id}/"
+    assert "/auth/login/" in requests.get(link, timeout=30).url
+    assert requests.get(f"{horizon.URL}/kerbside/desktop/status/", timeout=30).status_code == 404
+
+
+@slow
+def test_an_instance_that_is_off_and_a_dead_kerbside_each_get_a_sentence(lab):
+    member = lab.enter_context(staff.member("<i>desk"))
+    page = page_of(lab, member.name)
+    with lab.scope() as outage:
+        outage.nft("controller0", f"ip daddr {network.internal('vip')} tcp dport 13002 drop")
+        start = time.monotonic()
+        assert "desktop service doesn't answer" in told(page, member.server)
+        print(f"Told after {time.monotonic() - start:.1f} s")
+    with lab.scope() as shut_out:
+        rule = f"ip saddr {network.internal('controller1')} ip daddr {network.internal('vip')}"
+        shut_out.nft("controller0", f"{rule} tcp dport 13002 reject with tcp reset")
+        found = statuses(lab.validate("-e", "kerbside_canary=false"), "horizon.button")
+        assert found == {"controller0": "pass", "controller1": "fail"}
+    member.cloud.compute.stop_server(member.server)
+    wait_until(lambda: member.server.fetch(member.cloud.compute).status == "SHUTOFF", "the stop")
+    assert buttons(page) == 0
+    assert "The instance <i>desk is off. Start it" in told(page, member.server)
+
+
+@slow
+@pytest.mark.parametrize(
+    ("old", "new", "status"),
+    [
+        ("class Desktops:", "class Desktops((:", "warn"),
+        ("instances.tables import InstancesTable", "instances.tables import Renamed", "fail"),
+    ],
+    ids=["a syntax error", "an unknown Horizon"],
+)
+def test_a_fault_of_ours_costs_the_button_and_nothing_else(lab, old, new, status):
+    member = lab.enter_context(staff.member("desk"))
+    lab.callback(restart, lab)
+    for node in hosts.CONTROLLERS:
+        lab.edit(node, SETTINGS, old, new)
+    restart(lab)
+    page = page_of(lab, member.name)
+    assert (buttons(page), "desk" in page.inner_text("#instances")) == (0, True)
+    report = lab.validate("-e", "kerbside_canary=false")
+    assert statuses(report, "horizon.button") == dict.fromkeys(hosts.CONTROLLERS, status)
+    assert "Open desktop" in lab.on("controller0", "docker logs horizon 2>&1")
+
+
+@slow
+def test_a_sites_own_settings_and_viewer_options_hold_and_one_setting_turns_it_off(lab):
+    member = lab.enter_context(staff.member("desk"))
+    lab.callback(lab.reconfigure, "horizon,kerbside")
+    lab.write("kolla/config/horizon/_9999-custom-settings.py", "SITE_BRANDING = 'Our cloud'\n")
+    lab.set(kerbside_viewer_options={"fullscreen": "yes", "usb-filter": "100%s"})
+    lab.reconfigure("horizon,kerbside")
+    page = page_of(lab, member.name)
+    assert "Our cloud" in page.title()
+    options = vv.options(horizon.click(page)[1])
+    assert (options["fullscreen"], options["usb-filter"]) == ("1", "100%s")
+
+    lab.set(kerbside_horizon_button=False)
+    lab.reconfigure("horizon")
+    assert "kerbside" not in lab.on("controller0", f"cat {SETTINGS}")
+    time.sleep(5)
+    assert buttons(page) == 0

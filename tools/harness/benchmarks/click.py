@@ -1,0 +1,84 @@
+"""What Horizon's action "Open desktop" costs."""
+
+import csv
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from statistics import median
+
+import requests
+
+from harness import cloud, horizon, hosts, staff, user
+from harness.benchmarks import Result, timed
+
+ROUNDS = 25
+_SETTINGS = "etc/kolla/horizon/_9998-kolla-settings.py"
+_APIS = ("keystone", "nova", "glance", "neutron", "placement")
+_STATS = """
+import socket
+sock = socket.socket(socket.AF_UNIX)
+sock.connect("/var/lib/docker/volumes/haproxy_socket/_data/haproxy.sock")
+sock.sendall(b"show stat\\n")
+print(sock.makefile().read())
+"""
+
+
+def one_click() -> Iterator[Result]:
+    with user.inside(), staff.member("desk") as member, horizon.browser() as browser:
+        page = horizon.log_in(browser, member.name, staff.PASSWORD)
+        session = requests.Session()
+        session.cookies.update({each["name"]: each["value"] for each in page.context.cookies()})
+        page.close()
+
+        def clicked() -> None:
+            link = f"{horizon.URL}/kerbside/desktop/{member.server.id}/"
+            session.get(link, timeout=30).headers["Content-Disposition"]
+
+        def direct() -> None:
+            url = user.console_url(member.cloud, member.server.id)
+            requests.get(url, timeout=30).raise_for_status()
+
+        rounds = [(timed(clicked), timed(direct)) for _ in range(ROUNDS)]
+        ours, theirs = map(median, zip(*rounds, strict=True))
+        detail = f"medians of {ROUNDS}: {ours:.3f} s against {theirs:.3f} s"
+        yield Result("Click to file / asking Nova and Kerbside", ours / theirs, 1.5, detail)
+
+        with_ours = _calls_for_the_list(session)
+        with _no_button():
+            without = _calls_for_the_list(session)
+        detail = f"{with_ours} against {without}"
+        yield Result("API calls for the list / with no button", with_ours / without, 1, detail)
+
+
+def _calls_for_the_list(session: requests.Session) -> int:
+    """As HAProxy counts them. The lab's own services don't go through it."""
+
+    def so_far() -> int:
+        rows = csv.DictReader(hosts.on("controller0", "python3", "-c", _STATS).splitlines())
+        apis = (row for row in rows if row["# pxname"].startswith(_APIS))
+        return sum(int(row["req_tot"]) for row in apis if row["svname"] == "FRONTEND")
+
+    counts = []
+    for _ in range(6):  # Each worker's first time costs more.
+        before = so_far()
+        session.get(horizon.INSTANCES, timeout=60).raise_for_status()
+        counts.append(so_far() - before)
+    return min(counts)
+
+
+@contextmanager
+def _no_button() -> Iterator[None]:
+    files = {node: hosts.disk(node) / _SETTINGS for node in hosts.CONTROLLERS}
+    texts = {node: file.read_text() for node, file in files.items()}
+
+    def put(until: str) -> None:
+        for node, file in files.items():
+            file.write_text(texts[node].split(until)[0])
+            cloud.standin(node, "up", "horizon")
+        time.sleep(5)  # HAProxy takes it back.
+
+    try:
+        put(until="# Written by the kerbside mixin")
+        yield
+    finally:
+        put(until="\0")

@@ -1,0 +1,78 @@
+"""A small Debian guest with X and the SPICE agent, made of Debian's own packages."""
+
+import inspect
+import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+from harness import install, staff
+from harness.paths import CACHE, GUEST
+from harness.shell import once, run, wait_until
+
+HOME = CACHE / "guest"
+PACKAGES = """
+    linux-image-amd64 udev kmod spice-vdagent xserver-xorg-core xserver-xorg-input-libinput xinit
+    x11-xserver-utils x11-utils x11-apps openbox xterm fonts-dejavu-core xclip xdotool alsa-utils
+    procps
+"""
+SIZE = {"vcpus": 1, "ram": 768, "disk": 2}
+# The manual recommends each of these.
+PROPERTIES = {
+    "hw_video_model": "virtio",
+    "hw_sound_model": "ich9",
+    "hw_usb_model": "qemu-xhci",
+    "hw_redirected_usb_ports": "2",
+}
+_INSTALL = """
+mkdir -p /etc/initramfs-tools/conf.d
+echo MODULES=list >/etc/initramfs-tools/conf.d/small
+apt-get update
+apt-get install -y --no-install-recommends initramfs-tools
+printf '%s\\n' virtio_pci virtio_blk ext4 >>/etc/initramfs-tools/modules
+apt-get install -y --no-install-recommends {}
+apt-get clean
+"""
+
+
+def build() -> None:
+    install.apt("e2fsprogs")
+    tree = HOME / "tree"
+
+    def debian() -> None:
+        install.debootstrap(install.SUITE, tree)
+        install.inside(tree, _INSTALL.format(" ".join(PACKAGES.split())))
+
+    def disk() -> None:
+        shutil.copy(GUEST / "init", tree / "sbin/init")
+        shutil.copy(GUEST / "session", tree / "root/session")
+        run("mke2fs", "-t", "ext4", "-d", tree, HOME / "disk/raw", "1200M")
+
+    recipe = PACKAGES, _INSTALL, inspect.getsource(install.debootstrap)
+    once(tree, recipe, "Build a Debian desktop", debian)
+    scripts = [(GUEST / name).read_text() for name in ("init", "session")]
+    once(HOME / "disk", (recipe, scripts), "Make its disk", disk)
+
+
+@contextmanager
+def booted(instance: str, **changes: str) -> Iterator[staff.Member]:
+    """Nova starts its kernel directly, so the disk needs no boot loader."""
+    kernel, ramdisk = (next(HOME.glob(f"tree/boot/{name}-*")) for name in ("vmlinuz", "initrd.img"))
+    with (
+        staff.upload("kernel", data=kernel.read_bytes()) as kernel_id,
+        staff.upload("ramdisk", data=ramdisk.read_bytes()) as ramdisk_id,
+        (HOME / "disk/raw").open("rb") as disk,
+        staff.upload(
+            "Debian desktop", data=disk, kernel_id=kernel_id, ramdisk_id=ramdisk_id,
+            meta=PROPERTIES | changes,
+        ) as image,
+        staff.member(instance, image, SIZE) as member,
+    ):  # fmt: skip
+        wait_until(lambda: "desktop is ready" in serial(member), "the guest's desktop", 300)
+        yield member
+
+
+def serial(member: staff.Member) -> str:
+    """What the guest has written to its serial port, which doesn't pass through SPICE."""
+    compute: Any = member.cloud.compute
+    return str(compute.get_server_console_output(member.server, length=200)["output"])
