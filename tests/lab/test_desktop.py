@@ -1,4 +1,4 @@
-"""A Debian desktop in ``remote-viewer``, through the front door. ``docs/guests.rst`` rests on it."""
+"""A Debian desktop in ``remote-viewer``, through the front door, as the manual describes it."""
 
 import hashlib
 import re

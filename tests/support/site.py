@@ -181,6 +181,9 @@ def healthy_cloud(plan):
         _deploy_node(plan, cloud[host])
     for host in plan.parts.balancers:
         _deploy_balancer(plan, cloud[host])
+    for host in plan.button.hosts:
+        stamp = plan.button.door["stamp"]
+        cloud[host]["button"] = {"silence": "", "stamp": stamp, "fault": "", "door": ""}
     for row in plan.firewall:
         for host in row.hosts:
             cloud[host]["firewall"] = {"running": True, "added": [], "removed": [], "kept": 0}

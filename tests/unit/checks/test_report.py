@@ -4,7 +4,7 @@ from typing import get_args
 
 import pytest
 
-from kayobe_kerbside.checks import door, validation
+from kayobe_kerbside.checks import door, faults, validation
 from kayobe_kerbside.checks.catalog import CATALOG
 from kayobe_kerbside.checks.report import Report, failed, passed, skipped, warned
 from kayobe_kerbside.onhost import probe
@@ -29,6 +29,7 @@ FAULTS = {
     "balancer.config": (NODE, "survey", "haproxy", "running", {"stamp": "old"}),
     "balancer.proxysql": (NODE, "survey", "proxysql", "running", None),
     "balancer.node": (NODE, "reach", "10.0.0.11 5898", "refused"),
+    "horizon.button": (NODE, "button", "fault", "ImportError"),
     "nova.spice": (HYPERVISOR, *NOVA, "generated", nova.ENABLED, "false"),
     "nova.base-url": (HYPERVISOR, *NOVA, "generated", nova.BASE_URL, "http://x"),
     "nova.console-address": (HYPERVISOR, *NOVA, "generated", nova.ADDRESS, "10.0.0.13"),
@@ -141,6 +142,8 @@ def test_a_rule_that_one_balancer_lacks_is_the_one_cause_of_a_shut_door(plan):
         ("kerbside.restart", (NODE, "survey", "owed", ["kerbside.ini"])),
         ("kerbside.proxy", (NODE, "node", "health", "draining")),
         ("kerbside.logs", (NODE, "node", "log_free", 0)),
+        ("horizon.button", (NODE, "button", "silence", "connection refused")),
+        ("horizon.button", (NODE, "button", "stamp", "")),
         ("firewall.rules", (HYPERVISOR, "firewall", "running", False)),
         ("host.reachable", (HYPERVISOR, {"error": "no route"})),
         ("host.reachable", (NODE, {"error": "no route"})),
@@ -263,7 +266,7 @@ def test_any_fault_of_a_walk_is_one_failure_and_nothing_after_it_passes(step):
 
 
 def test_no_pattern_for_a_walks_fault_is_hidden_by_an_earlier_one():
-    for pattern, (id, meaning, _) in door.FAULTS.items():
+    for pattern, (id, meaning, _) in faults.FAULTS.items():
         report = walk(*pattern.replace("*", "other").split(" ", 2))
         [failure] = [check for check in report.checks if check.status == "fail"]
         assert (failure.id, failure.summary[: len(meaning)]) == (id, meaning)

@@ -180,7 +180,7 @@ def test_rules_follow_nodes_and_balancers_that_are_not_controllers(tmp_path):
         groups={"network": ["edge0"], "kerbside": ["vdi0"]},
         kerbside_client_cidrs="203.0.113.0/24, 2001:db8::/32",
     )
-    door = "on edge0; TCP 5898, 5899, 13002; from 203.0.113.0/24; closed to all others"
+    door = "on edge0; TCP 5898, 5899, 13002; from 10.0.0.10, 203.0.113.0/24; closed to all others"
     assert firewall.as_text(found) == [
         f"front-door: to 10.0.0.2 {door}",
         f"front-door: to 192.0.2.2 {door}",
