@@ -44,7 +44,7 @@ def check(report: Report, steps: list[Attempt], host: str = "", hypervisor: str 
 
 
 def _fault(step: Attempt) -> tuple[str, Verdict]:
-    id, summary, fix = faults.judge(step)
+    id, summary, fix = faults.judge(step["step"], step["fault"], step["detail"])
     return id, failed(summary, fix)
 
 

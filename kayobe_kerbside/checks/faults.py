@@ -2,7 +2,6 @@
 
 from fnmatch import fnmatch
 
-from kayobe_kerbside.onhost.probe import Attempt
 from kayobe_kerbside.problems import playbook
 
 _REDEPLOY = f"Run {playbook('deploy')}"
@@ -193,8 +192,8 @@ FAULTS = {
 }
 
 
-def judge(step: Attempt) -> tuple[str, str, str]:
+def judge(step: str, fault: str, detail: str) -> tuple[str, str, str]:
     """For a step with a fault: the check that fails, its summary, and the fix."""
-    seen = f"{step['step']} {step['fault']} {step['detail']}"
+    seen = f"{step} {fault} {detail}"
     id, meaning, fix = next(answer for pattern, answer in FAULTS.items() if fnmatch(seen, pattern))
-    return id, f"{meaning} ({step['fault']}: {step['detail']})", fix
+    return id, f"{meaning} ({fault}: {detail})", fix

@@ -30,9 +30,9 @@ def _judge(plan: Plan, status: Status) -> Verdict:
         return warned("Horizon doesn't run the current action Open desktop", fix)
     if status["door"]:
         what = f"Horizon gets no answer from {plan.button.door['inside']}: {status['door']}"
-        fix = (
-            f"Run {playbook('firewall')}, with dashboards among the sources of the row front-door."
-            " For a certificate that isn't trusted, check Kolla's openstack_cacert"
-        )
-        return failed(what, fix)
+        ca = "For a certificate that isn't trusted, check Kolla's openstack_cacert"
+        if not plan.door.balanced:  # The way there is the site's own.
+            return warned(what, f"Let it through, or set kerbside_horizon_button: false. {ca}")
+        row = "with dashboards among the sources of the row front-door"
+        return failed(what, f"Run {playbook('firewall')}, {row}. {ca}")
     return passed("Horizon has the action Open desktop, and reaches Kerbside")

@@ -125,5 +125,9 @@ def _read(path: Path | None) -> str:
             return file.read(4 * vv.MAX_SIZE).decode("utf-8-sig", errors="replace")
     except OSError as error:
         fix = "give a file that you can read. A URL starts with http:// or https://"
+        if path and path.suffix == ".vv" and not path.exists():
+            fix = (
+                "a viewer deletes the file that it opens, so use --server with the instance's name"
+            )
         where = one_line(str(path).partition("?")[0])
         raise Refused(Problem(str(error.strerror), where, fix)) from None

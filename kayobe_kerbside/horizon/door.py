@@ -4,10 +4,11 @@ from __future__ import annotations
 
 import ssl
 from functools import cache
+from pathlib import Path
 
 from django.conf import settings
 
-from ..wire import tls
+from ..wire import handout, tls
 
 SECONDS = 5
 
@@ -19,12 +20,17 @@ def from_here(url: str) -> str:
     return f"{door['inside']}?{query}" if base == door["public"] else url
 
 
+def web(seconds: float = SECONDS) -> handout.Web:
+    """With no web proxy, which is no way to the cloud's own APIs."""
+    return handout.Web(_trust(), seconds)
+
+
 @cache
-def trust() -> ssl.SSLContext:
-    """As Horizon trusts the cloud's APIs."""
+def _trust() -> ssl.SSLContext:
+    """As Horizon trusts the cloud's APIs. It too misses its CAs only when it needs them."""
     if settings.OPENSTACK_SSL_NO_VERIFY:
         return tls.unverified()
-    context = tls.trusting("", system=True, check_name=True)
-    if settings.OPENSTACK_SSL_CACERT:
-        context.load_verify_locations(settings.OPENSTACK_SSL_CACERT)
+    context, ca = tls.trusting("", system=True, check_name=True), settings.OPENSTACK_SSL_CACERT
+    if ca and Path(ca).exists():
+        context.load_verify_locations(**{"capath" if Path(ca).is_dir() else "cafile": ca})
     return context

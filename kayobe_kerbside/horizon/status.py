@@ -7,7 +7,6 @@ from typing import Any
 from django.conf import settings
 from django.http import JsonResponse
 
-from ..wire import handout
 from ..wire.scrub import one_line
 from ..wire.sockets import Fault
 from . import door
@@ -33,7 +32,7 @@ def _is_local(request: Any) -> bool:
 def _door_fault() -> str:
     """With no token, Kerbside itself answers 401."""
     try:
-        status, _ = handout.ask(settings.KERBSIDE_DOOR["inside"], door.trust(), door.SECONDS)
+        status, _ = door.web().ask(settings.KERBSIDE_DOOR["inside"])
     except Fault as fault:
         return fault.detail
     return "" if status == 401 else f"it answered {status}"

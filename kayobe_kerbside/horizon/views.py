@@ -74,9 +74,9 @@ def _console(request: Any, instance: str) -> tuple[str, str]:
     console = _nova(request, f"servers/{instance}/remote-consoles", handout.REQUEST)
     url = door.from_here(console["remote_console"]["url"])
     try:
-        return server["name"], handout.download(url, door.trust(), door.SECONDS, server["name"])
+        return server["name"], door.web().download(url, server["name"])
     except Fault as fault:
-        LOG.warning("No console file came from %s: %s", url.partition("?")[0], fault.detail)
+        LOG.warning("No console file came from %s: %s", url.partition("?")[0], fault)
         raise NoConsole(
             "The desktop service doesn't answer. Try again in a minute, or tell your cloud's"
             " operator."
@@ -93,7 +93,7 @@ def _nova(request: Any, path: str, body: object = None) -> Any:
     try:
         url = f"{base.url_for(request, 'compute').rstrip('/')}/{quote(path)}"
         data = json.dumps(body).encode() if body else None
-        status, text = handout.ask(url, door.trust(), NOVA_SECONDS, headers, data)
+        status, text = door.web(NOVA_SECONDS).ask(url, headers, data)
     except exceptions.ServiceCatalogException:
         raise handout.nova_is_silent("this region has none") from None
     except Fault as fault:

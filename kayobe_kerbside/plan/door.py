@@ -33,6 +33,8 @@ class Door:
     # Whose certificate the public side has. With one VIP, Kolla's own APIs have the internal one.
     side: str = "external"
     node_ports: tuple[int, ...] = ()  # The API's, the secure and the insecure one, on each node.
+    # The same as ``url``, but not through a gateway of the site's.
+    inside: str = ""
 
 
 class _Url(NamedTuple):
@@ -99,6 +101,12 @@ def plan(
             single,
         )
 
+    inside = url
+    if balanced and not one_vip:
+        inside = inner
+    elif balanced and not direct:
+        inside = clouds
+
     public = settings.api_port, settings.secure_port, settings.insecure_port
     return Door(
         url=f"{url}{PATH}",
@@ -112,6 +120,7 @@ def plan(
         shared=shared,
         side=side,
         node_ports=tuple(each + HIGH if balanced and each < 1024 else each for each in public),
+        inside=f"{inside}{PATH}",
     )
 
 

@@ -7,7 +7,7 @@ from functools import cache
 from pathlib import Path
 
 import kayobe_kerbside
-from kayobe_kerbside.plan.door import PATH, Door
+from kayobe_kerbside.plan.door import Door
 from kayobe_kerbside.plan.hosts import Host
 from kayobe_kerbside.plan.settings import Settings
 from kayobe_kerbside.problems import Problem
@@ -36,7 +36,7 @@ def plan(kolla: Kolla, door: Door, dashboards: list[str], known: dict[str, Host]
     there = kolla.on(dashboards, role="horizon")
     setting: dict[str, str | list[str]] = {
         "public": door.url,
-        "inside": door.api_url + PATH,
+        "inside": door.inside or door.url,
         "hosts": [known[host].address for host in dashboards],
     }
     stamp = hashlib.sha256(repr((setting, sources())).encode()).hexdigest()[:12]

@@ -54,6 +54,7 @@ def _save(text: str, path: Path) -> None:
         if path.exists() and not path.is_file():  # A pipe or a device must not be replaced.
             path.write_bytes(text.encode())
             return
+        path = path.resolve()
         with tempfile.TemporaryDirectory(dir=path.parent) as folder:
             new = Path(folder, "new")
             new.touch(0o600)

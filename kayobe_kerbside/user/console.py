@@ -1,14 +1,14 @@
 """From an instance's name to its console file, with the user's own login, CAs and web proxy."""
 
 import os
-import urllib.request
+import re
 from pathlib import Path
 from typing import Any, NamedTuple
-from urllib.parse import urlsplit
 
 import certifi
 from keystoneauth1.exceptions import ClientException
 from openstack import exceptions
+from requests.utils import get_environ_proxies, select_proxy
 
 from kayobe_kerbside.onhost import probe
 from kayobe_kerbside.user import words
@@ -27,16 +27,19 @@ class Fetched(NamedTuple):
 
 def fetch(cloud: Any, wanted: str) -> Fetched:
     name, url = _ask_nova(cloud, wanted)
-    verify, proxy = cloud.session.verify, _proxy_for(url)
+    verify, proxy = cloud.session.verify, select_proxy(url, get_environ_proxies(url)) or ""
     ca = _authorities(verify) if verify else ""
     try:
         context = tls.trusting(ca, system=True, check_name=True) if verify else tls.unverified()
-        return Fetched(name, handout.download(url, context, SECONDS, name), proxy)
+        return Fetched(name, handout.Web(context, SECONDS, proxy).download(url, name), proxy)
     except Fault as fault:
+        if fault.code != "closed":
+            step = "tls" if fault.code == "untrusted" else "vv"
+            raise words.diagnosis(step, fault.code, fault.detail) from None
         if proxy:
             raise words.through_proxy(fault.detail) from None
-        last = probe.probe(url, ca=ca, verify=bool(verify), log_in=False, timeout=SECONDS)[-1]
-        raise words.diagnosis(last) if last["fault"] else words.passing(fault.detail) from None
+        _judge(probe.probe(url, ca=ca, verify=bool(verify), log_in=False, timeout=SECONDS)[-1])
+        raise words.passing(fault.detail) from None
 
 
 def reachable(fetched: Fetched) -> str:
@@ -46,9 +49,13 @@ def reachable(fetched: Fetched) -> str:
     last = probe.probe_file(fetched.text, timeout=SECONDS)[-1]
     if last["fault"] in ("unresolved", "refused", "dropped") and fetched.proxy:
         return vv.changed(fetched.text, {"proxy": fetched.proxy})
-    if last["fault"]:
-        raise words.diagnosis(last)
+    _judge(last)
     return fetched.text
+
+
+def _judge(last: probe.Attempt) -> None:
+    if last["fault"]:
+        raise words.diagnosis(last["step"], last["fault"], last["detail"]) from None
 
 
 def _ask_nova(cloud: Any, wanted: str) -> tuple[str, str]:
@@ -77,7 +84,7 @@ def _find(compute: Any, wanted: str) -> Any:
         with_that_id = compute.find_server(wanted, ignore_missing=True)
         found = [with_that_id] if with_that_id else []
     else:
-        pattern = "".join(c if c.isascii() and c.isalnum() else ".*" for c in wanted)
+        pattern = max(re.findall("[A-Za-z0-9]+", wanted), key=len, default=".*")
         found = [server for server in compute.servers(name=pattern) if server.name == wanted]
     if len(found) != 1:
         raise words.not_one(wanted, [server.id for server in found])
@@ -90,8 +97,3 @@ def _authorities(verify: bool | str) -> str:
     path = Path(verify if isinstance(verify, str) else bundle or certifi.where())
     files = filter(Path.is_file, path.iterdir()) if path.is_dir() else [path]
     return "\n".join(file.read_text("utf-8", errors="replace") for file in files)
-
-
-def _proxy_for(url: str) -> str:
-    scheme, host = urlsplit(url)[:2]
-    return "" if urllib.request.proxy_bypass(host) else urllib.request.getproxies().get(scheme, "")

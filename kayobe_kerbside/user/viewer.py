@@ -4,11 +4,13 @@ import os
 import shutil
 import subprocess
 import tempfile
+import time
 from collections.abc import Iterator
 from pathlib import Path
 
 from kayobe_kerbside.wire.handout import VIEWERS, NoConsole
 
+LAUNCH_SECONDS = 10
 USUAL = "remote-viewer"
 # Where the installers for macOS put it, which a shell may not search.
 ON_MACOS = (
@@ -21,8 +23,8 @@ ON_MACOS = (
 
 def find(chosen: str | None) -> str:
     if chosen is not None:
-        if found := shutil.which(Path(chosen).expanduser()):
-            return str(found)
+        if found := shutil.which(chosen):
+            return found
         raise NoConsole(f"The viewer '{chosen}' is not a program that can be run here.")
     for path in (None, os.pathsep.join(_folders())):
         for name in (USUAL, "RemoteViewer"):
@@ -49,9 +51,13 @@ def show(program: str, file_name: str, text: str) -> None:
         file = Path(folder, file_name)
         file.touch(0o600)
         file.write_bytes(text.encode())
+        patience = time.monotonic() + LAUNCH_SECONDS
         try:
             status = subprocess.run([program, file]).returncode
         except OSError as error:
             raise NoConsole(f"{program} can't be started: {error.strerror}.") from None
+        # A launcher, such as xdg-open, returns first. The viewer deletes the file as it reads it.
+        while not status and file.exists() and time.monotonic() < patience:
+            time.sleep(0.1)
     if status:
         raise NoConsole(f"{program} ended with the status {status}.")

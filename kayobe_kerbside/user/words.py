@@ -3,7 +3,6 @@
 import re
 
 from kayobe_kerbside.checks import faults
-from kayobe_kerbside.onhost.probe import Attempt
 from kayobe_kerbside.wire.handout import NoConsole, title
 
 _NETWORK = (
@@ -24,10 +23,10 @@ _ADVICE = {
 }
 
 
-def diagnosis(step: Attempt) -> NoConsole:
+def diagnosis(step: str, fault: str, detail: str) -> NoConsole:
     """The second line is what ``kayobe-kerbside check`` says."""
-    id, summary, _ = faults.judge(step)
-    advice = _DOWN if step["fault"] == "closed" else _ADVICE.get(id, _DOWN)
+    id, summary, _ = faults.judge(step, fault, detail)
+    advice = _DOWN if fault == "closed" else _ADVICE.get(id, _DOWN)
     return NoConsole(f"{advice}\nIf that doesn't help, tell your operator this. {id}: {summary}")
 
 

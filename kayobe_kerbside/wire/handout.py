@@ -5,14 +5,15 @@ from __future__ import annotations
 import http.client
 import re
 import ssl
-import urllib.error
-import urllib.request
 from collections.abc import Mapping
-from typing import Any
+from typing import NamedTuple, cast
+from urllib import request
+from urllib.error import URLError
+from urllib.parse import parse_qs, urlsplit
 
 from . import vv
 from .scrub import one_line
-from .sockets import Fault
+from .sockets import Code, Fault
 
 MICROVERSION = "2.99"
 REQUEST = {"remote_console": {"protocol": "spice", "type": "spice-direct"}}
@@ -73,35 +74,41 @@ def nova_is_silent(how: str) -> NoConsole:
     return NoConsole(f"Nova gave no console ({how}). Try again, or tell your cloud's operator.")
 
 
-def ask(
-    url: str,
-    context: ssl.SSLContext,
-    seconds: float,
-    headers: Mapping[str, str] | None = None,
-    body: bytes | None = None,
-) -> tuple[int, str]:
-    """The status and the text of one reply. Unlike requests, urllib logs no URL at any level."""
-    opener = urllib.request.OpenerDirector()  # With no handler for redirects, files or FTP.
-    handlers: list[Any] = [urllib.request.ProxyHandler(), urllib.request.UnknownHandler()]
-    for each in (*handlers, urllib.request.HTTPHandler(), urllib.request.HTTPSHandler(0, context)):
-        opener.add_handler(each)
-    try:
-        with opener.open(
-            urllib.request.Request(url, body, dict(headers or {})), None, seconds
-        ) as r:
-            return r.status, r.read(vv.MAX_SIZE + 1).decode(errors="replace")
-    except (OSError, ValueError, http.client.HTTPException) as error:
-        reason = error.reason if isinstance(error, urllib.error.URLError) else error
-        raise Fault("closed", one_line(str(reason))) from None
+class Web(NamedTuple):
+    """Makes requests with urllib, which logs no URL at any level. They raise ``Fault``."""
 
+    context: ssl.SSLContext
+    seconds: float
+    proxy: str = ""
 
-def download(url: str, context: ssl.SSLContext, seconds: float, name: str) -> str:
-    """The file behind a console's URL, with the instance's name on its window. Raises ``Fault``."""
-    status, text = ask(url, context, seconds)
-    if status != http.client.OK:
-        raise Fault("not-vv", f"Kerbside answered {status}")
-    vv.parse(text)
-    return vv.changed(text, {"title": title(name)})
+    def ask(
+        self, url: str, headers: Mapping[str, str] | None = None, body: bytes | None = None
+    ) -> tuple[int, str]:
+        opener = request.OpenerDirector()  # With no handler for redirects, files or FTP.
+        for handler in (
+            request.ProxyHandler({"http": self.proxy, "https": self.proxy} if self.proxy else {}),
+            request.HTTPHandler(),
+            request.HTTPSHandler(context=self.context),
+            request.UnknownHandler(),
+        ):
+            opener.add_handler(handler)
+        try:
+            asked = request.Request(url, body, dict(headers or {}))
+            with opener.open(asked, timeout=self.seconds) as reply:
+                return reply.status, reply.read(vv.MAX_SIZE + 1).decode(errors="replace")
+        except (OSError, ValueError, http.client.HTTPException) as error:
+            reason = error.reason if isinstance(error, URLError) else error
+            is_untrusted = isinstance(reason, ssl.SSLCertVerificationError)
+            raise Fault("untrusted" if is_untrusted else "closed", one_line(str(reason))) from None
+
+    def download(self, url: str, name: str) -> str:
+        """The file behind a console's URL, with the instance's name on its window."""
+        status, text = self.ask(url)
+        if status != http.client.OK:
+            tokens = parse_qs(urlsplit(url).query).get("token", [])
+            raise Fault(cast("Code", f"http-{status}"), one_line(text, tokens))
+        vv.parse(text)
+        return vv.changed(text, {"title": title(name)})
 
 
 def title(name: str) -> str:

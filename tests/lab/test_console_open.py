@@ -32,7 +32,7 @@ def test_it_saves_or_shows_a_file_that_opens_the_guest(member, tmp_path):
     assert vv.parse(text).password not in output
     assert vv.options(text)["title"] == clicking.NAME
 
-    (viewer := tmp_path / "remote-viewer").write_text(f'#!/bin/sh\ncp "$1" {tmp_path}\n')
+    (viewer := tmp_path / "remote-viewer").write_text(f'#!/bin/sh\nmv "$1" {tmp_path}\n')
     viewer.chmod(0o755)
     assert console_open(member.server.id, PATH=f"{tmp_path}:/usr/sbin:/usr/bin") == (0, "")
     assert user.picture_of((tmp_path / clicking.FILE).read_text())

@@ -24,6 +24,12 @@ def test_horizon_asks_the_internal_side_and_is_let_through_the_firewall(tmp_path
         assert set(made.button.door["hosts"]) <= set(row.sources)
 
 
+def test_with_one_vip_horizon_does_not_go_through_the_sites_gateway(tmp_path):
+    one_vip = {GLOBALS: "kolla_external_vip_address: 10.0.0.2\nkolla_external_fqdn: 10.0.0.2"}
+    made = plan(tmp_path, one_vip, kerbside_public_url="http://gateway.example.test")
+    assert made.button.door["inside"] == "http://10.0.0.2:13002/nova-console.vv"
+
+
 @pytest.mark.parametrize(
     "off", [{"kerbside_horizon_button": "no"}, {"kolla_enable_horizon": False}]
 )

@@ -52,6 +52,12 @@ def test_the_viewer_gets_one_private_file_that_is_gone_afterwards(tmp_path):
     )
 
 
+def test_a_launcher_that_returns_at_once_keeps_its_file(tmp_path):
+    script = f'(sleep 0.3; mv "$1" {tmp_path}/opened) &'
+    viewer.show(program(tmp_path / "launcher", script), "a.vv", "text")
+    assert (tmp_path / "opened").read_text() == "text"
+
+
 def save(monkeypatch, path):
     monkeypatch.setattr(console, "fetch", lambda *_: console.Fetched("desk", "text", ""))
     app = SimpleNamespace(client_manager=SimpleNamespace(sdk_connection=None))

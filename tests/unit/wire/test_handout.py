@@ -18,9 +18,8 @@ def reply(status, body="", more=""):
 
 
 def download(port, name="desk", seconds=5):
-    return handout.download(
-        f"http://127.0.0.1:{port}/?token=t0ken", tls.unverified(), seconds, name
-    )
+    web = handout.Web(tls.unverified(), seconds)
+    return web.download(f"http://127.0.0.1:{port}/?token=t0ken", name)
 
 
 @given(st.text())
@@ -59,7 +58,7 @@ def test_a_download_logs_nothing_at_any_level(servers, caplog):
 @pytest.mark.parametrize(
     "handler",
     [
-        reply(503),
+        reply(500, "no such t0ken"),
         reply(200, "<html>t0ken</html>"),
         reply(302, more="Location: file:///etc/passwd\r\n"),
         loopback.says(b"SSH-2.0\r\n"),
@@ -76,7 +75,7 @@ def test_what_is_no_console_file_is_a_fault_without_the_token(servers, handler):
 def test_a_url_that_is_no_web_address_opens_nothing(tmp_path):
     (tmp_path / "file").write_text(FILE)
     with pytest.raises(Fault, match="unknown url type"):
-        handout.download((tmp_path / "file").as_uri(), tls.unverified(), 1, "desk")
+        handout.Web(tls.unverified(), 1).download((tmp_path / "file").as_uri(), "desk")
 
 
 @pytest.mark.parametrize(
