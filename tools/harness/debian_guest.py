@@ -33,10 +33,23 @@ printf '%s\\n' virtio_pci virtio_blk ext4 >>/etc/initramfs-tools/modules
 apt-get install -y --no-install-recommends {}
 apt-get clean
 """
+# A boot loader's partition at 1 MiB, and the root's at 65 MiB. None of this mounts anything.
+_DISK = r"""
+truncate --size=1266M raw
+printf '2048,64M,6,*\n,,83\n' | sfdisk raw
+dd if=/usr/lib/syslinux/mbr/mbr.bin of=raw conv=notrunc
+mkfs.vfat -F 16 --offset 2048 raw 65536
+echo 'DEFAULT linux initrd=initrd root=/dev/vda2 console=ttyS0 quiet' >syslinux.cfg
+mcopy -i raw@@1M syslinux.cfg ::
+mcopy -i raw@@1M ../tree/boot/vmlinuz-* ::linux
+mcopy -i raw@@1M ../tree/boot/initrd.img-* ::initrd
+syslinux --install --offset 1048576 raw
+mke2fs -F -t ext4 -d ../tree -E offset=68157440 raw 1200M
+"""
 
 
 def build() -> None:
-    install.apt("e2fsprogs")
+    install.apt("dosfstools", "e2fsprogs", "fdisk", "mtools", "syslinux", "syslinux-common")
     tree = HOME / "tree"
 
     def debian() -> None:
@@ -46,28 +59,21 @@ def build() -> None:
     def disk() -> None:
         shutil.copy(GUEST / "init", tree / "sbin/init")
         shutil.copy(GUEST / "session", tree / "root/session")
-        run("mke2fs", "-t", "ext4", "-d", tree, HOME / "disk/raw", "1200M")
+        run("sh", "-ec", _DISK, cwd=HOME / "disk")
 
     recipe = PACKAGES, _INSTALL, inspect.getsource(install.debootstrap)
     once(tree, recipe, "Build a Debian desktop", debian)
     scripts = [(GUEST / name).read_text() for name in ("init", "session")]
-    once(HOME / "disk", (recipe, scripts), "Make its disk", disk)
+    once(HOME / "disk", (recipe, scripts, _DISK), "Make its disk", disk)
 
 
 @contextmanager
-def booted(instance: str, **changes: str) -> Iterator[staff.Member]:
-    """Nova starts its kernel directly, so the disk needs no boot loader."""
-    kernel, ramdisk = (next(HOME.glob(f"tree/boot/{name}-*")) for name in ("vmlinuz", "initrd.img"))
+def booted(instance: str) -> Iterator[staff.Member]:
     with (
-        staff.upload("kernel", data=kernel.read_bytes()) as kernel_id,
-        staff.upload("ramdisk", data=ramdisk.read_bytes()) as ramdisk_id,
         (HOME / "disk/raw").open("rb") as disk,
-        staff.upload(
-            "Debian desktop", data=disk, kernel_id=kernel_id, ramdisk_id=ramdisk_id,
-            meta=PROPERTIES | changes,
-        ) as image,
+        staff.upload("Debian desktop", data=disk, meta=PROPERTIES) as image,
         staff.member(instance, image, SIZE) as member,
-    ):  # fmt: skip
+    ):
         wait_until(lambda: "desktop is ready" in serial(member), "the guest's desktop", 300)
         yield member
 

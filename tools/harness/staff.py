@@ -9,7 +9,7 @@ from harness.shell import Failed, wait_until
 from kayobe_kerbside.api import bootdisk
 
 PASSWORD = "member-password"
-PROJECT = "design"
+PROJECT = "staff"
 
 
 class Member(NamedTuple):
@@ -48,10 +48,10 @@ def member(
 
 
 @contextmanager
-def upload(name: str, disk_format: str = "raw", **properties: Any) -> Iterator[str]:
+def upload(name: str, **properties: Any) -> Iterator[str]:
     glance: Any = user.connect().image
     image = glance.create_image(
-        name, disk_format=disk_format, container_format="bare", visibility="public",
+        name, disk_format="raw", container_format="bare", visibility="public",
         allow_duplicates=True, **properties,
     )  # fmt: skip
     try:
