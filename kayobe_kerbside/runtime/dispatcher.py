@@ -12,70 +12,23 @@ import socket
 from collections import Counter
 from collections.abc import Sequence
 from contextlib import ExitStack, suppress
-from typing import cast
+from typing import NamedTuple
 
 from ..wire.sockets import keep_alive
+from .pump import Pipe, Pump
 
 # A process frees a place a moment after we have closed it.
 PER_PROXY = 980
-LINGER_SECONDS = 10
 
 Endpoint = tuple[str, int]
 _IP_BIND_ADDRESS_NO_PORT = 24
 
 
-class _End(asyncio.Protocol):
-    """One of a connection's two sockets, which writes what it reads to the other."""
-
-    transport: asyncio.Transport
-    other: _End
-
-    def __init__(self, connection: _Connection) -> None:
-        self._connection = connection
-
-    def connection_made(self, transport: asyncio.BaseTransport) -> None:
-        self.transport = cast(asyncio.Transport, transport)
-        self._connection.transports.append(self.transport)
-        if self._connection.has_ended:
-            transport.close()
-
-    def data_received(self, data: bytes) -> None:
-        self.other.transport.write(data)
-
-    def pause_writing(self) -> None:
-        self.other.transport.pause_reading()
-
-    def resume_writing(self) -> None:
-        self.other.transport.resume_reading()
-
-    def connection_lost(self, _: Exception | None) -> None:
-        self._connection.end()
-
-
-class _Connection:
-    def __init__(self, dispatcher: Dispatcher, proxy: int, peer: Endpoint, alias: Endpoint) -> None:
-        """``alias`` is the address on loopback that the proxy takes for the client's."""
-        self.dispatcher, self.proxy, self.peer, self.alias = dispatcher, proxy, peer, alias
-        self.transports: list[asyncio.Transport] = []
-        self.has_ended = False
-
-    async def join(self, client: socket.socket, proxy: socket.socket) -> None:
-        """The proxy's end comes first, since only the client speaks unasked."""
-        near, far = _End(self), _End(self)
-        near.other, far.other = far, near
-        loop = asyncio.get_running_loop()
-        await loop.connect_accepted_socket(lambda: far, proxy)
-        await loop.connect_accepted_socket(lambda: near, client)
-
-    def end(self) -> None:
-        """What is still to be sent gets some seconds, and no more."""
-        if not self.has_ended:
-            self.has_ended = True
-            self.dispatcher.release(self)
-        for transport in self.transports:
-            transport.close()
-            if transport.get_write_buffer_size():
-                asyncio.get_running_loop().call_later(LINGER_SECONDS, transport.abort)
+class _Connection(NamedTuple):
+    proxy: int
+    peer: Endpoint
+    alias: Endpoint  # The address on loopback that the proxy takes for the client's.
+    pump: Pump
 
 
 class Dispatcher:
@@ -85,6 +38,7 @@ class Dispatcher:
         self._load = [0] * len(proxies)
         self._by_alias: dict[Endpoint, _Connection] = {}
         self._anonymous: dict[_Connection, None] = {}  # Oldest first.
+        self._pipe = Pipe()
         self.dropped = 0
 
     async def serve(self, listeners: Sequence[socket.socket]) -> None:
@@ -100,10 +54,10 @@ class Dispatcher:
         if connection := self._by_alias.get(alias):
             self._loop.call_soon_threadsafe(self._anonymous.pop, connection, None)
 
-    def release(self, connection: _Connection) -> None:
+    def _release(self, alias: Endpoint) -> None:
+        connection = self._by_alias.pop(alias)
         self._load[connection.proxy] -= 1
         self._anonymous.pop(connection, None)
-        self._by_alias.pop(connection.alias, None)
 
     async def _accept(self, listener: socket.socket, kind: int) -> None:
         listener.setblocking(False)
@@ -123,7 +77,7 @@ class Dispatcher:
             return True
         self.dropped += 1
         for address, _ in Counter(each.peer[0] for each in self._anonymous).most_common(1):
-            next(each for each in self._anonymous if each.peer[0] == address).end()
+            next(each for each in self._anonymous if each.peer[0] == address).pump.end()
             return True
         return False
 
@@ -142,11 +96,14 @@ class Dispatcher:
         proxy.setblocking(False)
         await self._loop.sock_connect(proxy, ("127.0.0.1", ports[kind]))
 
-        connection = _Connection(self, index, peer, proxy.getsockname())
+        alias = proxy.getsockname()
+        if alias in self._by_alias:  # The kernel has dropped that one, and we are yet to hear.
+            self._by_alias[alias].pump.end()
+        pump = Pump(self._loop, self._pipe, client, proxy, lambda: self._release(alias))
+        connection = _Connection(index, peer, alias, pump)
         self._load[index] += 1
-        self._by_alias[connection.alias] = connection
+        self._by_alias[alias] = connection
         self._anonymous[connection] = None
-        await connection.join(client, proxy)
 
 
 def listen(address: str, port: int) -> socket.socket:
