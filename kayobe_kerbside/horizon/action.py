@@ -6,6 +6,7 @@ from typing import Any
 
 from django import urls
 from django.conf import settings
+from django.core import signing
 from horizon import tables
 from openstack_dashboard import policy
 
@@ -24,7 +25,9 @@ class OpenDesktop(policy.PolicyTargetMixin, tables.LinkAction):  # type: ignore[
         return instance.status in RUNNING and not is_going(instance)
 
     def get_link_url(self, datum: Any = None) -> str:
-        return f"{settings.WEBROOT}{PATH}{datum.id}/"
+        """It carries the name, which would otherwise cost each click a call to Nova."""
+        name = signing.Signer(salt=datum.id).sign_object(datum.name)
+        return f"{settings.WEBROOT}{PATH}{datum.id}/?name={name}"
 
 
 def is_going(instance: Any) -> bool:

@@ -9,6 +9,7 @@ from urllib.parse import quote
 from django import shortcuts, urls
 from django.conf import settings
 from django.contrib.auth.views import redirect_to_login
+from django.core import signing
 from django.http import HttpResponse
 from django.template import engines
 from django.utils.cache import add_never_cache_headers
@@ -31,13 +32,13 @@ _FIRST_TIME = """\
 {% block title %}Open desktop{% endblock %}
 {% block page_header %}<div class="page-header"><h1>Open desktop</h1></div>{% endblock %}
 {% block main %}
-<meta http-equiv="refresh" content="0; url=?file">
+<meta http-equiv="refresh" content="0; url={{ file }}">
 <p>Your browser is downloading a small file. Open it within a minute, and the desktop appears.</p>
 <p>The file opens in a program called Remote Viewer, which you need to install once.</p>
 <dl class="dl-horizontal">
 {% for system, how in viewers.items %}<dt>{{ system }}</dt><dd>{{ how|urlize }}</dd>{% endfor %}
 </dl>
-<a class="btn btn-primary" href="?file">Download a new file</a>
+<a class="btn btn-primary" href="{{ file }}">Download a new file</a>
 <a class="btn btn-default" href="{% url 'horizon:project:instances:index' %}">Back to instances</a>
 {% endblock %}
 """
@@ -63,24 +64,35 @@ def _first_time(request: Any) -> Any:
     project = Horizon.get_dashboard("project")
     request.horizon.update(dashboard=project, panel=project.get_panel("instances"))
     page = engines["django"].from_string(_FIRST_TIME)
-    response = HttpResponse(page.render({"viewers": handout.VIEWERS}, request))
+    values = {"viewers": handout.VIEWERS, "file": f"?{request.GET.urlencode()}&file"}
+    response = HttpResponse(page.render(values, request))
     response.set_cookie(COOKIE, "told", COOKIE_SECONDS, secure=settings.SESSION_COOKIE_SECURE)
     return response
 
 
 def _console(request: Any, instance: str) -> tuple[str, str]:
-    server = _nova(request, f"servers/{instance}")["server"]
-    handout.check_state(server["name"], server["status"])
-    console = _nova(request, f"servers/{instance}/remote-consoles", handout.REQUEST)
-    url = door.from_here(console["remote_console"]["url"])
     try:
-        return server["name"], door.web().download(url, server["name"])
+        console = _nova(request, f"servers/{instance}/remote-consoles", handout.REQUEST)
+    except handout.Refusal:
+        server = _nova(request, f"servers/{instance}")["server"]
+        handout.check_state(server["name"], server["status"])
+        raise
+    name, url = _name(request, instance), door.from_here(console["remote_console"]["url"])
+    try:
+        return name, door.web().download(url, name)
     except Fault as fault:
         LOG.warning("No console file came from %s: %s", url.partition("?")[0], fault)
         raise NoConsole(
             "The desktop service doesn't answer. Try again in a minute, or tell your cloud's"
             " operator."
         ) from None
+
+
+def _name(request: Any, instance: str) -> str:
+    try:
+        return str(signing.Signer(salt=instance).unsign_object(request.GET.get("name", "")))
+    except signing.BadSignature:
+        return str(_nova(request, f"servers/{instance}")["server"]["name"])
 
 
 def _nova(request: Any, path: str, body: object = None) -> Any:

@@ -43,20 +43,24 @@ class NoConsole(Exception):
     """Why not, in whole sentences for a user. It never holds a token."""
 
 
+class Refusal(NoConsole):
+    """Nova's own. It doesn't say when the cause is the instance's state."""
+
+
 def check_state(name: str, status: str) -> None:
     if status in _NO_SCREEN:
         raise NoConsole(f"The instance {title(name)} {_NO_SCREEN[status]}, and then try again.")
 
 
-def refusal(status: int, text: str) -> NoConsole:
+def refusal(status: int, text: str) -> Refusal:
     """For an error that Nova gave in place of an instance or of its console."""
     if "type spice-direct" in text or status == 501:
-        return NoConsole(
+        return Refusal(
             "This instance is on a host without SPICE, so it has no desktop console. Ask your"
             " cloud's operator to move it."
         )
     if "type spice" in text:
-        return NoConsole(
+        return Refusal(
             "This instance was started without a desktop console. A hard reboot gives it one, so"
             " save your work in it first."
         )
@@ -67,7 +71,7 @@ def refusal(status: int, text: str) -> NoConsole:
         406: "This region of the cloud is too old to offer desktop consoles.",
         409: "This instance is not running, or is busy. Try again once it is active.",
     }
-    return NoConsole(known.get(status) or nova_is_silent(f"it answered {status}").args[0])
+    return Refusal(known.get(status) or nova_is_silent(f"it answered {status}").args[0])
 
 
 def nova_is_silent(how: str) -> NoConsole:

@@ -12,6 +12,7 @@ from kerbside.rpc import kerbside_pb2, server
 
 from ...wire.peer import Expected
 from .. import log
+from ..backlog import Backlog
 from ..dispatcher import Dispatcher
 from ..guard.messages import Address
 from ..guard.routing import LOOPBACK, Channel, Guard, Refusal
@@ -67,11 +68,23 @@ def _on_loopback(ports: Ports) -> Any:
 
 
 def _guarded(guard: Guard, dispatcher: Dispatcher) -> type:
+    backlog = Backlog()
+
     class Servicer(server.KerbsideProxyServicer):  # type: ignore[misc]
         def RegisterChannel(self, request: Any, context: Any) -> Any:
             alias = request.client_ip, request.client_port
             request.client_ip, request.client_port = dispatcher.peer(alias)
             return super().RegisterChannel(request, context)
+
+        def RecordAuditEvent(self, request: Any, _: Any) -> Any:
+            who = request.source, request.uuid, request.session_id, request.channel
+            what = request.node, request.connection_ref, request.message
+            backlog.add(lambda: db.add_audit_event(*who, *what))
+            return kerbside_pb2.StatusReply(success=True)
+
+        def DeregisterChannel(self, request: Any, _: Any) -> Any:
+            backlog.add(lambda: db.remove_channel_by_ref(request.connection_ref))
+            return kerbside_pb2.StatusReply(success=True)
 
         def AuthorizeConnection(self, request: Any, context: Any) -> Any:
             """An exception becomes an error reply, for which the proxy dials nobody."""

@@ -28,7 +28,7 @@ NAMES = {
     "kerbside.db": """
         ENGINE add_audit_event(source,uuid) add_console(source,uuid,hypervisor,insecure_port,name)
         get_console get_consoles get_source get_sources get_terminations_for_node
-        remove_console(source,uuid)
+        remove_channel_by_ref remove_console(source,uuid)
         AuditEvent.source AuditEvent.timestamp AuditEvent.uuid Console.discovered Console.hypervisor
         Console.insecure_port Console.secure_port Console.source Console.uuid ConsoleToken.expires
         ConsoleToken.session_id ConsoleToken.source ConsoleToken.uuid SessionTermination.session_id
@@ -44,10 +44,11 @@ NAMES = {
         AuthorizeConnectionRequest.CLIENT_PORT_FIELD_NUMBER
         AuthorizeConnectionRequest.CONNECTION_ID_FIELD_NUMBER Target.CA_CERT_FIELD_NUMBER
         Target.HYPERVISOR_IP_FIELD_NUMBER Target.SECURE_PORT_FIELD_NUMBER
-        Target.SESSION_ID_FIELD_NUMBER
+        Target.SESSION_ID_FIELD_NUMBER StatusReply
     """,
     "kerbside.rpc.server": """
         KerbsideProxyServicer.AuthorizeConnection KerbsideProxyServicer.RegisterChannel
+        KerbsideProxyServicer.DeregisterChannel KerbsideProxyServicer.RecordAuditEvent
     """,
 }
 

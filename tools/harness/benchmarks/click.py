@@ -28,10 +28,11 @@ def one_click() -> Iterator[Result]:
         page = horizon.log_in(browser, member.name, staff.PASSWORD)
         session = requests.Session()
         session.cookies.update({each["name"]: each["value"] for each in page.context.cookies()})
+        button = page.get_by_role("link", name="Open desktop")
+        link = f"{horizon.URL}{button.get_attribute('href')}"
         page.close()
 
         def clicked() -> None:
-            link = f"{horizon.URL}/kerbside/desktop/{member.server.id}/"
             session.get(link, timeout=30).headers["Content-Disposition"]
 
         def direct() -> None:

@@ -25,6 +25,7 @@ ROUNDS, KEYS = 12, 60
 REFRESH_SECONDS = 0.03  # How often QEMU looks at a guest's screen.
 SESSIONS, AT_ONCE = 200, 4
 HELD_SECONDS = 70  # Past a password's life, QEMU's patience and the watchdog's.
+WATCHDOG_SECONDS = 30
 
 # As Kolla publishes it: HAProxy ends the browser's TLS, in front of Nova's own proxy.
 _NOVAS_PROXY = """
@@ -140,7 +141,16 @@ def full_node() -> Iterator[Result]:
         time.sleep(HELD_SECONDS)
         peak = max(map(megabytes, hosts.CONTROLLERS))
         whole = sum(each.open_channels() == 8 for each in opened)
+
+        with ThreadPoolExecutor(len(opened)) as pool:
+            pool.map(desktop.Desktop.close, opened[1:])
+        with ThreadPoolExecutor() as pool:
+            after = pool.submit(desktop.Desktop, door, one_too_many).exception()
+        time.sleep(WATCHDOG_SECONDS)
+        harmed = bool(after) + (opened[0].open_channels() != 8)
     detail = ", ".join([f"opened in {took:.0f} s, and held for {HELD_SECONDS} s", *faults])
     yield Result(f"Failures among {SESSIONS} sessions on one node", SESSIONS - whole, 0, detail)
     yield Result("That node, in MB", peak, 768, "proportional set size")
     yield Result("Seconds to refuse one more", refused, 1, str(refusal))
+    detail = "one that stays, and one that opens just then"
+    yield Result("Sessions harmed when all the others end at once", harmed, 0, detail)
