@@ -9,6 +9,8 @@ from harness import debian_guest, desk, hosts, user
 from harness.desk import here
 from harness.shell import wait_until
 
+from kayobe_kerbside.wire import vv
+
 pytestmark = pytest.mark.slow
 
 
@@ -16,7 +18,7 @@ pytestmark = pytest.mark.slow
 def there(deployed):
     with debian_guest.booted("a real desktop") as member:
         file = user.download(user.console_url(member.cloud, member.server.id))
-        with desk.sitting(member, file) as at_the_desk:
+        with desk.sitting(member, vv.changed(file, {"title": member.server.name})) as at_the_desk:
             yield at_the_desk
 
 

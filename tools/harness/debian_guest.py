@@ -4,9 +4,8 @@ import inspect
 import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import Any
 
-from harness import install, staff
+from harness import hosts, install, staff
 from harness.paths import CACHE, GUEST
 from harness.shell import once, run, wait_until
 
@@ -35,16 +34,18 @@ apt-get clean
 """
 # A boot loader's partition at 1 MiB, and the root's at 65 MiB. None of this mounts anything.
 _DISK = r"""
-truncate --size=1266M raw
+(cd ../tree/usr/lib && rm -rf */dri */libLLVM* */libz3* modules/*/kernel/drivers/net)
+rm -rf ../tree/var/lib/apt ../tree/var/cache/apt
+truncate --size=966M raw
 printf '2048,64M,6,*\n,,83\n' | sfdisk raw
 dd if=/usr/lib/syslinux/mbr/mbr.bin of=raw conv=notrunc
 mkfs.vfat -F 16 --offset 2048 raw 65536
-echo 'DEFAULT linux initrd=initrd root=/dev/vda2 console=ttyS0 quiet' >syslinux.cfg
+echo 'DEFAULT linux initrd=initrd root=/dev/vda2 init=/root/init console=ttyS0 quiet' >syslinux.cfg
 mcopy -i raw@@1M syslinux.cfg ::
 mcopy -i raw@@1M ../tree/boot/vmlinuz-* ::linux
 mcopy -i raw@@1M ../tree/boot/initrd.img-* ::initrd
 syslinux --install --offset 1048576 raw
-mke2fs -F -t ext4 -d ../tree -E offset=68157440 raw 1200M
+mke2fs -F -t ext4 -d ../tree -E offset=68157440 raw 900M
 """
 
 
@@ -57,8 +58,8 @@ def build() -> None:
         install.inside(tree, _INSTALL.format(" ".join(PACKAGES.split())))
 
     def disk() -> None:
-        shutil.copy(GUEST / "init", tree / "sbin/init")
-        shutil.copy(GUEST / "session", tree / "root/session")
+        for name in ("init", "session"):
+            shutil.copy(GUEST / name, tree / "root")
         run("sh", "-ec", _DISK, cwd=HOME / "disk")
 
     recipe = PACKAGES, _INSTALL, inspect.getsource(install.debootstrap)
@@ -80,5 +81,6 @@ def booted(instance: str) -> Iterator[staff.Member]:
 
 def serial(member: staff.Member) -> str:
     """What the guest has written to its serial port, which doesn't pass through SPICE."""
-    compute: Any = member.cloud.compute
-    return str(compute.get_server_console_output(member.server, length=200)["output"])
+    tops = "/var/lib/nova", "/var/lib/docker/volumes/nova_compute/_data"  # On each kind of lab.
+    logs = [f"{top}/instances/{member.server.id}/console.log" for top in tops]
+    return "".join(hosts.on(host, "cat", *logs, check=False) for host in hosts.HYPERVISORS)
