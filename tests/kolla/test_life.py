@@ -161,6 +161,7 @@ def test_adoption_keeps_a_running_guest_and_its_vnc_console(lab):
     lab.admin.compute.reboot_server(lab.guest, "HARD")
     wait_until(lambda: lab.guest.fetch(lab.admin.compute).status == "ACTIVE", "the reboot")
     assert user.picture(lab.console_url())
+    assert "usb-tablet" in lab.on("compute0", "pgrep --list-full --full '^/usr/bin/qemu-system'")
 
 
 @pytest.mark.usefixtures("hurried")

@@ -96,6 +96,8 @@ def test_sound_reaches_the_viewer(there):
     wait_until(lambda: heard() > 100, "sound", 20)
 
 
-def test_without_the_agent_the_pointer_is_grabbed(there):
-    there.ask("pkill vdagent; sleep 2")
+def test_without_the_agent_only_linuxs_own_driver_keeps_the_pointer_free(there):
+    assert "VMMouse" in there.ask("pkill vdagent; grep -m1 VMM /proc/bus/input/devices")
+    assert not is_grabbed(there)
+    there.ask("rmmod psmouse; modprobe psmouse proto=imps; sleep 2")
     assert is_grabbed(there)

@@ -22,7 +22,8 @@ class Desk:
         return here("xdotool", *command)
 
     def type(self, line: str) -> None:
-        self.x("windowactivate", "--sync", self.window, "type", "--delay=60", f"{line}\n")
+        self.x("windowactivate", "--sync", self.window, "type", "--delay=60", line)
+        self.x("key", "Return")
 
     def ask(self, command: str) -> str:
         """Types it into the guest's terminal, and gives what it printed."""

@@ -34,6 +34,7 @@ HOST_PACKAGES = """
     haproxy mariadb-server rabbitmq-server
     libvirt-daemon-system libvirt-clients qemu-system-x86 qemu-utils
     virt-viewer xvfb xauth x11-apps netpbm openbox xclip xdotool python3-gi gir1.2-gtk-3.0
+    gstreamer1.0-plugins-base
 """
 OPENSTACK_PACKAGES = (
     "keystone==30.*", "nova==34.*", "openstack-placement==16.*", "glance==33.*", "neutron==29.*",
