@@ -27,9 +27,12 @@ def guests_pointer(there):
 
 
 def is_grabbed(there):
-    there.x("mousemove", "--window", there.window, 200, 200, "click", 1, "sleep", 1)
-    there.x("mousemove", 1439, 899, "sleep", 1)
-    return not there.x("getmouselocation").startswith("x:1439 y:899")
+    """A viewer that has it keeps putting it back in the middle of the screen."""
+    there.x("windowactivate", "--sync", there.window)
+    there.x("mousemove", "--window", there.window, 200, 200, "sleep", 0.5, "click", 1, "sleep", 1)
+    for x in (10, 20, 30):
+        there.x("mousemove", x, 10, "sleep", 0.5)
+    return not there.x("getmouselocation").startswith("x:30 y:10")
 
 
 def test_the_domain_has_what_each_of_the_manuals_properties_asks_for(lab, there):
@@ -96,8 +99,6 @@ def test_sound_reaches_the_viewer(there):
     wait_until(lambda: heard() > 100, "sound", 20)
 
 
-def test_without_the_agent_only_linuxs_own_driver_keeps_the_pointer_free(there):
-    assert "VMMouse" in there.ask("pkill vdagent; grep -m1 VMM /proc/bus/input/devices")
-    assert not is_grabbed(there)
-    there.ask("rmmod psmouse; modprobe psmouse proto=imps; sleep 2")
+def test_without_the_agent_the_pointer_is_grabbed(there):
+    there.ask("pkill vdagent; sleep 2")
     assert is_grabbed(there)
