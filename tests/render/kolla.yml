@@ -59,6 +59,11 @@
         name: nova
         tasks_from: config
 
+    - name: Write Horizon's
+      ansible.builtin.import_role:
+        name: horizon
+        tasks_from: config
+
 - name: Write the config of Nova's cells
   hosts: compute:nova-compute-ironic[0]:&rendering
   gather_facts: false

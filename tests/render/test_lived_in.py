@@ -10,13 +10,14 @@ from types import SimpleNamespace
 import pytest
 import yaml
 from ansible.parsing.vault import VaultLib, VaultSecret
-from harness.releases import NEWEST, RELEASES
+from harness.releases import NEWEST, OLDEST, RELEASES
 
 from kayobe_kerbside.deploy import balancer_files
+from kayobe_kerbside.plan import horizon
 from kayobe_kerbside.plan.make import make
 from kayobe_kerbside.site.store import SECRETS
 from tests.render import readers, sites
-from tests.support.render import ENVIRONMENT, ISOLATED, MIXIN, Site, contents, write
+from tests.support.render import ENVIRONMENT, ISOLATED, MIXIN, Site, cloud, contents, write
 from tests.support.site import PlainSite
 
 VAULT_PASSWORD = "open sesame"
@@ -24,6 +25,7 @@ VAULT_PASSWORD = "open sesame"
 OLDER = [pytest.param(name, marks=pytest.mark.slow) for name in ("2025.1", "2025.2")]
 COMPARED = "2025.2"
 NOVAS_HAPROXY = "ctl0/haproxy/services.d/nova-api.cfg"
+HORIZONS = f"ctl0/horizon/{horizon.FILE}"
 
 
 @pytest.fixture(scope="module")
@@ -92,6 +94,28 @@ def test_a_rule_in_the_base_config_is_extended(render):
     roles = {"auditor", "kerbside", "member"}
     assert readers.allowed(text, "identity:list_groups", roles) == {"auditor", "kerbside"}
     assert readers.allowed(text, "identity:check_user_in_group", roles) == {"kerbside"}
+
+
+def horizons_settings(render):
+    """In a process of its own, since they add an importer."""
+    show = "print(__import__('json').dumps([WEBROOT, MIDDLEWARE, kerbside_sources]))"
+    given = "_, CACHES, MIDDLEWARE = str, {'default': {}}, ['theirs']"
+    script = f"{given}\n{render.hosts[HORIZONS]}\n{show}"
+    return json.loads(subprocess.check_output([sys.executable], input=script, text=True))
+
+
+def test_horizon_gets_kollas_settings_and_then_our_code_as_it_was_written(render):
+    ours = "kerbside_mixin.horizon.middleware.Desktops"
+    assert horizons_settings(render) == ["/", ["theirs", ours], horizon.sources()]
+
+
+@pytest.mark.slow
+def test_a_sites_own_file_for_horizon_takes_the_place_of_kollas(tmp_path):
+    own = "WEBROOT = '/{% raw %}{{ inventory_hostname }}{% endraw %}/'"
+    files = cloud({"controllers": ["ctl0"], "compute": ["cmp0"]})
+    site = Site(tmp_path, OLDEST, files | {f"kolla/config/horizon/{horizon.FILE}": own})
+    webroot, _, sources = horizons_settings(site.attach().render())
+    assert (webroot, sources) == ("/ctl0/", horizon.sources())
 
 
 def test_haproxy_takes_our_file_after_the_sites_own_defaults(render, tmp_path):
@@ -165,7 +189,9 @@ def test_the_difference_is_our_additions_alone(adopt):
         "spice0/nova-compute/nova.conf",
         "ctl0/haproxy/services.d/kerbside.cfg",
         NOVAS_HAPROXY,
+        HORIZONS,
     }
+    assert after[HORIZONS].startswith(before[HORIZONS])
     assert after[NOVAS_HAPROXY].replace(f"    {sites.SILENCE}\n", "") == before[NOVAS_HAPROXY]
 
 

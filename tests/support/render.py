@@ -22,6 +22,7 @@ KOLLA_PLAYBOOK = ROOT / "tests/render/kolla.yml"
 # Most of a render's time would go on files that nothing of the mixin's can reach.
 _POLICY = r"Ensuring config directories|_policy\b|_policy_file"
 WANTED_TASKS = {
+    "horizon": r"Ensuring config directories|kolla-settings",
     "keystone": _POLICY,
     "nova": rf"{_POLICY}|Copying over nova\.conf",
     "nova-cell": rf"{_POLICY}|Copying over nova\.conf",
