@@ -131,6 +131,7 @@ def test_a_fresh_clone_without_the_secrets_invents_none(lab):
     assert not list((ENVIRONMENT / "kolla/certificates").glob("kerbside-*"))
 
 
+@pytest.mark.slow
 def test_under_a_limit_the_canary_runs_there_and_other_hosts_are_left_alone(lab):
     report = lab.assert_healthy("--limit", "compute1", after="precheck account")
     assert {check["host"] for check in report["checks"]} == {None, "compute1", "client"}

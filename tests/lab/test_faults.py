@@ -50,6 +50,7 @@ def restart_nova(lab, host, name):
     lab.on(host, f"python3 /opt/standin/containers.py up {name}")
 
 
+@slow
 def test_the_proxy_is_down(lab):
     lab.on("controller1", "docker stop kerbside_proxy")
     follow(lab, assert_cause(lab, "kerbside.containers", "controller1", "kerbside-deploy.yml"))

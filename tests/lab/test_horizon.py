@@ -58,6 +58,7 @@ def test_the_same_in_the_oldest_horizon(lab):
     clicking.opens_the_guest(lab)
 
 
+@slow
 def test_whoever_may_not_have_the_console_gets_no_button_and_no_file(lab):
     server = lab.enter_context(staff.member("desk")).server
     identity = lab.admin.identity

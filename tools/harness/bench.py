@@ -50,11 +50,11 @@ def main() -> int:
         parser.error(f"there is no benchmark {', '.join(unknown)}")
     if os.geteuid():
         raise Failed(lab.NEEDS_ROOT)
-    was_up = lab.is_up()
+    starts_a_lab = any(BENCHMARKS[name][1] for name in names) and not lab.is_up()
     try:
         return int(not all(result.met for result in measure(names)))
     finally:
-        if not was_up:
+        if starts_a_lab:
             lab.down()
 
 
