@@ -32,5 +32,7 @@ def status(scheme: str, address: str, port: int) -> Status:
                 sock = held.enter_context(tls.handshake(sock, tls.unverified(), address, deadline))
             found.update(json.loads(fetch.get(sock, url, deadline, 64 * 1024)))
     except Fault as fault:
-        found["silence"] = "" if fault.code.endswith("-404") else one_line(fault.detail, limit=100)
+        _, _, http = fault.code.partition("http-")
+        if http != "404":
+            found["silence"] = f"it gives the error {http}" if http else one_line(fault.detail)
     return found
