@@ -38,7 +38,7 @@ def decide(plan: Plan, cloud: Cloud, staged: Staged, also_serving: Collection[st
     reasons = {name: reason for name, state in staged.items() if (reason := _reason(state))}
     running = [name for name, state in staged.items() if state["running"]]
     down = [name for name in plan.our_nodes if "error" in cloud.get(name, {})]
-    if plan.managed and (not reached(cloud, list(cloud)) or down == plan.our_nodes):
+    if not reached(cloud, list(cloud)) or (plan.managed and down == plan.our_nodes):
         what = "no node could be reached, so nothing of Kerbside's was deployed"
         raise Refused(Problem(what, some(down or cloud), "bring one back, and deploy again"))
     if stopped := list(foresight.engines(plan, cloud)):

@@ -48,6 +48,7 @@ class Step(ActionBase):  # type: ignore[misc]
     """A subclass has ``step``, whose keyword arguments are the task's."""
 
     step: Callable[..., Result]
+    resumes = True  # That it runs shows that no host was lost before it.
 
     def __init_subclass__(cls) -> None:
         # Ansible loads a plugin once and then forks for every task and host. Left alone, each
@@ -57,6 +58,8 @@ class Step(ActionBase):  # type: ignore[misc]
     def run(self, tmp: None = None, task_vars: Any = None) -> Result:
         super().run(tmp, task_vars)
         self.variables = task_vars
+        if self.resumes:
+            verdict.unless_resumed("")
         result: Result = {"failed": True}  # An exception is a failure too.
         try:
             result = self._attempt()

@@ -25,6 +25,12 @@ def give(text: str, color: str | None = None, instead_of: str = "") -> None:
         _NOTES.write(json.dumps([instead_of or text, text, color]).encode() + b"\n")
 
 
+def unless_resumed(text: str) -> None:
+    """Shown only if this is the last thing said this way, so an empty text takes it back."""
+    if os.getpid() != _MAIN:
+        give(text, "red", instead_of="unfinished")
+
+
 @atexit.register
 def _show() -> None:
     if os.getpid() == _MAIN:
@@ -35,5 +41,6 @@ def _show() -> None:
                 shown.pop(key, None)
             shown[key] = text, color
         for text, color in shown.values():
-            Display().display(text, color=color)
+            if text:
+                Display().display(text, color=color)
         _NOTES.close()

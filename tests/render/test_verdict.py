@@ -93,3 +93,19 @@ def test_two_runs_at_once_store_one_whole_set_which_a_read_only_checkout_can_use
     )
     assert "anyone here can read it" in output
     assert contents(site.config / ENVIRONMENT) == before
+
+
+@pytest.mark.parametrize("hosts", ["ctl0", "ctl0,cmp0"])
+def test_a_host_that_is_lost_in_one_of_ansibles_modules_gets_a_verdict(site, hosts):
+    stop = {"name": "kerbside_containers", "tasks_from": "stop"}
+    found = "{{ ['kerbside_api'] if inventory_hostname == 'ctl0' else [] }}"
+    given = {"__kerbside_state": "stopped", "__kerbside_engine": "docker"}
+    task = {"import_role": stop, "vars": given | {"__kerbside_existing": found}}
+    play = {"hosts": hosts, "gather_facts": False, "any_errors_fatal": True, "tasks": [task]}
+    write(site.config / MIXIN, {"ansible/kerbside-lost.yml": [play]})
+
+    said = verdict(site.play("lost", works=False))
+    where = "ctl0" if hosts == "ctl0" else "the host that the recap above calls unreachable"
+    assert re.findall(r"^\* (.*)\. Fix", said, re.MULTILINE) == [
+        f"{where}: Kerbside's containers may not have been stopped"
+    ]

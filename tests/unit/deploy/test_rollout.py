@@ -99,7 +99,9 @@ def test_the_last_nodes_stay_while_their_successor_is_down(plan):
         rollout.decide(on(plan, A), healthy_cloud(plan) | {A: DOWN}, {})
 
 
-def test_a_limit_of_hosts_that_are_all_down_is_no_success(plan):
+@pytest.mark.parametrize("mode", ["managed", "external", "kolla"])
+def test_a_limit_of_hosts_that_are_all_down_is_no_success(plan, mode):
+    plan = replace(plan, settings=replace(plan.settings, mode=mode))
     with pytest.raises(Refused, match="compute0: no node could be reached"):
         rollout.decide(plan, {"compute0": DOWN}, {})
 

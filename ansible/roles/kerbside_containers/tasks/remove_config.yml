@@ -1,4 +1,8 @@
 ---
+- name: Prepare the verdict for a lost host
+  kerbside_unfinished:
+    what: Kerbside's config may not have been removed
+
 - name: Remove the node's config
   ansible.builtin.file:
     path: "{{ item }}"
@@ -6,3 +10,6 @@
   loop:
     - /var/lib/kerbside
     - "{{ __kerbside.plan.cloud.config_directory }}/kerbside"
+
+- name: Take that verdict back
+  kerbside_unfinished:

@@ -1,4 +1,8 @@
 ---
+- name: Prepare the verdict for a lost host
+  kerbside_unfinished:
+    what: Kerbside's containers may not have been started
+
 - name: Start the containers with Docker
   community.docker.docker_container:
     name: kerbside_{{ item }}

@@ -1,5 +1,9 @@
 ---
 # Stops the containers, or with __kerbside_state: absent removes them. They stay so after a reboot.
+- name: Prepare the verdict for a lost host
+  kerbside_unfinished:
+    what: Kerbside's containers may not have been stopped
+
 - name: Stop the containers
   block:
     - name: Stop the containers with Docker
@@ -29,3 +33,6 @@
     - name: Say what failed
       kerbside_rescue:
         what: Kerbside's containers can't be stopped
+
+- name: Take that verdict back
+  kerbside_unfinished:

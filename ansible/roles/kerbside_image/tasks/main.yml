@@ -1,4 +1,8 @@
 ---
+- name: Prepare the verdict for a lost host
+  kerbside_unfinished:
+    what: Kerbside's image may not have been built or pulled
+
 - name: Build the image
   ansible.builtin.include_tasks: build.yml
   when: __kerbside.plan.image.source == 'nodes'
@@ -23,3 +27,6 @@
         fix: >-
           check kerbside_image; or run kerbside-image.yml, which builds and pushes ours; or set
           kerbside_image_registry to "" to build it on each node
+
+- name: Take that verdict back
+  kerbside_unfinished:

@@ -1,4 +1,8 @@
 ---
+- name: Prepare the verdict for a lost host
+  kerbside_unfinished:
+    what: Kerbside's image may not have been built and pushed
+
 - name: Build the image
   ansible.builtin.import_tasks: build.yml
 
@@ -33,3 +37,6 @@
   ansible.builtin.debug:
     msg: "{{ __kerbside_image }} is not pushed. Give the command --push, or run kerbside-image.yml."
   when: not __kerbside.push | default(true)
+
+- name: Take that verdict back
+  kerbside_unfinished:

@@ -1,0 +1,3 @@
+from kayobe_kerbside.plugins.failure import Unfinished as ActionModule
+
+__all__ = ["ActionModule"]
