@@ -26,5 +26,5 @@ class Backlog:
     def _work(self) -> NoReturn:
         while True:
             write = self._writes.get()
-            with log.errors("A channel's event couldn't be recorded"):
+            with log.errors("An event couldn't be recorded"):
                 write()

@@ -1,4 +1,4 @@
-"""What Kerbside leaves out when it talks to a cloud: the region, and the system's CAs."""
+"""What Kerbside leaves out when it talks to a cloud: the region, a time limit and the CAs."""
 
 from __future__ import annotations
 
@@ -6,19 +6,36 @@ import ssl
 import tempfile
 from functools import cache
 from pathlib import Path
+from typing import Any
 
 import certifi
 import yaml
+from keystoneauth1.plugin import BaseAuthPlugin
+from keystoneauth1.session import Session
 
 from . import settings
 
 SITE_CAS = "etc/kerbside/cloud-ca.pem"
+SECONDS = 15
+
+
+def sources() -> list[dict[str, Any]]:
+    """The first is the site's own cloud. A deploy may change the file at any time."""
+    return list(yaml.safe_load(settings.path("etc/kerbside/sources.yaml").read_bytes()))
+
+
+def session(auth: BaseAuthPlugin, verify: bool | str | None) -> Session:
+    """Kerbside sets no time limit, so a Keystone or Nova that hung would hold a thread for ever."""
+    verify = {"true": True, "none": True, "false": False}.get(str(verify).lower(), str(verify))
+    # HAProxy could close a kept connection just as it was used again.
+    once = {"Connection": "close"}
+    return Session(auth=auth, verify=trusted(verify), timeout=SECONDS, additional_headers=once)
 
 
 def region(url: str, username: str) -> str | None:
     """Of the source with this login. Without one, the catalog's first Nova would be asked."""
-    sources = yaml.safe_load(settings.path("etc/kerbside/sources.yaml").read_bytes())
-    ours = (each for each in sources if (each.get("url"), each.get("username")) == (url, username))
+    login = url, username
+    ours = (each for each in sources() if (each.get("url"), each.get("username")) == login)
     return next((each.get("region_name") for each in ours), None)
 
 

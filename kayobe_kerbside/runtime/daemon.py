@@ -11,7 +11,9 @@ from typing import Any, NoReturn
 
 from . import control, dispatcher, log, metrics, proxies, settings, state
 from .guard import handover, messages, selftest, sessions
+from .guard.recorder import Recorder
 from .guard.routing import Guard
+from .history import History
 from .upstream import daemon, tables
 
 PRUNE_SECONDS = 3600
@@ -24,12 +26,14 @@ class Node:
         self.loop = asyncio.new_event_loop()
         self.proxies = proxies.Proxies(proxies.needed(self.options.max_sessions))
         self.dispatcher = dispatcher.Dispatcher(
-            self.loop, [ports[:2] for ports in self.proxies.ports]
+            self.loop, [ports[:2] for ports in self.proxies.ports], self.options.behind_haproxy
         )
+        self.history = History(tables.ENGINE)
         self.guard = Guard(
             self.loop,
             sessions.Sessions(tables.ENGINE),
             tables.Consoles(),
+            Recorder(self.history, daemon.NAME),
             messages.switch_to(daemon.FRONT_DOOR, daemon.EXPECTED.subject),
             self.options.max_sessions,
         )
@@ -37,6 +41,7 @@ class Node:
     def run(self) -> None:
         state.set_proven(False)
         self.guard.sessions.prepare()
+        self.history.prepare()
         # Every desktop's bytes pass through the loop, which must not wait long for the interpreter.
         sys.setswitchinterval(0.001)
         threading.Thread(target=self.loop.run_forever, daemon=True).start()
@@ -54,6 +59,7 @@ class Node:
                 "self-test": self._test,
                 "sessions": lambda: len(self.guard.held()),
                 "hand-over": lambda: handover.some(self.guard),
+                "cut": self.guard.cut_all,
             }
         )
         _every(sessions.BEAT_SECONDS, self.guard.beat, "The open sessions couldn't be recorded")
@@ -78,6 +84,7 @@ class Node:
 
     def _prune(self) -> None:
         tables.prune(self.options.history_days)
+        self.history.prune(self.options.history_days)
         self.guard.sessions.forget_lapsed()
 
     def _metrics(self) -> str:

@@ -12,9 +12,10 @@ import socket
 from collections import Counter
 from collections.abc import Sequence
 from contextlib import ExitStack, suppress
-from typing import NamedTuple
+from dataclasses import dataclass
 
 from ..wire.sockets import keep_alive
+from . import proxy_protocol
 from .pump import Pipe, Pump
 
 # A process frees a place a moment after we have closed it.
@@ -24,7 +25,8 @@ Endpoint = tuple[str, int]
 _IP_BIND_ADDRESS_NO_PORT = 24
 
 
-class _Connection(NamedTuple):
+@dataclass(eq=False)
+class _Connection:
     proxy: int
     peer: Endpoint
     alias: Endpoint  # The address on loopback that the proxy takes for the client's.
@@ -32,9 +34,14 @@ class _Connection(NamedTuple):
 
 
 class Dispatcher:
-    def __init__(self, loop: asyncio.AbstractEventLoop, proxies: Sequence[Sequence[int]]) -> None:
+    def __init__(
+        self,
+        loop: asyncio.AbstractEventLoop,
+        proxies: Sequence[Sequence[int]],
+        behind_haproxy: bool = False,
+    ) -> None:
         """Each proxy has a port on loopback for each listener that ``serve`` is given."""
-        self._loop, self._proxies = loop, proxies
+        self._loop, self._proxies, self._behind_haproxy = loop, proxies, behind_haproxy
         self._load = [0] * len(proxies)
         self._by_alias: dict[Endpoint, _Connection] = {}
         self._anonymous: dict[_Connection, None] = {}  # Oldest first.
@@ -72,7 +79,7 @@ class Dispatcher:
                     unless_joined.pop_all()
 
     def _make_room(self) -> bool:
-        """Drops the oldest from the address with the most. Behind HAProxy all have one address."""
+        """Drops the oldest from the address with the most."""
         if min(self._load) < PER_PROXY:
             return True
         self.dropped += 1
@@ -104,6 +111,12 @@ class Dispatcher:
         self._load[index] += 1
         self._by_alias[alias] = connection
         self._anonymous[connection] = None
+
+        def find_source() -> None:
+            connection.peer = proxy_protocol.take(client) or peer
+
+        if self._behind_haproxy:
+            pump.before_reading(find_source)
 
 
 def listen(address: str, port: int) -> socket.socket:

@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterable
 from typing import Any
 from urllib.parse import parse_qs
 
+from ..wire import sessions
 from ..wire.scrub import scrub
 from . import metrics, state
 
@@ -16,6 +17,8 @@ RUNNING = 8
 ADMITTED = 120
 THREADS = ADMITTED + 8
 WAIT_SECONDS = 45
+# Where a caller's Keystone token is in the environment. Kerbside would log it as a header.
+CALLERS_TOKEN = "kayobe_kerbside.token"
 
 Environ = dict[str, Any]
 Headers = list[tuple[str, str]]
@@ -24,13 +27,13 @@ Application = Callable[[Environ, Callable[..., Any]], Iterable[bytes]]
 
 
 class Front:
-    def __init__(self, application: Application) -> None:
-        self._application = application
+    def __init__(self, application: Application, of_sessions: Application | None = None) -> None:
+        self._application, self._of_sessions = application, of_sessions
         self._admitted = threading.Semaphore(ADMITTED)
         self._running = threading.Semaphore(RUNNING)
 
     def __call__(self, environ: Environ, start_response: Callable[..., Any]) -> list[bytes]:
-        ours = {"/healthz": _health, "/metrics": _metrics}.get(environ["PATH_INFO"])
+        ours = _OURS.get(environ["PATH_INFO"])
         status, headers, body = ours() if ours else self._in_turn(environ)
         start_response(status, headers)
         return [body]
@@ -42,11 +45,18 @@ class Front:
             if not self._running.acquire(timeout=WAIT_SECONDS):
                 return _unavailable("busy")
             try:
-                return _made_safe(environ, *_call(self._application, environ))
+                return self._answer(environ)
             finally:
                 self._running.release()
         finally:
             self._admitted.release()
+
+    def _answer(self, environ: Environ) -> Reply:
+        # All that begins so is public, so none of it may reach Kerbside.
+        if self._of_sessions and environ["PATH_INFO"].startswith(sessions.PATH):
+            return _call(self._of_sessions, environ)
+        environ[CALLERS_TOKEN] = environ.pop("HTTP_X_AUTH_TOKEN", "")
+        return _made_safe(environ, *_call(self._application, environ))
 
 
 def _health() -> Reply:
@@ -54,11 +64,17 @@ def _health() -> Reply:
         return _unavailable("draining")
     if not state.proxy_answers():
         return _unavailable("proxy")
-    return _word("200 OK", "ok") if state.is_proven() else _unavailable("login")
+    if not state.is_proven():
+        return _unavailable("login")
+    return _unavailable("drained") if state.is_drained() else _word("200 OK", "ok")
 
 
 def _metrics() -> Reply:
     return _word("200 OK", metrics.text())
+
+
+# By the second, HAProxy tells a node that takes the PROXY protocol from one of an earlier release.
+_OURS = {"/healthz": _health, "/healthz/proxy-protocol": _health, "/metrics": _metrics}
 
 
 def _unavailable(reason: str) -> Reply:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 import logging
 import logging.handlers
 import os
@@ -24,6 +25,11 @@ def say(message: str) -> None:
     sys.stdout.write(f"{_line(message)}\n")
 
 
+def event(name: str, **fields: object) -> None:
+    """One line of JSON."""
+    sys.stdout.write(json.dumps({"time": _now(), "event": name, **fields}) + "\n")
+
+
 def reason(error: BaseException) -> str:
     """SQLAlchemy's own text would go on to quote the statement."""
     return one_line(repr(getattr(error, "orig", error)))
@@ -40,7 +46,11 @@ def errors(what: str) -> Iterator[None]:
 
 def _line(message: str) -> str:
     """In the proxy's own format."""
-    return f"{time.strftime('%Y-%m-%dT%H:%M:%SZ', time.gmtime())}  WARN runtime: {message}"
+    return f"{_now()}  WARN runtime: {message}"
+
+
+def _now() -> str:
+    return time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime())
 
 
 class Log:

@@ -18,6 +18,10 @@ def text() -> str:
             "Whether the proxy completes a SPICE handshake over TLS.",
             int(state.proxy_answers()),
         ),
+        "kerbside_node_drained": (
+            "Whether an operator has taken the node out of service.",
+            int(state.is_drained()),
+        ),
         "kerbside_node_certificate_expiry_timestamp_seconds": (
             "When the first certificate in the proxy's chain ends.",
             _expiry(),

@@ -50,6 +50,16 @@ class Pump:
             source.setblocking(False)
             loop.add_reader(source, self._readable, source, sink)
 
+    def before_reading(self, first: Callable[[], None]) -> None:
+        """Calls ``first`` once, when the first socket has something to be read."""
+        one, other = self._sockets
+
+        def readable() -> None:
+            first()
+            self._loop.add_reader(one, self._readable, one, other)
+
+        self._loop.add_reader(one, readable)
+
     def end(self) -> None:
         for sock in self._sockets:
             self._loop.remove_reader(sock)

@@ -28,6 +28,8 @@ class Options(NamedTuple):
     max_sessions: int
     history_days: int
     viewer_options: dict[str, str]
+    require_user: bool
+    behind_haproxy: bool  # So a connection's first line may be believed about its source.
 
 
 class Login(NamedTuple):

@@ -11,6 +11,7 @@ FRESH_SECONDS = 8
 
 _HEARTBEAT = "run/kerbside/heartbeat"
 _DRAIN = "run/kerbside/drain"
+_DRAINED = "run/kerbside/drained"
 _PROVEN = "run/kerbside/proven"
 
 
@@ -39,6 +40,11 @@ def set_proven(proven: bool) -> None:
 def is_proven() -> bool:
     """Whether a login has worked since the daemon started."""
     return settings.path(_PROVEN).exists()
+
+
+def is_drained() -> bool:
+    """Whether an operator has taken the node out of service."""
+    return settings.path(_DRAINED).exists()
 
 
 def draining() -> bool:

@@ -1,14 +1,16 @@
 """Kerbside's API behind our middleware. gunicorn loads this once, before it forks."""
 
-from .front import Application, Front
+from .front import Front
 from .upstream import fit
 
 
-def _kerbsides() -> Application:
+def _whole() -> Front:
     fit.check()
-    from .upstream import api
+    from .service import routes
+    from .upstream import api, issuing
 
-    return api.adapted()
+    sessions = routes.application(issuing.HISTORY, issuing.terminate, issuing.USABLE_SECONDS)
+    return Front(api.adapted(), sessions)
 
 
-application = Front(_kerbsides())
+application = _whole()

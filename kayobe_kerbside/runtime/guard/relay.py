@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import asyncio
 import socket
+import time
 from collections.abc import Awaitable
 from contextlib import ExitStack, suppress
 from functools import lru_cache
@@ -17,6 +18,8 @@ from .messages import Address, Malformed
 # Less than the 15 s after which the proxy gives up, so that the reason is ours to log.
 OPENING_SECONDS = 12
 FOLLOW_SECONDS = 5
+# QEMU asks a viewer for a sign of life every 15 s, and drops one that has given none for 30.
+SILENT_SECONDS = 25
 
 _CHUNK = 256 * 1024
 _MOST_BEFORE_UUID = 8
@@ -45,7 +48,8 @@ class Relay:
     def __init__(self, session: Session, address: Address, ca: str) -> None:
         self._session, self._address, self._ca = session, address, ca
         self._legs = ExitStack()
-        self.is_open = False
+        self.is_open = self.was_sent_back = self.guest_hung_up = False
+        self._last_heard = time.monotonic()
 
     async def run(self, listener: socket.socket) -> None:
         """Serves the one connection that ``listener`` is for, and raises why it never opened."""
@@ -60,13 +64,20 @@ class Relay:
                 if self._wants_identity or kind not in (messages.NAME, messages.INSTANCE):
                     self._send(kind, body)
             await _until_either_ends(self._upwards(), self._downwards())
+            has_ended = self._qemu.reader.at_eof() or bool(self._qemu.reader.exception())
+            self.guest_hung_up = has_ended and time.monotonic() - self._last_heard < SILENT_SECONDS
+
+    def cut(self) -> None:
+        """QEMU closes the other channels when it loses this one."""
+        self.was_sent_back = True
+        self._qemu.writer.transport.abort()
 
     async def redirect(self) -> None:
         """Sends the viewer back to the front door. One that stays is disconnected."""
         async with self._redirecting:  # A hand-over must not undo a migration that it meets.
             body = await asyncio.to_thread(self._session.redirect, self._address)
-        # QEMU closes the other channels when it loses this one.
-        asyncio.get_running_loop().call_later(FOLLOW_SECONDS, self._qemu.writer.transport.abort)
+        self.was_sent_back = True
+        asyncio.get_running_loop().call_later(FOLLOW_SECONDS, self.cut)
         async with self._between_messages:
             self._send(messages.SWITCH_HOST, body)
 
@@ -130,6 +141,7 @@ class Relay:
 
     async def _upwards(self) -> None:
         while data := await self._proxy.reader.read(_CHUNK):
+            self._last_heard = time.monotonic()
             self._qemu.writer.write(data)
             await self._qemu.writer.drain()
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 import asyncio
 import socket
 import threading
+import time
 from concurrent.futures import Future
 from dataclasses import dataclass, field
 from typing import NamedTuple, Protocol
@@ -12,6 +13,7 @@ from typing import NamedTuple, Protocol
 from ...wire.sockets import Fault
 from .. import log
 from .messages import Address, Malformed
+from .recorder import DISCONNECTED, GUEST_ENDED, LEFT_BEHIND, Recorder
 from .relay import Relay
 from .sessions import Sessions
 
@@ -20,6 +22,8 @@ LOOPBACK = "127.0.0.1"
 PRETEND = "00000000-5e1f-7e57-"
 # How long a password that has run out is good again, for a viewer that was told to come back.
 RETURN_SECONDS = 20
+# How long an end waits to be recorded: the viewer may come back, or another be taking its place.
+_UNDECIDED_SECONDS = {LEFT_BEHIND: RETURN_SECONDS, GUEST_ENDED: 1.5, DISCONNECTED: 0}
 
 REASONS = ("wrong-instance", "port-in-use", "no-session", "full", "unreachable", "not-qemu")
 
@@ -33,6 +37,7 @@ class Channel(NamedTuple):
     instance: str
     address: Address  # What Nova last said, to anyone.
     ca: str
+    client: str = ""
 
 
 class Consoles(Protocol):
@@ -69,6 +74,9 @@ class Session:
         channel = self.channel
         if instance != channel.instance.lower():
             raise Refusal("wrong-instance", f"{channel.address} is now {instance}", gone=True)
+        who = channel.session, channel.source, instance, channel.ref, channel.client
+        if not (instance.startswith(PRETEND) or self.guard.recorder.start(*who)):
+            raise Refusal("no-session", "its session has been closed")
         self.guard.sessions.open(
             channel.session, channel.ref, connection_id, channel.instance, channel.address
         )
@@ -86,12 +94,13 @@ class Guard:
         loop: asyncio.AbstractEventLoop,
         sessions: Sessions,
         consoles: Consoles,
+        recorder: Recorder,
         way_back: bytes,
         limit: int,
     ) -> None:
         """``way_back`` is the message that sends a viewer to the front door."""
         self.loop, self.sessions, self.consoles, self.way_back = loop, sessions, consoles, way_back
-        self.limit = limit
+        self.recorder, self.limit = recorder, limit
         self.refusals = dict.fromkeys(REASONS, 0)
         self._held: set[Session] = set()
         self._lock = threading.RLock()
@@ -114,8 +123,16 @@ class Guard:
             return [each for each in self._held if not each.channel.instance.startswith(PRETEND)]
 
     def beat(self) -> None:
+        channels = [each.channel for each in self.held() if each.relay.is_open]
+        self.recorder.beat([channel.ref for channel in channels])
         self.sessions.prepare()
-        self.sessions.beat([each.channel.session for each in self.held() if each.relay.is_open])
+        self.sessions.beat([channel.session for channel in channels])
+
+    def cut_all(self) -> int:
+        held = [session for session in self.held() if session.relay.is_open]
+        for session in held:
+            self.loop.call_soon_threadsafe(session.relay.cut)
+        return len(held)
 
     def _relay(self, channel: Channel) -> Address:
         if channel.connection_id:
@@ -146,17 +163,30 @@ class Guard:
                 self._held.discard(session)
         with log.errors("The end of a session couldn't be recorded"):
             if session.relay.is_open:
+                self._record_end(session)
                 await asyncio.to_thread(self.sessions.close, channel.session, channel.ref)
             if refusal:
                 await asyncio.to_thread(self._record, channel, refusal)
+
+    def _record_end(self, session: Session) -> None:
+        channel, relay, now = session.channel, session.relay, int(time.time())
+        reason = GUEST_ENDED if relay.guest_hung_up else DISCONNECTED
+        reason = LEFT_BEHIND if relay.was_sent_back else reason
+
+        def record() -> None:
+            with log.errors("The end of a session couldn't be recorded"):
+                self.recorder.end(channel.session, channel.ref, reason, now)
+
+        self.loop.call_later(_UNDECIDED_SECONDS[reason], self.loop.run_in_executor, None, record)
 
     def _record(self, channel: Channel, refusal: Refusal) -> None:
         if channel.instance.startswith(PRETEND):
             return
         with self._lock:
             self.refusals[refusal.reason] += 1
+        where = {"server_id": channel.instance, "address": channel.client, "channel": channel.kind}
+        self.recorder.refuse(channel.session, reason=refusal.reason, detail=str(refusal), **where)
         message = f"Refused a {channel.kind} channel ({refusal.reason}): {refusal}"
-        log.say(f"{message}. It was for {channel.instance}, in the session {channel.session}")
         with log.errors("A refusal couldn't be recorded"):
             self.consoles.audit(channel, message)
             # Forgetting an instance takes its tokens too, which an open session still needs.

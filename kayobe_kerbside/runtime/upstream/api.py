@@ -16,9 +16,8 @@ from keystoneclient.v3.client import Client
 
 from ...wire import vv
 from .. import clouds, nova, settings
-from . import tables
+from . import issuing, tables
 
-OPENSTACK_SECONDS = 15
 OPTIONS = settings.options()
 LOGIN_PROJECT = OPTIONS.login_project
 NO_DIRECT_FILE = (
@@ -36,9 +35,10 @@ def adapted() -> Callable[..., Any]:
     api.KEYSTONE_V3 = SimpleNamespace(Password=_password)
     api.KEYSTONE_EXCEPTIONS = importlib.import_module("keystoneauth1.exceptions")
     api.KEYSTONE_CLIENT = SimpleNamespace(Client=_client)
-    api.KEYSTONE_SESSION = SimpleNamespace(Session=_session)
+    api.KEYSTONE_SESSION = SimpleNamespace(Session=clouds.session)
 
     tables.retry_inserts()
+    issuing.install(OPTIONS.require_user)
     db.add_console = _naming_canaries(db.add_console)
     db.get_consoles = _without_canaries(db.get_consoles)
     direct = api.ConsolesDirectVirtViewer
@@ -71,14 +71,6 @@ def _client(session: Session) -> Any:
         return [each for name in names for each in client.groups.list(domain="default", name=name)]
 
     return SimpleNamespace(groups=SimpleNamespace(list=ours), users=client.users)
-
-
-def _session(auth: v3.Password, verify: bool | str) -> Session:
-    """Kerbside sets no time limit, so a Keystone or Nova that hung would hold a thread for ever."""
-    # HAProxy could close a kept connection just as it was used again.
-    once = {"Connection": "close"}
-    trusted = clouds.trusted(verify)
-    return Session(auth=auth, verify=trusted, timeout=OPENSTACK_SECONDS, additional_headers=once)
 
 
 def _connection(session: Any, interface: str) -> Any:

@@ -21,6 +21,7 @@ from . import tables
 
 FRONT_DOOR = Address(config.PUBLIC_FQDN, config.PUBLIC_INSECURE_PORT, config.PUBLIC_SECURE_PORT)
 LISTENER = Address(config.VDI_ADDRESS, config.VDI_INSECURE_PORT, config.VDI_SECURE_PORT)
+NAME: str = config.NODE_NAME
 METRICS: tuple[str, int] = config.PROMETHEUS_METRICS_ADDRESS, config.PROMETHEUS_METRICS_PORT
 EXPECTED = Expected(
     config.PUBLIC_FQDN, Path(config.CACERT_PATH).read_text(), config.PROXY_HOST_SUBJECT or ""
@@ -91,23 +92,23 @@ def _guarded(guard: Guard, dispatcher: Dispatcher) -> type:
             reply = super().AuthorizeConnection(request, context)
             if not reply.HasField("target"):
                 return reply
-            target = reply.target
+            target, alias = reply.target, (request.client_ip, request.client_port)
             # The other kinds of source give each guest a password of its own.
             if tables.is_nova(target.source):
                 try:
-                    address = guard.route(_channel(request, target))
+                    address = guard.route(_channel(request, target, dispatcher.peer(alias)[0]))
                 except Refusal as refusal:
                     denied = kerbside_pb2.Denied(reason=refusal.reason)
                     return kerbside_pb2.AuthorizeConnectionReply(denied=denied)
                 target.hypervisor, target.insecure_port, target.secure_port = address
                 target.hypervisor_ip = ""
-            dispatcher.logged_in((request.client_ip, request.client_port))
+            dispatcher.logged_in(alias)
             return reply
 
     return Servicer
 
 
-def _channel(request: Any, target: Any) -> Channel:
+def _channel(request: Any, target: Any, client: str) -> Channel:
     host = target.hypervisor_ip or target.hypervisor
     return Channel(
         ref=request.connection_ref,
@@ -118,4 +119,5 @@ def _channel(request: Any, target: Any) -> Channel:
         instance=target.uuid,
         address=Address(host, target.insecure_port, target.secure_port),
         ca=target.ca_cert,
+        client=client.removeprefix("::ffff:"),
     )

@@ -15,7 +15,7 @@ NAMES = {
     "kerbside.api": """
         app OPENSTACK_CLIENT KEYSTONE_V3 KEYSTONE_EXCEPTIONS KEYSTONE_CLIENT KEYSTONE_SESSION
         ConsolesDirectVirtViewer.get flask session_is_admin session_username verify_token
-        VIRTVIEWER_TEMPLATE
+        NovaToken.get VIRTVIEWER_TEMPLATE
     """,
     "kerbside.config": """
         config.API_GRPC_WORKERS config.KEYSTONE_ACCESS_GROUP config.KEYSTONE_ADMIN_GROUP
@@ -23,12 +23,13 @@ NAMES = {
         config.PROMETHEUS_METRICS_ADDRESS config.PROMETHEUS_METRICS_PORT config.PROXY_HOST_SUBJECT
         config.PUBLIC_FQDN config.PUBLIC_INSECURE_PORT config.PUBLIC_SECURE_PORT config.VDI_ADDRESS
         config.VDI_INSECURE_PORT config.VDI_SECURE_PORT config.CACERT_PATH config.model_copy
+        config.CONSOLE_TOKEN_DURATION
     """,
     "kerbside.consoletoken": "create_token(source,uuid)",
     "kerbside.db": """
         ENGINE add_audit_event(source,uuid) add_console(source,uuid,hypervisor,insecure_port,name)
         get_console get_consoles get_source get_sources get_terminations_for_node
-        remove_channel_by_ref remove_console(source,uuid)
+        remove_channel_by_ref remove_console(source,uuid) terminate_session(reason)
         AuditEvent.source AuditEvent.timestamp AuditEvent.uuid Console.discovered Console.hypervisor
         Console.insecure_port Console.secure_port Console.source Console.uuid ConsoleToken.expires
         ConsoleToken.session_id ConsoleToken.source ConsoleToken.uuid SessionTermination.session_id
