@@ -7,13 +7,14 @@ from typing import Any
 
 from openstack.connection import Connection
 
-from kayobe_kerbside.api import account, errors, groups, login
+from kayobe_kerbside.api import account, catalog, errors, groups, login
 from kayobe_kerbside.api.keystone import DOMAIN
 from kayobe_kerbside.checks.report import Report, Verdict, failed, passed, warned
 from kayobe_kerbside.checks.seen import reconfigure
 from kayobe_kerbside.plan import projects
 from kayobe_kerbside.plan.model import Plan
 from kayobe_kerbside.problems import playbook, some
+from kayobe_kerbside.wire.sessions import SERVICE_TYPE
 
 MICROVERSION = (2, 99)
 
@@ -62,6 +63,8 @@ def check_account(report: Report, plan: Plan, admin: Connection, password: str) 
         "keystone.groups": partial(_checks_groups, admin),
         "keystone.privilege": partial(_has_no_more, admin),
     }
+    if plan.managed:
+        judges["keystone.sessions"] = _names_sessions
     for id, judge in judges.items():
         report.run(id, guarded(partial(ask, judge), "Bring that API back"))
 
@@ -86,6 +89,19 @@ def _looks_up(plan: Plan, ours: Any) -> Verdict:
         )
         return failed(what, f"Run {reconfigure(plan, 'nova')}, which delivers nova/policy.yaml")
     return passed("The account may look a console token up")
+
+
+def _names_sessions(plan: Plan, ours: Any) -> Verdict:
+    """Consoles work without any of this."""
+    if catalog.published(ours) != plan.endpoints:
+        what = f"The catalog lacks the right endpoints for {SERVICE_TYPE}, so no user is known"
+        return warned(what, f"Run {playbook('account')}")
+    query = {"all_tenants": 1, "uuid": str(uuid.uuid4()), "limit": 1}
+    reply = ours.compute.get("/servers/detail", params=query)
+    if not reply.ok or reply.json()["servers"]:
+        what = "Nova doesn't let the account find an instance, so a session gets no project"
+        return warned(what, f"Run {reconfigure(plan, 'nova')}, which delivers nova/policy.yaml")
+    return passed("The catalog lists the API of sessions, and the account may name their instances")
 
 
 def _checks_groups(admin: Any, plan: Plan, ours: Any) -> Verdict:

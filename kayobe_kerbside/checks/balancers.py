@@ -3,7 +3,7 @@
 from functools import partial
 
 from kayobe_kerbside.checks.report import Report, Verdict, failed, passed, skipped
-from kayobe_kerbside.checks.seen import Cloud, Seen, reached, reconfigure
+from kayobe_kerbside.checks.seen import Cloud, Seen, is_resting, reached, reconfigure
 from kayobe_kerbside.plan.model import Plan
 from kayobe_kerbside.problems import playbook
 
@@ -14,7 +14,8 @@ def check(report: Report, plan: Plan, cloud: Cloud) -> None:
         for host in balancers:
             report.run("balancer.config", partial(_haproxy, plan, cloud[host]), host)
         for host in reached(cloud, plan.parts.nodes):
-            report.run("balancer.node", partial(_behind, plan, cloud, balancers, host), host)
+            if not is_resting(cloud[host]):
+                report.run("balancer.node", partial(_behind, plan, cloud, balancers, host), host)
         # Any of them may hold a VIP, so a rule that one lacks may be what shuts the door.
         faulty = next((host for host in balancers if report.cause("balancer.vip", host)), "")
         report.run("balancer.vip", partial(_vips, plan, cloud, balancers), about=faulty)

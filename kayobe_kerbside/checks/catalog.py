@@ -63,6 +63,10 @@ CATALOG = {
     ),
     "keystone.groups": Entry("It may check the access group's members.", ("keystone.account",)),
     "keystone.privilege": Entry("It has no role but its own.", ("keystone.account",)),
+    "keystone.sessions": Entry(
+        "The catalog lists the API of sessions, and the account may name their instances.",
+        ("keystone.account", "nova.microversion"),
+    ),
     "pools.scheduler": Entry("Each nova-scheduler runs the settings that pools need."),
     "pools.placement": Entry(
         "Nova and Placement agree on each pool's hosts.", ("nova.microversion",)

@@ -9,7 +9,7 @@ from typing import Any
 from openstack import exceptions
 from openstack.connection import Connection
 
-from kayobe_kerbside.api import canary, errors, login, quota
+from kayobe_kerbside.api import canary, catalog, errors, login, quota
 from kayobe_kerbside.api.tenancy import Choices, Tenancy, option
 from kayobe_kerbside.checks import door, room
 from kayobe_kerbside.checks.accounts import guarded
@@ -17,8 +17,9 @@ from kayobe_kerbside.checks.report import Report, Verdict, failed, passed, skipp
 from kayobe_kerbside.onhost.probe import Attempt
 from kayobe_kerbside.problems import NotYet, Refused, some
 from kayobe_kerbside.wire import handout
+from kayobe_kerbside.wire.sessions import NEEDS_USER
 
-Prober = Callable[[str], list[Attempt]]
+Prober = Callable[..., list[Attempt]]  # Given a URL, and perhaps a ``login``.
 TRIES = 3  # Hypervisors with room to try, once the first has refused.
 NO_ROOM = room.NO_ROOM
 NO_HOST = skipped(
@@ -135,7 +136,16 @@ def _open_one(
     report.run("canary.boot", partial(passed, "The canary is running"), host)
     url = ask(report, canaries.member, server.id, host, _caveat(canaries.tenancy))
     # The mark keeps the canary out of the web UI.
-    door.check(report, knock(f"{url}&canary") if url else [], origin, host)
+    door.check(report, visit(knock, canaries.member, f"{url}&canary") if url else [], origin, host)
+
+
+def visit(knock: Prober, user: Any, url: str) -> list[Attempt]:
+    """Says who is asking only where that is demanded, and only to a Kerbside in the catalog."""
+    steps = knock(url)
+    is_demanded = any(NEEDS_USER in step["detail"] for step in steps)
+    if is_demanded and url.startswith(f"{catalog.published(user).get('public')}/"):
+        return knock(url, login=user.session.get_token())
+    return steps
 
 
 def judge_fault(status: str, fault: str, project_id: str) -> Verdict | None:

@@ -79,6 +79,11 @@ FAULTS = {
         "The URL has no token",
         "Use the whole URL that Nova gave, with its ?token=",
     ),
+    "vv http-403 *known user*": (
+        "door.vv",
+        "This cloud gives no console for a URL alone",
+        "Check the instance with --server, or turn kerbside_require_user off",
+    ),
     "vv http-429 *": (
         "door.vv",
         "This address has asked too often",

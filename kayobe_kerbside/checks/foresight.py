@@ -36,6 +36,7 @@ def warnings(plan: Plan, cloud: Cloud, delivery: Delivery, for_real: bool) -> It
     if delivery.nova and not delivery.kerbside and nodes and not deployed_on(plan, cloud):
         what = "Kerbside isn't deployed, and this run points Nova at it without deploying it"
         yield Problem(what, some(nodes), "run kayobe overcloud service deploy")
+    yield from _open_consoles(plan, cloud, delivery)
     skews = [cloud[host]["skew"] for host in nodes]
     if skews and (spread := max(skews) - min(skews)) > WORST_SKEW:
         what = f"their clocks are {spread:.0f} s apart, so validation will fail"
@@ -52,6 +53,25 @@ def warnings(plan: Plan, cloud: Cloud, delivery: Delivery, for_real: bool) -> It
     ]:
         what = f"a guest's console is outside the ports {first}-{last}, so validation will fail"
         yield Problem(what, some(beyond), "widen kerbside_console_ports")
+
+
+def _open_consoles(plan: Plan, cloud: Cloud, delivery: Delivery) -> Iterator[Problem]:
+    """Of Kolla's own reasons to restart HAProxy, none can be foreseen."""
+    if not (count := sum(cloud.get(node, {}).get("sessions", 0) for node in plan.our_nodes)):
+        return
+    are_open = "1 console is open" if count == 1 else f"{count} consoles are open"
+    fix = "see openstack console session list --all-projects, and warn their users or wait"
+    only_looks = not (delivery.config or delivery.kerbside)  # It lists what a deploy would meet.
+    balancers = reached(cloud, plan.parts.balancers) if plan.door.balanced else []
+    if balancers and (only_looks or (delivery.balancers and delivery.may_prepare)):
+        current = {"stamp": plan.haproxy_stamp}
+        what = "If Kolla restarts HAProxy, as it does for a new image or config, that cuts them all"
+        if any(cloud[host]["survey"]["haproxy"]["running"] != current for host in balancers):
+            what = "Our file for HAProxy has changed, so Kolla will restart it and cut them all"
+        yield Problem(f"{are_open}. {what}", some(balancers), fix)
+    if len(plan.our_nodes) == 1 and plan.settings.restart and (only_looks or delivery.kerbside):
+        what = "If the only node has to restart, that cuts them all"
+        yield Problem(f"{are_open}. {what}", plan.our_nodes[0], fix)
 
 
 def _unproved(

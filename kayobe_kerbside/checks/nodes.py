@@ -4,7 +4,7 @@ from collections import Counter
 from functools import partial
 
 from kayobe_kerbside.checks.report import Report, Verdict, failed, passed, skipped, warned
-from kayobe_kerbside.checks.seen import Cloud, Seen, has_our_login, reached, reconfigure
+from kayobe_kerbside.checks.seen import Cloud, Seen, has_our_login, is_resting, reached, reconfigure
 from kayobe_kerbside.onhost.node import CONTAINERS
 from kayobe_kerbside.plan.model import Plan
 from kayobe_kerbside.problems import playbook
@@ -19,6 +19,10 @@ UNGUARDED = warned(
     "Set kerbside_mode to managed, or keep [consoleauth] token_ttl short and the web UI to few",
 )
 
+DRAINED = warned(
+    "The node is drained, and takes no users", f"When it is ready, run {playbook('undrain')}"
+)
+
 
 def check(report: Report, plan: Plan, cloud: Cloud) -> None:
     nodes = reached(cloud, plan.parts.nodes)
@@ -31,6 +35,10 @@ def check(report: Report, plan: Plan, cloud: Cloud) -> None:
         "kerbside.logs": _logs,
         "kerbside.restart": _restart,
     }
+    # One that is stopped for its maintenance is no fault, and nothing more can be asked of it.
+    for host in [host for host in nodes if is_resting(cloud[host])]:
+        report.run("kerbside.containers", lambda: DRAINED, host)
+        nodes.remove(host)
     for host in nodes:
         report.run("kerbside.containers", partial(_containers, plan, cloud[host]), host)
     if plan.managed:
@@ -101,6 +109,8 @@ def _api(_: Plan, seen: Seen) -> Verdict:
 
 def _proxy(_: Plan, seen: Seen) -> Verdict:
     health = seen["node"]["health"]
+    if health == "drained":
+        return DRAINED
     if health == "draining":
         return warned(
             "The node is draining", f"If no deploy is under way, run {playbook('deploy')}"

@@ -15,6 +15,7 @@ class Seen(TypedDict, total=False):
     survey: Survey
     skew: float  # Its clock, less the control host's.
     node: Status
+    sessions: int
     staging: dict[str, Any]
     firewall: dict[str, Any]
     proxysql_due: list[str]  # ProxySQL's files that are not as wanted.
@@ -29,6 +30,12 @@ Cloud = dict[str, Seen]
 
 def reached(cloud: Cloud, hosts: list[str]) -> list[str]:
     return [host for host in hosts if "survey" in cloud.get(host, {})]
+
+
+def is_resting(seen: Seen) -> bool:
+    """A node that is drained, and stopped."""
+    status = seen.get("node")
+    return bool(status and status.get("drained") and status["health"] != "drained")
 
 
 def own_name(survey: Survey) -> str:

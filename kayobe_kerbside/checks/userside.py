@@ -21,7 +21,11 @@ from kayobe_kerbside.wire.scrub import one_line
 
 PASSWORD_SECONDS = 60
 _URL = re.compile(r"\s*[A-Za-z][\w+.-]*://")
-_NO_LOGIN = skipped("Not tried, since a login would disconnect whoever is on that console")
+_NO_LOGIN = skipped(
+    "The check got as far as the proxy's handshake. It tried neither the password nor the"
+    " hypervisor, since a login would disconnect whoever is on that console",
+    "To prove those, open the console, or as an administrator run kayobe-kerbside check --host",
+)
 
 
 class Visitor:
@@ -58,7 +62,8 @@ class Visitor:
             self._nova_failed(error)
         else:
             url = console.ask(self._report, cloud, server.id)
-            self._judge_without_login(self._probe(url, log_in=False) if url else [])
+            no_login = partial(self._probe, log_in=False)
+            self._judge_without_login(console.visit(no_login, cloud, url) if url else [])
 
     def check_canary(
         self, cloud: Connection, host: str | None, choices: Choices | None = None
@@ -90,9 +95,10 @@ class Visitor:
         self._report.run("canary.console", lambda: verdict)
         door.check(self._report, [])
 
-    def _probe(self, url: str, log_in: bool) -> list[probe.Attempt]:
+    def _probe(self, url: str, log_in: bool, login: str = "") -> list[probe.Attempt]:
         self.url = one_line(url.partition("?")[0])
-        return probe.probe(url, ca=self._authorities, verify=self._verify, log_in=log_in)
+        trust: dict[str, Any] = {"ca": self._authorities, "verify": self._verify}
+        return probe.probe(url, **trust, log_in=log_in, login=login)
 
     def _judge_without_login(self, steps: list[probe.Attempt], age: float = 0) -> None:
         report, verdict = self._report, _NO_LOGIN

@@ -63,8 +63,7 @@ def _run(args: argparse.Namespace) -> int:
         else:
             choices = tenancy.Choices(args.image or "", args.flavor or "", args.project or "")
             visitor.check_canary(cloud, args.host, choices)
-    proof = "door.link" if args.console or args.server else "door.picture"
-    print(report.as_json().rstrip() if args.json else report.as_text(visitor.url, proof))
+    print(report.as_json().rstrip() if args.json else report.as_text(visitor.url))
     return 0 if report.ok else 1
 
 

@@ -75,13 +75,10 @@ def _run(args: argparse.Namespace) -> int:
 
 
 def _table(rows: "list[Readiness]") -> Iterator[str]:
-    lines = [
-        ("ID", "PROJECT", "HOST", "POOL", "STATUS", "STATE", "NAME"),
-        *(
-            (r.id, r.project, r.host or "-", r.pool or "-", r.status, ",".join(r.states), r.name)
-            for r in rows
-        ),
-    ]
+    lines = [("ID", "PROJECT", "HOST", "POOL", "STATUS", "STATE", "NAME")]
+    for row in rows:
+        place = row.project_name or row.project, row.host or "-", row.pool or "-"
+        lines.append((row.id, *place, row.status, ",".join(row.states), row.name))
     widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
     for line in lines:
         yield "  ".join(map(str.ljust, line, widths)).rstrip()

@@ -10,7 +10,7 @@ import yaml
 
 import kayobe_kerbside
 from kayobe_kerbside import certificates
-from kayobe_kerbside.plan import ini, projects, sources
+from kayobe_kerbside.plan import ini, projects, sessions, sources
 from kayobe_kerbside.plan.model import Plan
 from kayobe_kerbside.problems import Problem, Refused, collecting
 from kayobe_kerbside.site.config import Site
@@ -22,9 +22,10 @@ CLOUD_CA = "cloud-ca.pem"
 SYSTEM_CAS = "/etc/ssl/certs"
 LIBVIRT_CA = ("kolla/config/nova/nova-libvirt/cacert.pem", "certificates/libvirt/cacert.pem")
 # What the containers run. Any change to these restarts the nodes, so no more is sent.
+_WIRE = "peer", "scrub", "sessions", "sockets", "spice", "ticket", "tls", "vv"
 RUNTIME = (
     "runtime/**/*.py",
-    *(f"wire/{name}.py" for name in ("peer", "scrub", "sockets", "spice", "ticket", "tls", "vv")),
+    *(f"wire/{name}.py" for name in _WIRE),
 )
 # Raised whenever the way that the containers are made changes, to have them made again.
 CONTAINER_LAYOUT = 2
@@ -86,6 +87,8 @@ def render(
             # sources.yaml up to a minute later, and validation fail meanwhile.
             files["libvirt-ca.pem"] = libvirt_ca
         with collecting(problems):
+            files["policy.yaml"] = yaml.safe_dump(sessions.policy(site))
+        with collecting(problems):
             files |= _for_containers(plan, store, node, listen, login_project)
     if problems:
         raise Refused(*problems)
@@ -138,6 +141,8 @@ def _for_containers(
         "max_sessions": plan.settings.max_sessions,
         "history_days": plan.settings.history_days,
         "viewer_options": plan.settings.viewer_options,
+        "require_user": plan.settings.require_user,
+        "behind_haproxy": plan.door.balanced,
     }
     for part in ("cert", "key"):
         name = f"backend-{part}.pem"

@@ -58,7 +58,8 @@ def decide(plan: Plan, cloud: Cloud, staged: Staged, also_serving: Collection[st
 
     # A broken node goes first: if it doesn't come back, the roll stops before it costs a good one.
     order = sorted(reasons, key=lambda name: staged[name]["healthy"])
-    serving = {name for name, state in staged.items() if state["healthy"]}
+    drained = {name for name, state in staged.items() if state.get("drained")}
+    serving = {name for name, state in staged.items() if state["healthy"]} - drained
     serving.update(also_serving, rollout.retire)
     for place, name in enumerate(order):
         if serving == {name} and plan.our_nodes != [name] and not plan.settings.restart_force:
@@ -69,7 +70,7 @@ def decide(plan: Plan, cloud: Cloud, staged: Staged, also_serving: Collection[st
         rollout.turns.append(
             Turn(node=name, reason=reasons[name], options=options, drain=drain, settle=settle)
         )
-        serving.add(name)
+        serving |= {name} - drained
     # A migration or a new password must not be sprung on nodes that are not to restart.
     if plan.settings.restart or not running:
         # A database that came back from a backup may be behind nodes that need no restart.
@@ -93,7 +94,7 @@ def decide(plan: Plan, cloud: Cloud, staged: Staged, also_serving: Collection[st
 def last_node(plan: Plan, name: str, state: str) -> Problem:
     others = some([node for node in plan.our_nodes if node != name])
     return Problem(
-        f"{name} {state}, and is left serving, since Kerbside is down on {others}",
+        f"{name} {state}, and is left serving, since Kerbside is down or drained on {others}",
         others,
         "bring it back and deploy again, or accept an outage with -e kerbside_restart_force=true",
     )

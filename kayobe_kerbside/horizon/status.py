@@ -32,7 +32,7 @@ def _is_local(request: Any) -> bool:
 def _door_fault() -> str:
     """With no token, Kerbside itself answers 401."""
     try:
-        status, _ = door.web().ask(settings.KERBSIDE_DOOR["inside"])
+        status = door.web().ask(settings.KERBSIDE_DOOR["inside"]).status
     except Fault as fault:
         return fault.detail
     return "" if status == 401 else f"it answered {status}"

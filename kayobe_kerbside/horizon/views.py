@@ -19,6 +19,7 @@ from openstack_dashboard.api import base
 
 from ..wire import handout
 from ..wire.handout import NoConsole
+from ..wire.sessions import SERVICE_TYPE
 from ..wire.sockets import Fault
 from . import door
 from .middleware import LOG
@@ -77,15 +78,25 @@ def _console(request: Any, instance: str) -> tuple[str, str]:
         server = _nova(request, f"servers/{instance}")["server"]
         handout.check_state(server["name"], server["status"])
         raise
-    name, url = _name(request, instance), door.from_here(console["remote_console"]["url"])
+    name, url = _name(request, instance), console["remote_console"]["url"]
+    login = request.user.token.id if _is_vouched_for(request, url) else ""
+    url = door.from_here(url)
     try:
-        return name, door.web().download(url, name)
+        return name, door.web().download(url, name, login).text
     except Fault as fault:
         LOG.warning("No console file came from %s: %s", url.partition("?")[0], fault)
         raise NoConsole(
             "The desktop service doesn't answer. Try again in a minute, or tell your cloud's"
             " operator."
         ) from None
+
+
+def _is_vouched_for(request: Any, url: str) -> bool:
+    """Only a Kerbside that the catalog lists is given the user's Keystone token."""
+    try:
+        return url.startswith(f"{base.url_for(request, SERVICE_TYPE, 'publicURL')}/")
+    except exceptions.ServiceCatalogException:
+        return False
 
 
 def _name(request: Any, instance: str) -> str:
@@ -105,7 +116,7 @@ def _nova(request: Any, path: str, body: object = None) -> Any:
     try:
         url = f"{base.url_for(request, 'compute').rstrip('/')}/{quote(path)}"
         data = json.dumps(body).encode() if body else None
-        status, text = door.web(NOVA_SECONDS).ask(url, headers, data)
+        status, text, _ = door.web(NOVA_SECONDS).ask(url, headers, data)
     except exceptions.ServiceCatalogException:
         raise handout.nova_is_silent("this region has none") from None
     except Fault as fault:

@@ -1,7 +1,7 @@
 """Whether each instance is ready for a SPICE console, and where it belongs."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from openstack.connection import Connection
 
@@ -30,6 +30,7 @@ class Readiness:
     pool: str | None  # Its host's.
     status: str
     states: list[str]
+    project_name: str | None = None  # None for a project that has been deleted.
 
 
 class Judge:
@@ -116,7 +117,8 @@ def look(cloud: Connection, sightings: dict[str, Sighting], project: str, host: 
     if down and project and not host:
         instances += [i for i in read.in_down_cells(cloud) if i.project == filters["project_id"]]
     found = sorted(map(judge.row, instances), key=lambda row: (row.host or "", row.name, row.id))
-    return Listing(found, down)
+    names = read.project_names(cloud, {row.project for row in found})
+    return Listing([replace(row, project_name=names.get(row.project)) for row in found], down)
 
 
 def _known(host: str, hosts: list[str]) -> str:

@@ -13,6 +13,7 @@ if TYPE_CHECKING:
         files,  # noqa: F401
         firewalld,  # noqa: F401
         listener,  # noqa: F401
+        maintenance,  # noqa: F401
         node,  # noqa: F401
         option,  # noqa: F401
         probe,  # noqa: F401

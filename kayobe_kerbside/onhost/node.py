@@ -31,7 +31,10 @@ CONTAINERS = ("kerbside_api", "kerbside_proxy")
 UID, KOLLA_GID = 42495, 42400
 RUNNING = Path("/var/lib/kerbside/config")
 SHARED = Path("/var/lib/kerbside/run")
-DRAIN = SHARED / "drain"
+DRAIN = SHARED / "drain"  # A roll's, which has a deadline.
+DRAINED = SHARED / "drained"  # An operator's, which has none.
+# What a sound node's health check says.
+SOUND = ("ok", "drained")
 # Kerbside reads this one again at every request, so changing it needs no restart.
 LIVE = "sources.yaml"
 # HAProxy checks every 2 s and believes the second answer.
@@ -41,7 +44,8 @@ BUSY_SECONDS = 30
 
 
 class Status(TypedDict):
-    health: str  # "ok", "draining", "proxy", "login", or "down" if the API doesn't answer.
+    health: str  # "ok", "draining", "drained", "proxy", "login", or "down" with no answer.
+    drained: bool
     database: str
     schema: str
     schema_wanted: str
@@ -77,7 +81,8 @@ def stage(
         "files": changed,
         "owed": owed,
         "running": runs,
-        "healthy": now["health"] == "ok" or await_health(patience, settle=False) == "ok",
+        "healthy": now["health"] in SOUND or await_health(patience, settle=False) in SOUND,
+        "drained": now["drained"],
         "other_schema": not now["database"] and now["schema"] != now["schema_wanted"],
         "new_identity": [
             name for name, now in _identity(contents).items() if before.get(name, now) != now
@@ -93,7 +98,7 @@ def update_sources(text: str, check: bool) -> list[str]:
 def activate(container_engine: str, folder: str) -> dict[str, str]:
     """Makes the staged config the running one. The containers must be gone by now."""
     files.mirror(RUNNING, files.tree(Path(folder)), False, UID)
-    files.mirror(SHARED, {}, False, UID)
+    files.mirror(SHARED, {DRAINED.name: ""} if DRAINED.exists() else {}, False, UID)
     engine.run(container_engine, "volume", "create", "kolla_logs")
     _, volume, error = engine.run(
         container_engine, "volume", "inspect", "--format={{.Mountpoint}}", "kolla_logs"
@@ -108,7 +113,7 @@ def activate(container_engine: str, folder: str) -> dict[str, str]:
 
 
 def await_health(seconds: int, settle: bool) -> str:
-    if not wait(lambda: health() == "ok", seconds):
+    if not wait(lambda: health() in SOUND, seconds) or DRAINED.exists():
         return health()
     if settle:
         time.sleep(HAPROXY_NOTICES)  # The next node must not drain before this one is back in.
@@ -154,6 +159,7 @@ def status(container_engine: str, test: bool = False) -> Status:
     said = json.loads(output.splitlines()[-1]) if output else silence
     return Status(
         health=health(),
+        drained=DRAINED.exists(),
         database=said["database"],
         schema=said.get("schema", ""),
         schema_wanted=said.get("schema_wanted", ""),
@@ -187,11 +193,14 @@ def running_options() -> dict[str, Any]:
 
 
 def health() -> str:
+    return api("/healthz").strip() or "down"
+
+
+def api(path: str) -> str:
     if not (listener := running_options()):
-        return "down"
+        return ""
     scheme = "https" if listener["tls_cert"] else "http"
-    url = f"{scheme}://{in_url(listener['address'])}:{listener['api_port']}/healthz"
-    return get(url).strip() or "down"
+    return get(f"{scheme}://{in_url(listener['address'])}:{listener['api_port']}{path}")
 
 
 def connections() -> int:

@@ -38,14 +38,16 @@ def probe(
     log_in: bool = True,
     address: str = "",
     timeout: float = SECONDS,
+    login: str = "",
 ) -> list[Attempt]:
     """Start from a console URL. Logging in disconnects whoever is on that console.
 
     ``ca`` is PEM text to trust for HTTPS, besides the system's CAs. ``address`` is dialled in
-    place of every name, and certificates are still checked against the names.
+    place of every name, and certificates are still checked against the names. ``login`` is a
+    Keystone token, for a cloud that wants to know who is asking.
     """
     with suppress(Fault), _Visit(timeout, address) as visit:
-        visit.open_console(visit.download(url, ca, verify), log_in)
+        visit.open_console(visit.download(url, ca, verify, login), log_in)
     return visit.steps
 
 
@@ -82,7 +84,7 @@ class _Visit(ExitStack):
         finally:
             step["seconds"] = round(time.monotonic() - started, 3)
 
-    def download(self, text: str, ca: str, verify: bool) -> vv.Console:
+    def download(self, text: str, ca: str, verify: bool, login: str = "") -> vv.Console:
         with self.step("name") as facts:
             url, host, port = _split(text)
             for token in parse_qs(url.query).get("token", []):
@@ -94,7 +96,7 @@ class _Visit(ExitStack):
             with self.step("tls"):
                 sock = self._start_https(sock, host, ca, verify)
         with self.step("vv") as facts, sock:
-            return self.read(fetch.get(sock, url, self._deadline, vv.MAX_SIZE), facts)
+            return self.read(fetch.get(sock, url, self._deadline, vv.MAX_SIZE, login), facts)
 
     def read(self, text: str, facts: dict[str, Any]) -> vv.Console:
         console = vv.parse(text)

@@ -45,7 +45,7 @@ def begin(run: str, lease: int, seconds: int | None, peers: Mapping[str, str]) -
     port = f":{node.running_options().get('api_port')}"
     others = [peer for peer in peers.values() if peer.endswith(port)]
     if seconds is None:
-        alone = node.health() == "ok" and _is_alone(others)
+        alone = node.health() == "ok" and is_alone(others)
         return Drained(alone=alone, handed=0, cut=0 if alone else node.sessions(), connections=0)
     return drain(seconds, others, lambda: claim(run, lease))
 
@@ -77,8 +77,8 @@ def drain(
     """
     done, others = Drained(alone=False, handed=0, cut=0, connections=0), list(peers)
 
-    def is_alone() -> bool:
-        done["alone"] = _is_alone(others)
+    def has_no_peer() -> bool:
+        done["alone"] = is_alone(others)
         return done["alone"]
 
     def extend() -> float:
@@ -86,10 +86,10 @@ def drain(
         files.replace(node.DRAIN, str(time.time() + seconds + 60), 0o644)
         return time.monotonic() + seconds
 
-    if (node.health() == "ok" or node.sessions()) and not is_alone():
+    if (node.health() == "ok" or node.sessions()) and not has_no_peer():
         deadline = extend() + node.HAPROXY_NOTICES
         noticed = deadline - seconds
-        while time.monotonic() < deadline and not is_alone():
+        while time.monotonic() < deadline and not has_no_peer():
             if time.monotonic() > noticed:
                 if not (node.sessions() or node.connections()):
                     break
@@ -108,7 +108,7 @@ def drain(
     return done
 
 
-def _is_alone(peers: list[str]) -> bool:
+def is_alone(peers: list[str]) -> bool:
     """Moves the peer that serves to the front, since a dead one costs seconds at every look."""
 
     def one_serves() -> bool:

@@ -61,7 +61,8 @@ def make(site: Site) -> Plan:
     theirs = overrides.for_nova(site, errors)
     compute = nova.plan(chosen, on_hypervisors, front.url, only_on, theirs)
     needs_rules = chosen.mode != "kolla" and chosen.keystone_role != "admin"
-    rules = policy.plan(site, chosen.keystone_role if needs_rules else None, errors)
+    role = chosen.keystone_role if needs_rules else None
+    rules = policy.plan(site, role, errors, naming=chosen.mode == "managed")
 
     with collecting(errors):
         errors += image.problems(site.real)
@@ -148,6 +149,9 @@ def _exposures(
     if chosen.mode != "managed" and chosen.viewer_options:
         what = "a Kerbside that the mixin doesn't run makes its console files without them"
         yield Problem(what, "kerbside_viewer_options", "leave it unset, or use the mode managed")
+    if chosen.mode != "managed" and chosen.require_user:
+        what = "a Kerbside that the mixin doesn't run gives a console to whoever has its URL"
+        yield Problem(what, "kerbside_require_user", "leave it unset, or use the mode managed")
     if not chosen.client_cidrs:
         what = "it is empty, so wherever firewalld runs no user can open a console"
         yield Problem(what, "kerbside_client_cidrs", "list the users' networks, or leave it unset")

@@ -11,6 +11,7 @@ import msgspec
 
 from kayobe_kerbside.certificates import Spec
 from kayobe_kerbside.onhost import firewalld
+from kayobe_kerbside.plan import sessions
 from kayobe_kerbside.plan.cloud import Cloud, Database
 from kayobe_kerbside.plan.door import Door
 from kayobe_kerbside.plan.firewall import Row
@@ -56,6 +57,11 @@ class Plan:
     @property
     def our_nodes(self) -> list[str]:
         return self.parts.nodes if self.managed else []
+
+    @property
+    def endpoints(self) -> dict[str, str]:
+        """Of the API of sessions, which only our own nodes have."""
+        return sessions.endpoints(self.door) if self.managed else {}
 
     @property
     def door_ports(self) -> tuple[int, int, int]:

@@ -1,4 +1,4 @@
-"""The three policy rules that let Kerbside's account do without ``admin``."""
+"""The policy rules that let Kerbside's account do without ``admin``."""
 
 import re
 from typing import Any
@@ -9,6 +9,7 @@ from kayobe_kerbside.site.partial_render import UNKNOWN
 
 _READERS = "(rule:admin_required) or (role:reader and system_scope:all) or (role:reader and {})"
 _GROUP, _USER = "domain_id:%(target.group.domain_id)s", "domain_id:%(target.user.domain_id)s"
+_PROJECTS_DOMAIN = "%(target.project.domain_id)s"
 
 # A rule in a policy file replaces its default, so ours has to repeat it.
 DEFAULTS = {
@@ -18,18 +19,38 @@ DEFAULTS = {
         "identity:check_user_in_group": _READERS.format(f"{_GROUP} and {_USER}"),
     },
 }
+# With these, our own nodes find the name and the project of a session's instance.
+NAMING = {
+    "nova": {
+        "os_compute_api:servers:detail": "rule:project_reader_or_admin",
+        "os_compute_api:servers:detail:get_all_tenants": "rule:context_is_admin",
+        "os_compute_api:servers:allow_all_filters": "rule:context_is_admin",
+    },
+    "keystone": {
+        "identity:get_project": _READERS.format(f"domain_id:{_PROJECTS_DOMAIN} and not None:{_PROJECTS_DOMAIN}")
+        + " or project_id:%(target.project.id)s"
+    },
+}
+EVERY = {service: DEFAULTS[service] | NAMING[service] for service in DEFAULTS}
 
 
-def plan(site: Site, role: str | None, problems: list[Problem]) -> dict[str, dict[str, str]]:
+def plan(
+    site: Site, role: str | None, problems: list[Problem], naming: bool = False
+) -> dict[str, dict[str, str]]:
     """Service -> what the mixin's policy.yaml holds. No role adds no rule."""
-    return {service: _rules(site, service, role, problems) for service in DEFAULTS}
+    return {
+        service: _rules(site, service, defaults, role, problems)
+        for service, defaults in (EVERY if naming else DEFAULTS).items()
+    }
 
 
-def _rules(site: Site, service: str, role: str | None, problems: list[Problem]) -> dict[str, str]:
+def _rules(
+    site: Site, service: str, defaults: dict[str, str], role: str | None, problems: list[Problem]
+) -> dict[str, str]:
     for path in site.files(f"kolla/config/{service}/policy.json"):
         fix = "convert it to policy.yaml with oslopolicy-convert-json-to-yaml, and delete it"
         problems.append(Problem("the mixin's policy.yaml would hide it", site.where(path), fix))
-    current, outranked = dict(DEFAULTS[service]), set()
+    current, outranked = dict(defaults), set()
     for path in site.files(f"kolla/config/{service}/policy.yaml"):
         with collecting(problems):
             theirs = site.kayobes_mapping(path)
@@ -60,7 +81,7 @@ def _after_theirs(name: str) -> str:
 def without(rules: dict[str, Any], role: str) -> dict[str, Any]:
     """A deployed policy as it was before we extended it."""
     kept = dict(rules)
-    for name, default in (pair for service in DEFAULTS.values() for pair in service.items()):
+    for name, default in (pair for service in EVERY.values() for pair in service.items()):
         if extended := re.fullmatch(
             rf"\((.*)\) or role:{re.escape(role)}", str(kept.get(name)), re.DOTALL
         ):

@@ -81,6 +81,8 @@ class Settings:
     history_days: Annotated[int, values.number(0, 36_500)] = 90
     horizon_button: Flag = True
     viewer_options: Annotated[dict[str, str], viewer.options] = field(default_factory=dict)
+    require_user: Flag = False
+    drain_force: Flag = False
 
 
 def defaults(site: Site) -> dict[str, Any]:

@@ -1,10 +1,10 @@
 """The steps that change Keystone."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 from functools import partial
 
-from kayobe_kerbside.api import account, canary, groups
+from kayobe_kerbside.api import account, canary, catalog, groups
 from kayobe_kerbside.api.keystone import Keystone
 from kayobe_kerbside.plan.settings import Settings
 from kayobe_kerbside.plugins import keystone_precheck
@@ -30,19 +30,19 @@ class KeystoneStep(Step):
             "has_old_grants": keystone.has_old_grants
         }
 
-    def ensure(self, job: Job) -> Result:
+    def ensure(self, *jobs: Job) -> Result:
         try:
-            return self.change(job)
+            return self.change(*jobs)
         except Refused:
             if not self.check:
                 keystone_precheck.forget(self)
             raise
 
-    def remove(self, job: Job, what: str) -> Result:
+    def remove(self, what: str, *jobs: Job) -> Result:
         """After ``service destroy`` there is no Keystone, and the rest must still be removed."""
         if keystone_precheck.connects(self.plan.cloud.keystone_url):
             with suppress(NotYet):
-                return self.change(job)
+                return self.change(*jobs)
         unseen = f"it doesn't answer, so {what} could not be looked for"
         fix = "if Keystone still exists, run kerbside-destroy.yml again once it answers"
         self.warn([Problem(unseen, self.plan.cloud.keystone_url, fix)])
@@ -51,23 +51,28 @@ class KeystoneStep(Step):
 
 class Account(KeystoneStep):
     def step(self, state: str = "present") -> Result:
-        settings = self.plan.settings
+        settings, endpoints = self.plan.settings, self.plan.endpoints
         if settings.mode == "kolla":
             return {"skipped": True, "msg": "The patched role owns the account"}
         if state == "absent":
-            return self.remove(account.remove, "Kerbside's account, role and project")
+            what = "Kerbside's account, roles, endpoints and project"
+            return self.remove(what, _publishing({}), account.remove)
         password = self.store.one(KEYSTONE_PASSWORD)
         with as_user(self, settings.keystone_user, password, account.PROJECT) as connection:
             itself = Keystone(connection, check=True)
-            if account.is_settled(itself, settings):
+            if account.is_settled(itself, settings) and catalog.published(connection) == endpoints:
                 return self.changes([]) | {"has_old_grants": itself.has_old_grants}
-        return self.ensure(partial(account.ensure, password=password))
+        return self.ensure(partial(account.ensure, password=password), _publishing(endpoints))
+
+
+def _publishing(endpoints: Mapping[str, str]) -> Job:
+    return lambda keystone, _: catalog.ensure(keystone, endpoints)
 
 
 class Groups(KeystoneStep):
     def step(self, state: str = "present") -> Result:
         if state == "absent":
-            return self.remove(groups.remove, "Kerbside's groups and their role")
+            return self.remove("Kerbside's groups and their role", groups.remove)
         result = self.ensure(groups.ensure)
         # Only the two together show that the precheck would have nothing to find.
         account_done = self.plan.settings.mode == "kolla" or ACCOUNT in self.variables
@@ -81,4 +86,4 @@ class ForgetCanary(KeystoneStep):
         def job(keystone: Keystone, _: Settings) -> None:
             keystone.changes += canary.destroy(keystone.cloud, self.check)
 
-        return self.remove(job, "the canary's project and user")
+        return self.remove("the canary's project and user", job)

@@ -62,7 +62,7 @@ class Node(NodeStep):
                 (roll.claim, {"run": deploys.this(), "seconds": 0}),
             ]
         )
-        if health == "ok":
+        if health in node.SOUND:
             return
         why = (health == "login" and self.on_host(node.self_test)) or f"/healthz: {health}"
         what = (

@@ -59,12 +59,12 @@ class Validate(Step):
         files.replace(path, report.as_json(), 0o640)
         return {} if report.ok else {"failed": True, "msg": f"{verdict.POINTER}, and in {path}"}
 
-    def _probe(self, url: str) -> list[probe.Attempt]:
+    def _probe(self, url: str, login: str = "") -> list[probe.Attempt]:
         ca = authorities(self)
         if self.host == "localhost":
-            return probe.probe(url, ca=ca)
+            return probe.probe(url, ca=ca, login=login)
         try:
-            return list(self.on_host(probe.probe, url=url, ca=ca))
+            return list(self.on_host(probe.probe, url=url, ca=ca, login=login))
         except (AnsibleConnectionFailure, AnsibleActionFail):
             lost = probe.Attempt(
                 step="name", fault="no-origin", detail=self.host, seconds=0, facts={}

@@ -1,6 +1,7 @@
 """Reads the cloud. The calls grow with the pools and their flavors, not with hosts or instances."""
 
 from collections.abc import Iterable
+from contextlib import suppress
 from datetime import datetime
 from typing import Any
 
@@ -95,6 +96,15 @@ def project_ids(cloud: Connection, references: Iterable[str], where: str) -> dic
     if problems:
         raise Refused(*problems)
     return ids
+
+
+def project_names(cloud: Any, ids: set[str]) -> dict[str, str]:
+    """One list has most. Keystone's list_limit may cut it short, and offers no next page."""
+    names = {each.id: each.name for each in cloud.identity.projects()} if ids else {}
+    for id in ids - names.keys():
+        with suppress(exceptions.NotFoundException):
+            names[id] = cloud.identity.get_project(id).name
+    return {id: one_line(name) for id, name in names.items()}
 
 
 def _project_id(identity: Any, reference: str, where: str) -> str:

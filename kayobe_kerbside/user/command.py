@@ -8,8 +8,7 @@ from typing import Any
 from osc_lib import exceptions
 from osc_lib.command import command
 
-from kayobe_kerbside.user import console, viewer
-from kayobe_kerbside.wire import handout
+from kayobe_kerbside.user import console, staying, viewer
 from kayobe_kerbside.wire.handout import NoConsole
 
 
@@ -34,18 +33,15 @@ class OpenConsole(command.Command):
         return parser
 
     def take_action(self, parsed_args: argparse.Namespace) -> None:
+        cloud, server = self.app.client_manager.sdk_connection, parsed_args.server
         try:
             if parsed_args.save:
-                _save(self._fetch(parsed_args.server).text, parsed_args.save)
+                _save(console.fetch(cloud, server).text, parsed_args.save)
             else:
                 program = viewer.find(parsed_args.viewer)
-                fetched = self._fetch(parsed_args.server)
-                viewer.show(program, handout.file_name(fetched.name), console.reachable(fetched))
+                staying.stay(program, cloud, console.fetch(cloud, server), self.log.warning)
         except NoConsole as why:
             raise exceptions.CommandError(str(why)) from None
-
-    def _fetch(self, server: str) -> console.Fetched:
-        return console.fetch(self.app.client_manager.sdk_connection, server)
 
 
 def _save(text: str, path: Path) -> None:

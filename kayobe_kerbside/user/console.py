@@ -12,6 +12,7 @@ from requests.utils import get_environ_proxies, select_proxy
 
 from kayobe_kerbside.onhost import probe
 from kayobe_kerbside.user import words
+from kayobe_kerbside.user.sessions import Sessions
 from kayobe_kerbside.wire import handout, tls, vv
 from kayobe_kerbside.wire.scrub import one_line
 from kayobe_kerbside.wire.sockets import Fault
@@ -23,15 +24,19 @@ class Fetched(NamedTuple):
     name: str
     text: str
     proxy: str  # The web proxy that it came through, if any.
+    server: str = ""
+    session: str = ""  # Empty where the cloud keeps no history.
 
 
 def fetch(cloud: Any, wanted: str) -> Fetched:
-    name, url = _ask_nova(cloud, wanted)
+    server, url = _ask_nova(cloud, wanted)
+    login = cloud.session.get_token() if Sessions(cloud).serves(url) else ""
     verify, proxy = cloud.session.verify, select_proxy(url, get_environ_proxies(url)) or ""
     ca = _authorities(verify) if verify else ""
     try:
         context = tls.trusting(ca, system=True, check_name=True) if verify else tls.unverified()
-        return Fetched(name, handout.Web(context, SECONDS, proxy).download(url, name), proxy)
+        file = handout.Web(context, SECONDS, proxy).download(url, server.name, login)
+        return Fetched(server.name, file.text, proxy, server.id, file.session if login else "")
     except Fault as fault:
         if fault.code != "closed":
             step = "tls" if fault.code == "untrusted" else "vv"
@@ -44,7 +49,7 @@ def fetch(cloud: Any, wanted: str) -> Fetched:
 
 def reachable(fetched: Fetched) -> str:
     """The file, once a viewer is known to get through. One that doesn't only says that it can't."""
-    if vv.options(fetched.text).get("proxy") or os.environ.get("SPICE_PROXY"):
+    if has_proxy(fetched.text):
         return fetched.text
     last = probe.probe_file(fetched.text, timeout=SECONDS)[-1]
     if last["fault"] in ("unresolved", "refused", "dropped") and fetched.proxy:
@@ -53,12 +58,16 @@ def reachable(fetched: Fetched) -> str:
     return fetched.text
 
 
+def has_proxy(text: str) -> bool:
+    return bool(vv.options(text).get("proxy") or os.environ.get("SPICE_PROXY"))
+
+
 def _judge(last: probe.Attempt) -> None:
     if last["fault"]:
         raise words.diagnosis(last["step"], last["fault"], last["detail"]) from None
 
 
-def _ask_nova(cloud: Any, wanted: str) -> tuple[str, str]:
+def _ask_nova(cloud: Any, wanted: str) -> tuple[Any, str]:
     try:
         server = _find(cloud.compute, wanted)
         handout.check_state(server.name, server.status)
@@ -75,12 +84,12 @@ def _ask_nova(cloud: Any, wanted: str) -> tuple[str, str]:
         raise handout.nova_is_silent(one_line(str(error))) from None
     if not reply.ok:
         raise handout.refusal(reply.status_code, reply.text)
-    return server.name, reply.json()["remote_console"]["url"]
+    return server, reply.json()["remote_console"]["url"]
 
 
 def _find(compute: Any, wanted: str) -> Any:
     """Nova takes a name for a regular expression, and the client for a part of a URL."""
-    if words.is_uuid(wanted):
+    if re.fullmatch(r"[0-9a-fA-F]{8}(-[0-9a-fA-F]{4}){3}-[0-9a-fA-F]{12}", wanted):
         with_that_id = compute.find_server(wanted, ignore_missing=True)
         found = [with_that_id] if with_that_id else []
     else:

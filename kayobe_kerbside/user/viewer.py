@@ -5,7 +5,8 @@ import shutil
 import subprocess
 import tempfile
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import suppress
 from pathlib import Path
 
 from kayobe_kerbside.wire.handout import VIEWERS, NoConsole
@@ -43,7 +44,13 @@ def _folders() -> Iterator[str]:
     yield from ON_MACOS
 
 
-def show(program: str, file_name: str, text: str) -> None:
+def show(
+    program: str,
+    file_name: str,
+    text: str,
+    variables: Mapping[str, str] | None = None,
+    is_stuck: Callable[[], bool] = lambda: False,
+) -> None:
     """Returns when the viewer ends. Only this user can look into the file's folder."""
     if program.lower().endswith((".bat", ".cmd")):  # Windows reads their arguments as commands.
         file_name = "desktop.vv"
@@ -53,7 +60,7 @@ def show(program: str, file_name: str, text: str) -> None:
         file.write_bytes(text.encode())
         patience = time.monotonic() + LAUNCH_SECONDS
         try:
-            status = subprocess.run([program, file]).returncode
+            status = _run([program, str(file)], {**os.environ, **(variables or {})}, is_stuck)
         except OSError as error:
             raise NoConsole(f"{program} can't be started: {error.strerror}.") from None
         # A launcher, such as xdg-open, returns first. The viewer deletes the file as it reads it.
@@ -61,3 +68,14 @@ def show(program: str, file_name: str, text: str) -> None:
             time.sleep(0.1)
     if status:
         raise NoConsole(f"{program} ended with the status {status}.")
+
+
+def _run(command: list[str], environment: Mapping[str, str], is_stuck: Callable[[], bool]) -> int:
+    with subprocess.Popen(command, env=environment) as viewer:
+        try:
+            while not is_stuck():
+                with suppress(subprocess.TimeoutExpired):
+                    return viewer.wait(0.2)
+        finally:
+            viewer.kill()
+        return viewer.wait()

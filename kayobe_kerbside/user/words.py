@@ -1,7 +1,5 @@
 """What went wrong, for someone who can't mend the cloud but can tell its operator."""
 
-import re
-
 from kayobe_kerbside.checks import faults
 from kayobe_kerbside.wire.handout import NoConsole, title
 
@@ -21,6 +19,25 @@ _ADVICE = {
         " clouds.yaml, or in OS_CACERT."
     ),
 }
+
+
+CUT_OFF = "The connection to the console has ended. Asking the cloud why."
+OBSTACLES = {
+    "closed": "The session was closed by an operator, or by someone in your project.",
+    "replaced": "The console has been opened somewhere else.",
+    "guest-ended": "The instance ended the console, as it does when it is stopped.",
+}
+
+
+def gave_up(why: str) -> NoConsole:
+    return NoConsole(f"The console was lost, and couldn't be opened again. {why}")
+
+
+def refused() -> NoConsole:
+    return NoConsole(
+        "The cloud's desktop service didn't admit the viewer. It may be full. Try again, or tell"
+        " your operator."
+    )
 
 
 def diagnosis(step: str, fault: str, detail: str) -> NoConsole:
@@ -50,7 +67,3 @@ def not_one(wanted: str, ids: list[str]) -> NoConsole:
         f"No instance in this project and region has the name or ID '{title(wanted)}'. See"
         " openstack server list."
     )
-
-
-def is_uuid(text: str) -> bool:
-    return bool(re.fullmatch(r"[0-9a-fA-F]{8}(-[0-9a-fA-F]{4}){3}-[0-9a-fA-F]{12}", text))

@@ -10,6 +10,7 @@ from contextlib import suppress
 from typing import Any, cast
 from urllib.parse import SplitResult, quote
 
+from .sessions import TOKEN_HEADER
 from .sockets import Code, Deadline, Fault, send, waiting
 
 _WHAT = "the HTTP reply"
@@ -40,9 +41,11 @@ class _Stream(io.RawIOBase):
         return size
 
 
-def get(sock: socket.socket, url: SplitResult, deadline: Deadline, limit: int) -> str:
+def get(
+    sock: socket.socket, url: SplitResult, deadline: Deadline, limit: int, login: str = ""
+) -> str:
     """The body of a 200 reply. Faults: http-<status>, not-vv, timeout, closed, too-big."""
-    send(sock, _request(url), deadline, _WHAT)
+    send(sock, _request(url, login), deadline, _WHAT)
     stream = _Stream(sock, deadline, limit + _HEADER_ROOM)
     try:
         with http.client.HTTPResponse(cast("socket.socket", stream)) as response:
@@ -61,7 +64,7 @@ def get(sock: socket.socket, url: SplitResult, deadline: Deadline, limit: int) -
     return body.decode(errors="replace")
 
 
-def _request(url: SplitResult) -> bytes:
+def _request(url: SplitResult, login: str) -> bytes:
     target = (url.path or "/") + (f"?{url.query}" if url.query else "")
     lines = [
         f"GET {quote(target, safe=string.punctuation, errors='replace')} HTTP/1.1",
@@ -69,6 +72,7 @@ def _request(url: SplitResult) -> bytes:
         "User-Agent: kayobe-kerbside",
         "Accept: */*",
         "Connection: close",
+        *([f"{TOKEN_HEADER}: {login}"] if login else []),
     ]
     return "".join(f"{line}\r\n" for line in [*lines, ""]).encode(errors="replace")
 

@@ -19,6 +19,20 @@ tests:
           - {labels: '{alertname="KerbsideNodeDown", instance="gone"}', value: 1}
           - {labels: '{alertname="KerbsideNodeDown", instance="hung"}', value: 1}
 
+  - name: A drained node is shown as that, also once its host is off, and not after it is back
+    interval: 1m
+    input_series:
+      - {series: 'up{job="kerbside_node", instance="off"}', values: 1 1 0x18}
+      - {series: 'kerbside_node_drained{job="kerbside_node", instance="off"}', values: 0 1 stale}
+      - {series: 'up{job="kerbside_node", instance="back"}', values: 1 1 0x18}
+      - {series: 'kerbside_node_drained{job="kerbside_node", instance="back"}', values: 1 0 stale}
+    promql_expr_test:
+      - expr: count by (alertname, instance) (ALERTS{alertstate="firing"})
+        eval_time: 18m
+        exp_samples:
+          - {labels: '{alertname="KerbsideNodeDrained", instance="off"}', value: 1}
+          - {labels: '{alertname="KerbsideNodeDown", instance="back"}', value: 1}
+
   - name: The front door is down
     interval: 1m
     input_series:

@@ -65,6 +65,10 @@ all:
     # or a proxy.
     kerbside_viewer_options: {}
 
+    # true refuses a console to anyone who has only its URL. The button and "openstack console
+    # open" say who is asking, and still work.
+    kerbside_require_user: false
+
     # The networks that may reach the front door.
     kerbside_client_cidrs: [0.0.0.0/0, "::/0"]
 
@@ -113,10 +117,13 @@ all:
     # How long a draining node waits for its next session to move or end, before it restarts.
     kerbside_drain_seconds: 60
 
+    # true lets kerbside-drain.yml take the last node out of service, which ends all consoles.
+    kerbside_drain_force: false
+
     # The most sessions that one node admits, up to 500.
     kerbside_max_sessions: 200
 
-    # For how many days Kerbside's audit trail is kept. 0 keeps it for ever.
+    # For how many days ended sessions and Kerbside's audit trail are kept. 0 keeps them for ever.
     kerbside_history_days: 90
 
     # More clouds for Kerbside to serve, each an entry as in its sources.yaml.

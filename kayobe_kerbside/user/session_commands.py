@@ -1,0 +1,121 @@
+"""The command lines of ``openstack console session list`` and ``close``."""
+
+import argparse
+from collections.abc import Sequence
+from typing import Any
+
+import iso8601
+from osc_lib import exceptions
+from osc_lib.command import command
+
+from kayobe_kerbside.user.sessions import Failure, Json, Sessions
+from kayobe_kerbside.wire.handout import title
+
+COLUMNS = {
+    "ID": "id",
+    "User": "user_name",
+    "User ID": "user_id",
+    "Project": "project_name",
+    "Project ID": "project_id",
+    "Server": "server_name",
+    "Server ID": "server_id",
+    "Address": "address",
+    "Node": "node",
+    "Started": "started_at",
+    "Ended": "ended_at",
+    "Reason": "reason",
+    "Closed By": "closed_by",
+}
+
+
+class ListSessions(command.Lister):
+    """List who is connected to which instance's console, or was"""
+
+    def get_parser(self, prog_name: str) -> Any:
+        parser = super().get_parser(prog_name)
+        _add_whose(parser, parser)
+        add = parser.add_argument
+        add("--ended", action="store_true", help="List the ended sessions, not the open ones")
+        add(
+            "--since",
+            metavar="<date>",
+            type=_date,
+            help="List every session that was open at or after this ISO 8601 time (default: UTC)",
+        )
+        add("--limit", metavar="<number>", type=_count, help="List only the newest, this many")
+        add("--marker", metavar="<id>", type=_text, help="Go on after this session")
+        return parser
+
+    def take_action(self, parsed_args: argparse.Namespace) -> tuple[Sequence[str], list[Any]]:
+        query = _given(parsed_args, "all_projects", "server", "user", "ended", "since", "marker")
+        try:
+            found = Sessions(self.app.client_manager.sdk_connection).each(
+                parsed_args.limit, **query
+            )
+            return tuple(COLUMNS), list(map(_row, found))
+        except Failure as why:
+            raise exceptions.CommandError(str(why)) from None
+
+
+class CloseSessions(command.Command):
+    """End console sessions, and revoke the console files that are not yet used"""
+
+    def get_parser(self, prog_name: str) -> Any:
+        parser = super().get_parser(prog_name)
+        which = parser.add_mutually_exclusive_group(required=True)
+        _add_whose(parser, which)
+        which.add_argument(
+            "ids", metavar="<id>", nargs="*", default=[], type=_text, help="Sessions to end"
+        )
+        return parser
+
+    def take_action(self, parsed_args: argparse.Namespace) -> None:
+        which = _given(parsed_args, "all_projects", "server", "user", "ids")
+        try:
+            done = Sessions(self.app.client_manager.sdk_connection).close(**which)
+        except Failure as why:
+            raise exceptions.CommandError(str(why)) from None
+        if not (done["sessions"] or done["revoked"]):
+            hint = "" if parsed_args.all_projects else " in this project. See --all-projects"
+            raise exceptions.CommandError(f"No open session or unused console file matches{hint}.")
+        if lingering := [each["id"] for each in done["sessions"] if not each["ended_at"]]:
+            raise exceptions.CommandError(
+                f"The node of {', '.join(lingering)} hasn't yet said that it has ended it. It can't"
+                " be opened again. See openstack console session list."
+            )
+
+
+def _add_whose(parser: Any, group: Any) -> None:
+    parser.add_argument("--all-projects", action="store_true", help="Not only this project's")
+    for option, what in (("server", "instance"), ("user", "user")):
+        described = f"Only this {what}'s (name or ID)"
+        group.add_argument(f"--{option}", metavar=f"<{option}>", type=_text, help=described)
+
+
+def _given(arguments: argparse.Namespace, *names: str) -> dict[str, Any]:
+    return {name: value for name in names if (value := getattr(arguments, name))}
+
+
+def _text(typed: str) -> str:
+    if not typed:  # As an unset shell variable gives.
+        raise argparse.ArgumentTypeError("it is empty")
+    return typed
+
+
+def _count(typed: str) -> int:
+    if not (typed.isdecimal() and int(typed)):
+        raise argparse.ArgumentTypeError("give a positive number")
+    return int(typed)
+
+
+def _date(typed: str) -> str:
+    try:
+        return iso8601.parse_date(typed.strip()).isoformat()
+    except ValueError:
+        raise argparse.ArgumentTypeError("write it as 2030-01-31 or 2030-01-31T09:00Z") from None
+
+
+def _row(session: Json) -> list[str | None]:
+    """A tenant chose the names, and they must not reach a terminal as commands."""
+    values = (session.get(field) for field in COLUMNS.values())
+    return [value if not value or value.isprintable() else title(value) for value in values]
