@@ -106,3 +106,5 @@ def _configure(host: str) -> None:
         venv = LAB / "kayobe/venvs" / name
         hosts.on(host, "python3", "-m", "venv", "--without-pip", "--system-site-packages", venv)
     hosts.on(host, "install", "--directory", "--owner=kolla", "--group=kolla", "/etc/kolla")
+    if LAB.is_relative_to("/root"):  # Ansible's users must be able to reach them.
+        hosts.on(host, "chmod", "o+x", "/root")
