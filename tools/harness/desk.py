@@ -57,13 +57,19 @@ def window(title: str) -> str:
 
 
 @contextmanager
-def sitting(member: staff.Member, console_file: str) -> Iterator[Desk]:
-    (hosts.disk("client") / "root/desk.vv").write_text(console_file)
+def screen() -> Iterator[None]:
     try:
         start("Xvfb", ":7", "-screen", "0", "1440x900x24", "-noreset")
         wait_until(lambda: hosts.works("client", "test", "-e", "/tmp/.X11-unix/X7"), "a screen")
         start("openbox")
-        start(f"--setenv=SPICE_GST_AUDIOSINK={_SPEAKER}", "remote-viewer", "/root/desk.vv")
-        yield Desk(member, window(member.server.name))
+        yield
     finally:
         hosts.on("client", "systemctl", "stop", "desk.slice")
+
+
+@contextmanager
+def sitting(member: staff.Member, console_file: str) -> Iterator[Desk]:
+    (hosts.disk("client") / "root/desk.vv").write_text(console_file)
+    with screen():
+        start(f"--setenv=SPICE_GST_AUDIOSINK={_SPEAKER}", "remote-viewer", "/root/desk.vv")
+        yield Desk(member, window(member.server.name))

@@ -34,7 +34,7 @@ HOST_PACKAGES = """
     haproxy mariadb-server rabbitmq-server
     libvirt-daemon-system libvirt-clients qemu-system-x86 qemu-utils
     virt-viewer xvfb xauth x11-apps netpbm openbox xclip xdotool python3-gi gir1.2-gtk-3.0
-    gstreamer1.0-plugins-base
+    gstreamer1.0-plugins-base slapd python3-ldap python3-ldappool tinyproxy-bin
 """
 OPENSTACK_PACKAGES = (
     "keystone==30.*", "nova==34.*", "openstack-placement==16.*", "glance==33.*", "neutron==29.*",
@@ -52,7 +52,7 @@ MASKED = """
     apt-daily.timer apt-daily-upgrade.timer e2scrub_all.timer e2scrub_reap.service
     haproxy.service mariadb.service rabbitmq-server.service epmd.socket epmd.service
     libvirtd.service libvirtd.socket libvirtd-ro.socket libvirtd-admin.socket
-    libvirt-guests.service virtlogd.socket virtlockd.socket
+    libvirt-guests.service virtlogd.socket virtlockd.socket slapd.service
 """
 
 
@@ -156,7 +156,7 @@ def _openstack() -> None:
 
 
 def _wheels(pins: str) -> None:
-    """Lays the wheels out as a package index, as a site's local mirror would."""
+    """Lays the wheels out in one folder, and as the package index of a site's local mirror."""
     pip = BUILD / "uv/bin/pip"
     wanted = [line for line in pins.splitlines() if not line.startswith("#")]
     flat = WHEELS / "all"
@@ -164,4 +164,4 @@ def _wheels(pins: str) -> None:
     for wheel in flat.iterdir():
         project = WHEELS / re.sub(r"[_.]+", "-", wheel.name.split("-")[0]).lower()
         project.mkdir()
-        wheel.rename(project / wheel.name)
+        (project / wheel.name).hardlink_to(wheel)

@@ -17,6 +17,8 @@ NUMBERS = {
 VIP = 2
 # The client has a leg on the internal network so that it can show what the firewall refuses.
 ON_PUBLIC = (CONTROL, "controller0", "client")
+# The networks in which the machine's own programs run, and must resolve the lab's names.
+_NAMES = [Path("/etc/netns", PREFIX + host) for host in (CONTROL, "client")]
 
 
 def internal(host: str) -> str:
@@ -53,10 +55,10 @@ def up() -> None:
         _plug(host, "eth0", "internal", f"{internal(host)}/24", f"{internal6(host)}/64 nodad")
         if host in ON_PUBLIC:
             _plug(host, "eth1", "public", f"{public(host)}/24")
-    names = Path("/etc/netns", PREFIX + CONTROL)
-    names.mkdir(parents=True, exist_ok=True)
-    (names / "hosts").write_text(hosts_file())
-    (names / "resolv.conf").write_text("")
+    for names in _NAMES:
+        names.mkdir(parents=True, exist_ok=True)
+        (names / "hosts").write_text(hosts_file())
+        (names / "resolv.conf").write_text("")
 
 
 def hold_vips() -> None:
@@ -94,4 +96,5 @@ def down() -> None:
         if pids := run("ip", "netns", "pids", namespace.name, check=False).split():
             run("kill", "-KILL", *pids, check=False)
         run("ip", "netns", "delete", namespace.name)
-    shutil.rmtree(Path("/etc/netns", PREFIX + CONTROL), ignore_errors=True)
+    for names in _NAMES:
+        shutil.rmtree(names, ignore_errors=True)

@@ -30,7 +30,7 @@ def api(project: str, module: str, port: int, *folders: str) -> Service:
             "policy.yaml": "/etc/lab/policy.yaml",
         },
         project=project,
-        sections=("oslo_policy",),
+        sections=("oslo_policy", "identity"),
     )
 
 
