@@ -21,7 +21,7 @@ def published(cloud: Any) -> dict[str, str]:
 
 
 def ensure(keystone: Keystone, wanted: Mapping[str, str]) -> None:
-    """With none wanted it removes ours. Another region's endpoints stay, and so does their service."""
+    """With none wanted it removes ours. Another region's endpoints stay, with their service."""
     api, region = keystone.api, keystone.cloud.config.get_region_name()
     service = next(filter(is_ours, api.services(type=SERVICE_TYPE)), None)
     if wanted:

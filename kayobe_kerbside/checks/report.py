@@ -13,7 +13,6 @@ from kayobe_kerbside.problems import some
 from kayobe_kerbside.wire.scrub import one_line
 
 FORMAT = 1
-PROOF = "door.picture"
 STATUSES = ("pass", "warn", "fail", "skip")
 # A whole name, number or address, so that "compute" isn't found in "nova-compute".
 _WORD = re.compile(r"\w+(?:(?:[.-]|::?)\w+)*")
@@ -123,10 +122,9 @@ class Report:
 
     def as_json(self) -> str:
         checks = [vars(check) for check in self.checks]
-        outcome = {"ok": self.ok, "proven": self._outcome(PROOF) == "OK"}
-        return json.dumps({"format": FORMAT, **outcome, "checks": checks}, indent=1) + "\n"
+        return json.dumps({"format": FORMAT, "ok": self.ok, "checks": checks}, indent=1) + "\n"
 
-    def as_text(self, url: str, proof: str = PROOF) -> str:
+    def as_text(self, url: str, proof: str = "door.picture") -> str:
         """For a person: what needs them, with one line for a fault however many hosts have it."""
         faults: dict[tuple[str, ...], list[Check]] = defaultdict(list)
         for check in self.checks:

@@ -14,7 +14,7 @@ _CUT_SECONDS = 10
 def take_out(
     run: str, lease: int, seconds: int, peers: Sequence[str], force: bool, check: bool
 ) -> dict[str, Any]:
-    """``peers`` are the nodes that stay in service. The answer has ``refused``, or what was done."""
+    """``peers`` stay in service. The answer has ``refused``, or what was done."""
     if node.DRAINED.exists() and not node.sessions():
         return {"changed": False}
     if node.health() != "down" and "kerbside_node_drained" not in node.api("/metrics"):

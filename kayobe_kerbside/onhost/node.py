@@ -177,6 +177,11 @@ def sessions() -> int:
     return int(ask("sessions") or 0)
 
 
+def consoles() -> int:
+    """A node of an earlier release counts only channels, and a plain viewer opens four."""
+    return int(ask("sessions") or connections() // 4)
+
+
 def ask(command: str) -> Any:
     """The daemon's answer. None from one that is down, or of a release that takes no commands."""
     with suppress(OSError, ValueError), socket.socket(socket.AF_UNIX) as sock:

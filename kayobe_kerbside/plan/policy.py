@@ -27,7 +27,9 @@ NAMING = {
         "os_compute_api:servers:allow_all_filters": "rule:context_is_admin",
     },
     "keystone": {
-        "identity:get_project": _READERS.format(f"domain_id:{_PROJECTS_DOMAIN} and not None:{_PROJECTS_DOMAIN}")
+        "identity:get_project": _READERS.format(
+            f"domain_id:{_PROJECTS_DOMAIN} and not None:{_PROJECTS_DOMAIN}"
+        )
         + " or project_id:%(target.project.id)s"
     },
 }

@@ -53,7 +53,7 @@ class SurveyStep(Surveyor):
             asked = {"rows": rows, "spare": [], "force": False, "check": True}
             calls["firewall"] = firewalld.reconcile, asked
         if purpose == "precheck" and self.host in self.plan.our_nodes:
-            calls["sessions"] = node.sessions, {}
+            calls["sessions"] = node.consoles, {}
         if purpose == "precheck" and self.host in self.plan.parts.balancers:
             with suppress(Refused):  # A new site has no password yet.
                 wanted = balancer_files.wanted_for_proxysql(self.plan, self.store)

@@ -117,7 +117,7 @@ class History:
         return bool(row.started and self.find(*same, ROW.started >= row.started, limit=1))
 
     def prune(self, days: int) -> None:
-        """In small steps, since one DELETE would strain Galera. With 0 days, only unused files go."""
+        """In small steps, since one DELETE would strain Galera. 0 days keeps every session."""
         now = time.time()
         doomed: list[Condition] = [
             ROW.ended.is_(None) & ROW.started.is_(None) & (ROW.seen < now - DAY)

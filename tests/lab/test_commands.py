@@ -35,7 +35,8 @@ def test_check_of_a_url_or_a_file_shows_no_token(lab):
         file = session.get(url, timeout=30).text
     for given in (url, file):
         run = lab.cli("check", "-", input=given)
-        assert "Kerbside front door: OK" in run.stdout
+        assert "Kerbside front door: NOT PROVEN" in run.stdout
+        assert "neither the password nor the hypervisor" in run.stdout
         assert token not in run.output
 
     run = lab.cli("check", f"{address}?token=00000000-0000-4000-8000-000000000000", ok=False)

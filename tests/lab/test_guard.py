@@ -51,7 +51,7 @@ def test_no_way_to_a_deleted_instance_opens_the_one_that_took_its_port(lab, web,
     assert refusals(lab, reason) == before + 1
     logs = "cat /var/lib/docker/volumes/kolla_logs/_data/kerbside/kerbside-proxy.log"
     assert any(
-        f"({reason})" in line and gone.id in line
+        f'"reason": "{reason}"' in line and "session-refusal" in line and gone.id in line
         for node in hosts.CONTROLLERS
         for line in lab.on(node, logs).splitlines()
     )

@@ -124,7 +124,7 @@ def test_destroy_finishes_without_keystone_and_the_database(lab):
     lab.callback(lab.reconfigure, "nova,keystone,loadbalancer,kerbside")
     refuse(lab, f"ip daddr {network.internal('vip')} tcp dport {{ 3306, 5000 }}")
     output = said(lab.playbook("destroy", "-e", "kerbside_destroy_data=true"))
-    assert "Kerbside's account, role and project could not be looked for" in output
+    assert "Kerbside's account, roles, endpoints and project could not be looked for" in output
     assert "It stays, and so do the secrets" in output
     left = {path.name for path in KOLLA_CONFIG.glob("kerbside*") if path.is_file()}
     assert left <= {"kerbside-report.json"}
@@ -139,17 +139,18 @@ def test_the_account_is_no_administrator_and_cannot_be_locked_out(lab):
     account = user.connect("kerbside", lab.passwords()["kerbside_keystone_password"], OWN)
     assert account.session.auth.get_access(account.session).role_names == ["kerbside"]
     assert account.compute.get("/servers?all_tenants=1").status_code == 403
+    with pytest.raises(Exception, match="40[34]"):
+        user.console_url(account, lab.guest.id)
     assert account.identity.get("/users").status_code == 403
 
 
 def test_our_rules_repeat_the_real_defaults_and_our_keys_are_kerbsides_own(lab):
     script = (
-        "import json; from keystone.common import policies as k; from nova.policies import"
-        " console_auth_tokens as n;"
+        "import json; from keystone.common import policies as k; from nova import policies as n;"
         "print(json.dumps({r.name: r.check_str for r in [*k.list_rules(), *n.list_rules()]}))"
     )
     real = json.loads(on("controller0", "/opt/openstack/bin/python", "-c", script))
-    ours = policy.DEFAULTS["nova"] | policy.DEFAULTS["keystone"]
+    ours = policy.EVERY["nova"] | policy.EVERY["keystone"]
     assert {name: real[name] for name in ours} == ours
     script = "from kerbside.config import Config; print(*Config.model_fields)"
     keys = on(
@@ -235,11 +236,12 @@ def test_users_whom_kerbside_cannot_log_in_are_refused_by_name(lab):
     assert members(lab, "kerbside") == []
 
 
-def test_the_public_side_serves_only_the_console_file(lab):
+def test_the_public_side_serves_only_the_console_file_and_the_sessions(lab):
     def status(base, path):
         return requests.get(base + path, timeout=10).status_code
 
-    assert status(DOOR, "/nova-console.vv") == 401
+    for path in ("/nova-console.vv", "/v1/sessions", "/v1/sessions/%2e%2e%2f%2e%2e%2fconsole"):
+        assert status(DOOR, path) == 401
     for path in ("/", "/auth", "/console", "/healthz", "/nova-console.vv/../console", "/static/x"):
         assert status(DOOR, path) == 404
     assert status(WEB, "/") == 200

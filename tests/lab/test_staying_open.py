@@ -96,7 +96,7 @@ def test_the_last_node_that_serves_is_not_restarted_unless_that_is_forced(lab):
     with lab.scope() as outage:
         stop(outage, "controller1")
         output = lab.playbook("deploy", "--limit", "controller0", ok=False).output
-        assert "since Kerbside is down on controller1" in output
+        assert "since Kerbside is down or drained on controller1" in output
         assert (lab.started("controller0"), lab.fault()) == (before, "")
         lab.playbook("deploy", "--limit", "controller0", "-e", "kerbside_restart_force=true")
         assert lab.started("controller0") != before
