@@ -1,27 +1,27 @@
 """``openstack console open``, as an ordinary member runs it on a machine with no Kayobe."""
 
 import stat
-import subprocess
+import time
 
 import pytest
-from harness import hosts, network, site, staff, user
+from harness import horizon, hosts, network, staff, user, viewer
+from harness.paths import ROOT
 from harness.shell import wait_until
 
+from kayobe_kerbside.user import words
 from kayobe_kerbside.wire import vv
-from tests.support import clicking, wheel
+from tests.support import clicking, laptop
+from tests.support.laptop import Laptop
 
 
-@pytest.fixture
-def member(lab):
-    return lab.enter_context(staff.member(clicking.NAME))
+@pytest.fixture(scope="module")
+def member(deployed):
+    with staff.member(clicking.NAME) as member:
+        yield member
 
 
 def console_open(*arguments, **more):
-    own = {"OS_USERNAME": "member", "OS_PASSWORD": staff.PASSWORD, "OS_PROJECT_NAME": staff.PROJECT}
-    command = [*network.enter(), wheel.LAPTOP / "bin/openstack", "console", "open", *arguments]
-    env = {"PATH": "/usr/sbin:/usr/bin"} | site.client_environment() | own | more
-    done = subprocess.run(command, env=env, capture_output=True, text=True)
-    return done.returncode, done.stdout + done.stderr
+    return Laptop().console("open", *arguments, **more)
 
 
 def test_it_saves_or_shows_a_file_that_opens_the_guest(member, tmp_path):
@@ -32,10 +32,74 @@ def test_it_saves_or_shows_a_file_that_opens_the_guest(member, tmp_path):
     assert vv.parse(text).password not in output
     assert vv.options(text)["title"] == clicking.NAME
 
-    (viewer := tmp_path / "remote-viewer").write_text(f'#!/bin/sh\nmv "$1" {tmp_path}\n')
-    viewer.chmod(0o755)
-    assert console_open(member.server.id, PATH=f"{tmp_path}:/usr/sbin:/usr/bin") == (0, "")
+    (program := tmp_path / "remote-viewer").write_text(f'#!/bin/sh\nmv "$1" {tmp_path}\n')
+    program.chmod(0o755)
+    assert console_open(member.server.id, PATH=f"{tmp_path}:{laptop.PATH}") == (0, "")
     assert user.picture_of((tmp_path / clicking.FILE).read_text())
+
+
+def test_it_comes_back_after_haproxy_restarts_and_not_after_an_operator_ends_it(lab, member):
+    with Laptop().at_work(member.server) as process:
+        lab.on("controller0", "docker restart --time=0 haproxy")
+        laptop.has_shown(2)
+        assert Laptop().console("session", "close", "--user=member") == (0, "")
+        assert words.OBSTACLES["closed"] in laptop.last_words(process)
+    assert len(viewer.pictures()) == 2
+
+
+@pytest.mark.slow
+def test_it_comes_back_after_the_network_was_away_for_most_of_a_minute(lab, member):
+    with Laptop().at_work(member.server):
+        with lab.scope() as outage:
+            outage.nft("controller0", f"ip saddr {network.public('client')} drop")
+            time.sleep(50)
+        laptop.has_shown(2, 60)
+
+
+@pytest.mark.slow
+def test_it_follows_a_migration_in_one_window_and_ends_when_that_is_closed(lab, member):
+    here = lab.admin.compute.get_server(member.server.id).compute_host
+    [there] = set(hosts.HYPERVISORS) - {here}
+    with Laptop().at_work(member.server) as process:
+        assert lab.migrate(member.server, there) == "completed"
+        laptop.has_shown(2)
+        laptop.close_window()
+        assert laptop.last_words(process) == ""
+    assert Laptop().sessions("--ended", "--limit=1")[0]["Reason"] == "disconnected"
+
+
+@pytest.mark.slow
+def test_it_does_not_take_the_console_back_or_outlast_the_guest(lab, member):
+    with Laptop().at_work(member.server) as process:
+        colleague = lab.desktop(member.server)
+        assert words.OBSTACLES["replaced"] in laptop.last_words(process)
+    assert colleague.echo()
+    with Laptop().at_work(member.server) as process:
+        member.cloud.compute.reboot_server(member.server, "HARD")
+        assert words.OBSTACLES["guest-ended"] in laptop.last_words(process)
+    wait_until(lambda: member.server.fetch(member.cloud.compute).status == "ACTIVE", "the reboot")
+
+
+@pytest.mark.slow
+def test_a_network_that_allows_only_port_443_reaches_the_desktop_through_a_web_proxy(lab, member):
+    proxy, folder = network.public("controller0"), hosts.disk("controller0") / "etc/tinyproxy"
+    folder.mkdir(exist_ok=True)
+    manual = (ROOT / "docs/tinyproxy.conf").read_text()
+    (folder / "tinyproxy.conf").write_text(manual.replace("192.0.2.10", proxy))
+    (folder / "filter").write_text(f"^{network.PUBLIC_NAME}$\n")
+    lab.on("controller0", "systemd-run --collect --unit=web-proxy tinyproxy -d")
+    lab.callback(lab.on, "controller0", "systemctl stop web-proxy")
+    others = f"ip saddr {network.public('client')} tcp dport != 443 reject with tcp reset"
+    lab.nft("controller0", others)
+
+    with Laptop(http_proxy=f"http://{proxy}:443").at_work(member.server):
+        assert viewer.channels() == 0
+
+    lab.callback(lab.playbook, "deploy")
+    lab.set(kerbside_viewer_options={"proxy": f"http://{proxy}:443"})
+    lab.playbook("deploy")
+    page = horizon.log_in(lab.enter_context(horizon.browser()), member.name, staff.PASSWORD)
+    assert user.picture_of(horizon.click(page)[1])
 
 
 @pytest.mark.slow
@@ -47,7 +111,8 @@ def test_each_failure_is_said_in_a_users_words(lab, member):
 
     assert "No instance in this project" in said(lab.guest.id)
     assert "No instance in this project" in said("Zoë")
-    dead_proxy = {"http_proxy": "http://127.0.0.1:9", "no_proxy": network.internal("vip")}
+    apis = ",".join(f"{network.PUBLIC_NAME}:{port}" for port in (5000, 8774))
+    dead_proxy = {"http_proxy": "http://127.0.0.1:9", "no_proxy": apis}
     assert "through your web proxy" in said(**dead_proxy)
     for port, check in ((13002, "door.port"), (5898, "door.secure")):
         with lab.scope() as blocked:

@@ -1,0 +1,202 @@
+"""Who is connected, and ending a session: as a member, the help desk and strangers try it."""
+
+import json
+import time
+
+import pytest
+import requests
+from harness import cloud, desktop, horizon, hosts, network, staff, user
+from harness.shell import wait_until
+
+from kayobe_kerbside.wire.sockets import Fault
+from tests.support import clicking, directory
+from tests.support.lab import DOOR, SESSIONS
+from tests.support.laptop import Laptop
+
+slow = pytest.mark.slow
+CLOSE_SECONDS = 5
+
+
+@pytest.fixture(scope="module")
+def member(deployed):
+    with staff.member(clicking.NAME) as member:
+        yield member
+
+
+def connected(lab, console_file):
+    with user.inside("client"):
+        return lab.enter_context(desktop.from_file(console_file))
+
+
+def give(lab, account, role, project=staff.PROJECT):
+    identity = lab.admin.identity
+    identity.assign_project_role_to_user(
+        identity.find_project(project), account, identity.find_role(role)
+    )
+
+
+def api(token, path="", body=None, **query):
+    reply = requests.request(
+        "POST" if body else "GET",
+        f"{DOOR}/v1/sessions{path}",
+        headers={"X-Auth-Token": token},
+        params=query,
+        json=body,
+        timeout=30,
+    )
+    return reply.status_code, reply.json()
+
+
+def named_sessions(token, **query):
+    """The instance's name and project follow a moment after its file."""
+
+    def listed():
+        return [row for row in api(token, **query)[1]["sessions"] if row["project_name"]]
+
+    wait_until(listed, "a session with its names", 10)
+    return listed()
+
+
+def events(lab, id):
+    read = f"cat /var/log/kolla/kerbside/*.log | grep -F {id} | grep -F '\"event\"' || true"
+    lines = "".join(lab.on(node, read) for node in hosts.CONTROLLERS).splitlines()
+    return [json.loads(line[line.index("{") :]) for line in lines]
+
+
+def test_a_member_sees_and_ends_their_projects_session_and_its_files(lab, member):
+    laptop, others = Laptop(), lab.desktop()
+    at_work, unused = connected(lab, laptop.file(member.server)), laptop.file(member.server)
+    [row] = laptop.sessions()
+    assert row == row | {
+        "User": "member",
+        "User ID": member.cloud.current_user_id,
+        "Project": staff.PROJECT,
+        "Project ID": member.cloud.current_project_id,
+        "Server": clicking.NAME,
+        "Server ID": member.server.id,
+        "Address": network.public("client"),
+        "Ended": None,
+    }
+    assert lab.metric(SESSIONS, row["Node"])
+
+    assert laptop.console("session", "close", "--server", clicking.NAME) == (0, "")
+    wait_until(lambda: not at_work.open_channels(), "its channels to close", 1)
+    with pytest.raises(Fault):
+        connected(lab, unused)
+    assert others.echo()
+    [ended] = laptop.sessions("--ended", "--user=member", f"--since={row['Started']}")
+    assert (ended["ID"], ended["Reason"], ended["Closed By"]) == (row["ID"], "closed", "member")
+    logged = [(each["event"], each["user_name"]) for each in events(lab, row["ID"])]
+    assert logged == [("session-start", "member"), ("session-end", "member")]
+    assert connected(lab, laptop.file(member.server)).echo()
+
+
+def test_the_help_desk_ends_any_session_and_opens_none(lab, member):
+    give(lab, lab.user("helper"), "kerbside-helpdesk", "service")
+    helper = Laptop("helper", "service")
+    at_work = connected(lab, user.download(user.console_url(member.cloud, member.server.id)))
+    [row] = helper.sessions("--all-projects", "--server", member.server.id)
+    assert (row["User"], row["Project"]) == (None, staff.PROJECT)
+
+    status, output = helper.console("open", "--viewer=true", member.server.id)
+    assert (status, "No instance" in output) == (1, True)
+    own = user.connect("helper", staff.PASSWORD, "service")
+    with pytest.raises(Exception, match=r"40[34]"):
+        user.console_url(own, member.server.id)
+    assert lab.web_login("helper").status_code == 401
+
+    token, start = own.session.get_token(), time.monotonic()
+    assert api(token, "/close", {"ids": [row["ID"]]})[1]["sessions"][0]["reason"] == "closed"
+    wait_until(lambda: not at_work.open_channels(), "its channels to close", CLOSE_SECONDS)
+    print(f"Closed after {(took := time.monotonic() - start):.1f} s")
+    assert took <= CLOSE_SECONDS
+
+
+def test_a_bad_token_or_another_projects_learns_nothing(lab, member):
+    at_work = connected(lab, user.download(user.console_url(member.cloud, member.server.id)))
+    [row] = named_sessions(member.cloud.session.get_token())
+    stranger = lab.member("strangers")
+    token = stranger.session.get_token()
+
+    assert api(token, server=member.server.id) == (200, {"sessions": [], "next_marker": None})
+    assert api(token, all_projects=True)[0] == 403
+    never = api(token, "/never")
+    assert never[0] == 403
+    assert api(token, f"/{row['id']}") == api(token, marker=row["id"]) == never
+    assert api(token, "/close", {"ids": [row["id"]]}) == never
+    assert api(token, "/close", {"server": member.server.id})[1] == {"sessions": [], "revoked": 0}
+    assert api(token, "/close", {"server": member.server.id, "all_projects": True})[0] == 403
+
+    stranger.identity.delete("/auth/tokens", headers={"X-Subject-Token": token}, raise_exc=True)
+    refusals = [api(bad, path) for bad in ("", "x" * 5000, token) for path in ("", "/never/mind")]
+    assert refusals == [(401, refusals[0][1])] * 6
+    assert at_work.echo()
+    for node in hosts.CONTROLLERS:
+        assert token not in lab.on(node, "cat /var/log/kolla/kerbside/*")
+
+
+def test_the_button_says_who_clicked(lab, member):
+    page = horizon.log_in(lab.enter_context(horizon.browser()), member.name, staff.PASSWORD)
+    connected(lab, horizon.click(page)[1])
+    assert [row["user_name"] for row in named_sessions(member.cloud.session.get_token())] == [
+        "member"
+    ]
+
+
+@slow
+def test_a_long_history_is_paged_and_an_application_credential_reads_it(lab, member):
+    project = member.cloud.current_project_id
+    lab.callback(cloud.sql, "DELETE FROM kerbside.mixin_history WHERE user_name = 'past'")
+    cloud.sql(
+        "USE kerbside; INSERT INTO mixin_history (id, project_id, user_name, seen, started, ended)"
+        f" SELECT seq, '{project}', 'past', 1, 1, UNIX_TIMESTAMP() FROM seq_1_to_2345"
+    )
+    made = member.cloud.identity.create_application_credential(member.cloud.current_user_id, "a")
+    laptop = Laptop(
+        name="",
+        project="",
+        password="",
+        OS_PROJECT_DOMAIN_ID="",
+        OS_AUTH_TYPE="v3applicationcredential",
+        OS_APPLICATION_CREDENTIAL_ID=made.id,
+        OS_APPLICATION_CREDENTIAL_SECRET=made.secret,
+    )
+    listed = laptop.sessions("--ended", "--user=past")
+    assert [row["ID"] for row in listed] == [str(number) for number in range(2345, 0, -1)]
+    rest = "--ended", "--user=past", "--marker=9", "--limit=2", "-fvalue", "-cID"
+    assert laptop.console("session", "list", *rest) == (0, "8\n7\n")
+    connected(lab, laptop.file(member.server))
+    assert [row["User"] for row in laptop.sessions()] == ["member"]
+
+
+@slow
+def test_a_user_in_a_directory_has_their_own_sessions_and_no_others(lab, member):
+    others, domain = lab.desktop(), directory.domain(lab)
+    [account] = lab.admin.identity.users(domain_id=domain.id)
+    give(lab, account, "member")
+    laptop = Laptop(directory.USER, OS_USER_DOMAIN_ID=domain.id)
+    at_work = connected(lab, laptop.file(member.server))
+    assert [(r["User"], r["User ID"]) for r in laptop.sessions()] == [(directory.USER, account.id)]
+    assert "HTTP 403" in laptop.console("session", "list", "--all-projects")[1]
+    assert laptop.console("session", "close", "--server", lab.guest.id)[0] == 1
+
+    admin = Laptop("admin", "admin", cloud.PASSWORD)
+    assert admin.console("session", "close", "--all-projects", "--user", directory.USER) == (0, "")
+    wait_until(lambda: not at_work.open_channels(), "its channels to close", 1)
+    assert others.echo()
+    lab.assert_healthy(after="account groups")
+
+
+@slow
+def test_a_site_requires_a_known_user_and_keeps_closing_for_the_help_desk(lab, member):
+    lab.callback(lab.playbook, "deploy")
+    lab.set(kerbside_require_user="yes")
+    lab.write("kolla/config/kerbside/policy.yaml", "console_session:close: rule:looks_after_all\n")
+    lab.assert_healthy(after="deploy")
+
+    bare = requests.get(user.console_url(member.cloud, member.server.id), timeout=30)
+    assert (bare.status_code, "known user" in bare.text) == (403, True)
+    laptop = Laptop()
+    at_work = connected(lab, laptop.file(member.server))
+    assert "HTTP 403" in laptop.console("session", "close", "--user=member")[1]
+    assert at_work.echo()
