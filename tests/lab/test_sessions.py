@@ -10,7 +10,7 @@ from harness.shell import wait_until
 
 from kayobe_kerbside.wire.sockets import Fault
 from tests.support import clicking, directory
-from tests.support.lab import DOOR, SESSIONS
+from tests.support.lab import DOOR, LOGS, SESSIONS
 from tests.support.laptop import Laptop
 
 slow = pytest.mark.slow
@@ -58,7 +58,7 @@ def named_sessions(token, **query):
 
 
 def events(lab, id):
-    read = f"cat /var/log/kolla/kerbside/*.log | grep -F {id} | grep -F '\"event\"' || true"
+    read = f"cat {LOGS} | grep -F {id} | grep -F '\"event\"' || true"
     lines = "".join(lab.on(node, read) for node in hosts.CONTROLLERS).splitlines()
     return [json.loads(line[line.index("{") :]) for line in lines]
 
@@ -132,7 +132,7 @@ def test_a_bad_token_or_another_projects_learns_nothing(lab, member):
     assert refusals == [(401, refusals[0][1])] * 6
     assert at_work.echo()
     for node in hosts.CONTROLLERS:
-        assert token not in lab.on(node, "cat /var/log/kolla/kerbside/*")
+        assert token not in lab.on(node, f"cat {LOGS}")
 
 
 def test_the_button_says_who_clicked(lab, member):

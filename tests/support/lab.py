@@ -23,6 +23,7 @@ DOOR = f"http://{network.PUBLIC_NAME}:13002"
 WEB = f"http://{network.internal('vip')}:13002"
 SESSIONS = "kerbside_node_sessions"
 PASSWORD = "member-password"
+LOGS = "/var/lib/docker/volumes/kolla_logs/_data/kerbside/*.log"
 PLAYBOOKS = SITE / "environments/kerbside/ansible"
 # Many sites run Kayobe with Mitogen, which halves its own generation. The demo runs without it.
 MITOGEN = {

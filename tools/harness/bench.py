@@ -11,6 +11,7 @@ from harness.benchmarks.consoles import crowd, first_frame, long_history
 from harness.benchmarks.desktops import full_node, key_echo
 from harness.benchmarks.hooks import against_generation, against_redeploy
 from harness.benchmarks.scale import plan_and_report, reachability
+from harness.benchmarks.sessions import first_page
 from harness.benchmarks.streams import bytes_a_second
 from harness.shell import Failed
 
@@ -21,6 +22,7 @@ BENCHMARKS = {
     "hooks": (against_generation, "quick"),
     "frame": (first_frame, "quick"),
     "history": (long_history, "quick"),
+    "page": (first_page, "quick"),
     "crowd": (crowd, "quick"),
     "echo": (key_echo, "quick"),
     "bytes": (bytes_a_second, "quick"),

@@ -143,3 +143,12 @@ def test_what_was_not_seen_is_not_claimed(plan):
     assert "unknown" in aftermath.describe("account", plan, None)
     was = aftermath.before(plan, {"controller0": {"error": "no route"}}, ships_nova=True)
     assert "which wasn't seen" in aftermath.describe("account", plan, was)
+
+
+@pytest.mark.parametrize(("balancers", "said"), [(True, True), (False, False)])
+def test_open_consoles_are_counted_before_a_run_that_may_restart_haproxy(plan, balancers, said):
+    cloud = healthy_cloud(plan)
+    for count, node in enumerate(plan.our_nodes, 3):
+        cloud[node]["sessions"] = count
+    warned = found(plan, cloud, replace(DEPLOY, balancers=balancers))[1]
+    assert ("7 consoles are open" in warned) == said

@@ -91,7 +91,7 @@ def test_progress_goes_to_stderr_and_the_outcome_to_stdout(check, servers, vv):
     url = url_of(servers, vv)
     status, out, err = check(url)
     assert status == 0
-    assert out.endswith(f"Kerbside front door: OK   {url.partition('?')[0]}\n")
+    assert out.endswith(f"Kerbside front door: NOT PROVEN   {url.partition('?')[0]}\n")
     assert "pass  door.plaintext" in err
 
 

@@ -62,7 +62,7 @@ def test_a_node_that_is_down_is_reported_and_cannot_take_anothers_users(plan):
 def test_a_node_outside_the_limit_counts_only_if_it_was_seen_to_serve(plan):
     cloud = {A: healthy_cloud(plan)[A]}
     assert turns(rollout.decide(plan, cloud, {A: CHANGED}, [C])) == [(A, True, False)]
-    with pytest.raises(Refused, match=f"{A} needs a restart.*down on {B}, {C}"):
+    with pytest.raises(Refused, match=f"{A} needs a restart.*down or drained on {B}, {C}"):
         rollout.decide(plan, cloud, {A: CHANGED})
 
 
@@ -119,3 +119,11 @@ def test_a_new_ca_across_nodes_is_announced(plan):
     [warning] = rollout.decide(plan, healthy_cloud(plan), staged, [B]).warnings
     assert warning.startswith("The CA of Kerbside's certificate changes")
     assert rollout.decide(on(plan, A), healthy_cloud(plan), staged).warnings == []
+
+
+def test_a_drained_node_is_updated_and_takes_nobodys_users(plan):
+    cloud, drained = healthy_cloud(plan), CHANGED | {"drained": True}
+    decided = rollout.decide(plan, cloud, {A: drained, B: CHANGED, C: CURRENT})
+    assert turns(decided) == [(A, False, True), (B, True, False)]
+    with pytest.raises(Refused, match=f"{B} needs a restart"):
+        rollout.decide(plan, cloud, {A: drained, B: CHANGED, C: drained})

@@ -120,7 +120,7 @@ def test_ten_thousand_instances_take_a_call_for_each_page_and_no_console(run):
     status, output, calls = run(list(map(server, range(10_000))), "--json")
     assert (status, len({row["id"] for row in json.loads(output)["instances"]})) == (0, 10_000)
     assert calls.count("GET /nova/v2.1/servers/detail") == 11
-    assert len(calls) < 20
+    assert len(calls) < 25
     assert all(call.startswith("GET") for call in calls)
 
 
@@ -226,3 +226,9 @@ def test_a_guests_display_is_read_from_its_command_line(tmp_path):
             stack.enter_context(guest).stdout.readline()
         found = qemu.displays()
     assert [found[id] for id in ids] == [True, False]
+
+
+def test_a_project_is_shown_by_name_and_a_deleted_one_by_its_id(run):
+    routes = {"GET /keystone/v3/projects": {"projects": [{"id": "id-0", "name": "Sales"}]}}
+    output = run([server(0), server(1)], routes=routes)[1]
+    assert [line.split()[1] for line in output.splitlines()[1:3]] == ["Sales", "id-1"]

@@ -5,7 +5,7 @@ from contextlib import suppress
 
 import pytest
 
-from kayobe_kerbside.runtime import dispatcher, proxies
+from kayobe_kerbside.runtime import dispatcher, proxies, proxy_protocol
 from tests.support.qemu import everything, exactly
 
 
@@ -88,6 +88,23 @@ def test_a_slow_viewer_holds_the_proxy_back_and_loses_nothing(node):
     assert sent < 2**26
     served.close()
     assert sum(iter(lambda: len(client.recv(2**20)), 0)) == sent
+
+
+@pytest.mark.parametrize(
+    ("line", "source"),
+    [
+        (b"PROXY TCP4 192.0.2.7 192.0.2.1 40000 5898\r\n", ("192.0.2.7", 40000)),
+        (b"PROXY TCP6 2001:DB8::0007 2001:db8::1 1 5898\r\n", ("2001:db8::7", 1)),
+        (b"PROXY UNKNOWN\r\n", None),
+        (b"PROXY TCP4 '); 192.0.2.1 40000 5898\r\n", None),
+        (b"", None),
+    ],
+)
+def test_haproxys_line_gives_the_viewers_address_and_never_reaches_the_proxy(servers, line, source):
+    near, far = map(servers.enter_context, socket.socketpair())
+    far.sendall(line + b"REDQ")
+    assert proxy_protocol.take(near) == source
+    assert near.recv(200) == b"REDQ"
 
 
 def test_the_proxies_metrics_add_up():

@@ -8,12 +8,12 @@ import tracemalloc
 from contextlib import ExitStack, contextmanager, suppress
 
 import pytest
-import sqlalchemy
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from kayobe_kerbside.runtime.guard import handover, messages, relay, sessions
 from kayobe_kerbside.runtime.guard.messages import Address, Malformed
+from kayobe_kerbside.runtime.guard.recorder import Recorder
 from kayobe_kerbside.runtime.guard.routing import Channel, Guard, Refusal
 from kayobe_kerbside.wire import spice
 from tests.support.qemu import (
@@ -52,19 +52,17 @@ class Records:
 
 
 @pytest.fixture
-def guard(tmp_path):
+def guard(engine, history):
     loop = asyncio.new_event_loop()
-    thread = threading.Thread(target=loop.run_forever)
+    thread = threading.Thread(target=loop.run_forever, daemon=True)
     thread.start()
-    engine = sqlalchemy.create_engine(f"sqlite:///{tmp_path}/db")
-    sqlalchemy.event.listen(engine, "connect", lambda db, _: db.execute("PRAGMA synchronous = 0"))
-    guard = Guard(loop, sessions.Sessions(engine), Records(), WAY_BACK, limit=2)
-    guard.sessions.prepare()
+    recorder = Recorder(history, "controller0")
+    guard = Guard(loop, sessions.Sessions(engine), Records(), recorder, WAY_BACK, limit=2)
+    guard.beat()
     yield guard
     loop.call_soon_threadsafe(loop.stop)
     thread.join()
     loop.close()
-    engine.dispose()
 
 
 def channel(address, instance=MINE, kind="main", id=0, ca="", ref="first"):
@@ -105,6 +103,13 @@ def test_nothing_passes_either_way_but_for_the_right_instance(
     assert qemu.heard == (KEYS if shown else b"")
     assert refusals(guard) == ({} if shown else {"wrong-instance": 1})
     assert guard.consoles.forgotten == ([] if shown else [MINE.upper()])
+
+
+def test_a_closed_session_is_shown_nothing_although_its_password_was_taken(guard):
+    guard.recorder.history.add(f"session of {MINE}", closed_by="operator")
+    with Qemu(greeting(MINE) + SCREEN) as qemu, viewer(guard, channel(qemu.address)) as sock:
+        assert everything(sock) == b""
+    assert (refusals(guard), qemu.heard) == ({"no-session": 1}, b"")
 
 
 def test_a_hypervisor_with_another_authoritys_certificate_is_not_believed(guard, tmp_path):

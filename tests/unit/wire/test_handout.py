@@ -19,7 +19,7 @@ def reply(status, body="", more=""):
 
 def download(port, name="desk", seconds=5):
     web = handout.Web(tls.unverified(), seconds)
-    return web.download(f"http://127.0.0.1:{port}/?token=t0ken", name)
+    return web.download(f"http://127.0.0.1:{port}/?token=t0ken", name).text
 
 
 @given(st.text())

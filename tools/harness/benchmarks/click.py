@@ -10,6 +10,7 @@ import requests
 
 from harness import cloud, horizon, hosts, staff, user
 from harness.benchmarks import Result, timed
+from kayobe_kerbside.wire.sessions import TOKEN_HEADER
 
 ROUNDS = 25
 _SETTINGS = "etc/kolla/horizon/_9998-kolla-settings.py"
@@ -37,7 +38,8 @@ def one_click() -> Iterator[Result]:
 
         def direct() -> None:
             url = user.console_url(member.cloud, member.server.id)
-            requests.get(url, timeout=30).raise_for_status()
+            who = {TOKEN_HEADER: member.cloud.session.get_token()}
+            requests.get(url, headers=who, timeout=30).raise_for_status()
 
         rounds = [(timed(clicked), timed(direct)) for _ in range(ROUNDS)]
         ours, theirs = map(median, zip(*rounds, strict=True))
