@@ -139,7 +139,7 @@ def test_the_account_is_no_administrator_and_cannot_be_locked_out(lab):
     account = user.connect("kerbside", lab.passwords()["kerbside_keystone_password"], OWN)
     assert account.session.auth.get_access(account.session).role_names == ["kerbside"]
     assert account.compute.get("/servers?all_tenants=1").status_code == 403
-    with pytest.raises(Exception, match="40[34]"):
+    with pytest.raises(Exception, match=r"40[34]"):
         user.console_url(account, lab.guest.id)
     assert account.identity.get("/users").status_code == 403
 
