@@ -16,9 +16,8 @@ def deployed(request):
     if "test_manual.py" in files:
         wheel.install(OLDEST, NEWEST)
         OLDEST.kolla_venv()
-    if "test_upgrade.py" in files:
         wheel.install_last_release()
-    if files & {"test_console_open.py", "test_sessions.py"}:
+    if files & {"test_console_open.py", "test_manual.py", "test_sessions.py"}:
         wheel.install_on_laptop()
     if "test_desktop.py" in files:
         debian_guest.build()

@@ -4,12 +4,13 @@ import json
 import shutil
 
 import pytest
-from harness import hosts, site, user
+from harness import cloud, hosts, site, user
 from harness.paths import ENVIRONMENT, ROOT, SITE
 from harness.releases import NEWEST, OLDEST
 from harness.shell import run, wait_until
 
 from tests.support import wheel
+from tests.support.laptop import Laptop
 
 pytestmark = pytest.mark.slow
 MIXIN = SITE / "environments/kerbside"
@@ -20,13 +21,14 @@ EVERYTHING = "kerbside,loadbalancer,keystone,nova"
 def install(lab, monkeypatch):
     """Switches to a clean Kayobe with our wheel, and from the site's link to a copy."""
 
-    def install(release):
+    def install(release, venv=None):
         monkeypatch.setenv("LAB_RELEASE", release.name)
-        monkeypatch.setenv("LAB_KAYOBE_VENV", str(wheel.venv(release)))
-        lab.keep(ENVIRONMENT / ".kayobe-environment")
-        MIXIN.unlink()
-        lab.callback(MIXIN.symlink_to, ROOT / "environments/kerbside")
-        lab.callback(shutil.rmtree, MIXIN, ignore_errors=True)
+        monkeypatch.setenv("LAB_KAYOBE_VENV", str(venv or wheel.venv(release)))
+        if MIXIN.is_symlink():
+            lab.keep(ENVIRONMENT / ".kayobe-environment")
+            MIXIN.unlink()
+            lab.callback(MIXIN.symlink_to, ROOT / "environments/kerbside")
+            lab.callback(shutil.rmtree, MIXIN, ignore_errors=True)
         lab.cli("attach")
 
     return install
@@ -73,6 +75,59 @@ def test_backing_out_and_adopting_again_in_batches(lab, install):
     lab.write("inventory/kerbside", "")
     lab.assert_healthy()
     assert states(lab, guest) == ["ready"]
+
+
+def test_an_upgrade_from_the_last_release_and_the_way_back_lose_nothing(lab, install):
+    def deploy(venv=None):
+        install(NEWEST, venv)
+        output = lab.reconfigure(f"{EVERYTHING},horizon").output
+        assert "Kerbside front door: OK" in output
+        return output
+
+    def audited():
+        rows = f"SELECT timestamp, message FROM kerbside.auditevents WHERE uuid = '{guest.id}'"
+        return set(cloud.sql(rows).splitlines())
+
+    def stored():
+        certificates = (ENVIRONMENT / "kolla/certificates").glob("kerbside-*")
+        return lab.passwords(), {path: path.read_bytes() for path in certificates}
+
+    guest, admin = lab.guest, Laptop("admin", "admin", cloud.PASSWORD)
+    lab.callback(lab.reconfigure, f"{EVERYTHING},horizon")
+    lab.playbook("destroy")
+    cloud.sql("DROP TABLE kerbside.mixin_history, kerbside.mixin_sessions")
+    deploy(wheel.LAST)
+    before = stored()
+
+    with lab.viewer(lab.console_url()):
+        rows = audited()
+        assert "1 console is open" in deploy()
+    with lab.viewer(lab.console_url()):
+        [session] = admin.sessions()
+    assert set() < rows < audited()
+
+    rows, identity = audited(), lab.admin.identity
+    identity.delete_service(identity.find_service("kerbside"))
+    deploy(wheel.LAST)
+    assert user.picture(lab.console_url())
+    assert (stored(), rows < audited()) == (before, True)
+    assert session["ID"] in cloud.sql("SELECT id FROM kerbside.mixin_history")
+
+
+def test_the_image_is_built_from_a_folder_of_wheels_with_no_index(lab):
+    assert not any(lab.on(host, "ip route show default") for host in hosts.ALL)
+    for node in hosts.CONTROLLERS:  # Another base gives another tag, which has to be built.
+        lab.on(node, f"docker tag {cloud.BASE_IMAGE} localhost/carried:1")
+    lab.callback(lab.playbook, "deploy")
+    folder = {"PIP_FIND_LINKS": "http://client:8080/all/", "PIP_TRUSTED_HOST": "client"}
+    lab.set(
+        kerbside_base_image="localhost/carried:1",
+        kerbside_image_build_args=folder | {"PIP_NO_INDEX": "1"},
+    )
+    image = "docker inspect --format '{{.Image}}' kerbside_api"
+    before = lab.on("controller1", image)
+    lab.assert_healthy(after="pull deploy")
+    assert lab.on("controller1", image) != before
 
 
 def test_the_hooks_run_on_the_oldest_release(lab, install):

@@ -3,9 +3,9 @@
 import subprocess
 
 import pytest
-from harness.paths import ROOT
 from harness.releases import NEWEST
 
+from tests.support import wheel
 from tests.support.render import ENVIRONMENT, MIXIN, Site, cloud, contents
 
 RELEASED = ["0e35413"]  # The commit of each stored format.
@@ -15,10 +15,7 @@ STORING = ("precheck", "secrets", "certificates")
 @pytest.mark.slow
 @pytest.mark.parametrize("commit", RELEASED)
 def test_a_site_keeps_its_secrets_and_certificates(commit, tmp_path):
-    old = tmp_path / "old"
-    old.mkdir()
-    archive = subprocess.check_output(["git", "-C", ROOT, "archive", commit])
-    subprocess.run(["tar", "-x", "-C", old], input=archive, check=True)
+    old = wheel.export(commit, tmp_path / "old")
     site = Site(tmp_path, NEWEST, cloud({"controllers": ["ctl0"], "compute": ["cmp0"]}))
 
     site.env["PYTHONPATH"] = str(old)

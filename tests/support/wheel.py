@@ -1,12 +1,17 @@
 """Clean virtualenvs that have our wheel, and know nothing of the checkout."""
 
 import shutil
+import subprocess
 
-from harness.paths import CACHE, ROOT
-from harness.shell import run
+from harness.paths import BUILD, CACHE, ROOT
+from harness.releases import NEWEST
+from harness.shell import once, run
 
+LAST_RELEASE = "0e35413"
 FOLDER = CACHE / "from-wheel"
+LAST = CACHE / "last-release"
 LAPTOP = CACHE / "laptop"  # With the OpenStack client, and no Kayobe or Ansible.
+PIP = BUILD / "uv/bin/pip"
 
 
 def venv(release):
@@ -14,25 +19,40 @@ def venv(release):
 
 
 def install(*releases):
+    """As the manual has it for a site with no internet: gathered first, then installed cut off."""
     shutil.rmtree(FOLDER, ignore_errors=True)
-    run("uv", "build", "--wheel", "--out-dir", FOLDER, ROOT)
     for release in releases:
-        run("uv", "venv", "--python", release.python, venv(release))
-        kayobe = f"kayobe=={release.kayobe}", release.ansible, "mitogen"
-        for packages in (kayobe, FOLDER.glob("*.whl")):
-            run("uv", "pip", "install", "--python", venv(release), *packages)
+        pip = PIP, "--python", _with_kayobe(venv(release), release)
+        run(*pip, "wheel", "--wheel-dir", FOLDER / "wheels", ROOT)
+        offline = "--no-index", "--find-links", FOLDER / "wheels"
+        run("unshare", "--net", *pip, "install", *offline, "kayobe-kerbside")
+
+
+def export(commit, folder):
+    folder.mkdir()
+    archive = subprocess.check_output(["git", "-C", ROOT, "archive", commit])
+    subprocess.run(["tar", "-x", "-C", folder], input=archive, check=True)
+    return folder
+
+
+def install_last_release():
+    def make():
+        python = _with_kayobe(LAST, NEWEST)
+        run("uv", "pip", "install", "--python", python, export(LAST_RELEASE, LAST / "source"))
+
+    once(LAST, (LAST_RELEASE, NEWEST), "Install the last release", make)
 
 
 def install_on_laptop():
     shutil.rmtree(LAPTOP, ignore_errors=True)
     run("uv", "venv", LAPTOP)
-    run(
-        "uv",
-        "pip",
-        "install",
-        "--python",
-        LAPTOP,
-        "--reinstall-package=kayobe-kerbside",
-        f"{ROOT}[client]",
-    )
+    afresh = "--reinstall-package=kayobe-kerbside"
+    run("uv", "pip", "install", "--python", LAPTOP, afresh, f"{ROOT}[client]")
     assert not list(LAPTOP.glob("lib/*/site-packages/ansible"))
+
+
+def _with_kayobe(folder, release):
+    run("uv", "venv", "--python", release.python, folder)
+    wanted = f"kayobe=={release.kayobe}", release.ansible, "mitogen"
+    run("uv", "pip", "install", "--python", folder, *wanted)
+    return folder / "bin/python"
