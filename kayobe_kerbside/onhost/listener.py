@@ -22,6 +22,7 @@ while True:
     listener.settimeout(30)
 """
 PROGRAM = "kerbside-listen"
+PROGRAMS = (PROGRAM, "kerbside-beacon")  # An upgrade may meet that of an earlier release.
 
 
 def start(address: str, first: int, last: int, seconds: int) -> int:

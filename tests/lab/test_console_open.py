@@ -1,7 +1,6 @@
 """``openstack console open``, as an ordinary member runs it on a machine with no Kayobe."""
 
 import stat
-import time
 
 import pytest
 from harness import horizon, hosts, network, staff, user, viewer
@@ -11,6 +10,7 @@ from harness.shell import wait_until
 from kayobe_kerbside.user import words
 from kayobe_kerbside.wire import vv
 from tests.support import clicking, laptop
+from tests.support.lab import SESSIONS
 from tests.support.laptop import Laptop
 
 
@@ -48,11 +48,13 @@ def test_it_comes_back_after_haproxy_restarts_and_not_after_an_operator_ends_it(
 
 
 @pytest.mark.slow
-def test_it_comes_back_after_the_network_was_away_for_most_of_a_minute(lab, member):
+def test_it_comes_back_after_the_network_was_away_until_both_ends_gave_up(lab, member):
+    cable = f"link set public{network.NUMBERS['client']}"
     with Laptop().at_work(member.server):
         with lab.scope() as outage:
-            outage.nft("controller0", f"ip saddr {network.public('client')} drop")
-            time.sleep(50)
+            network.ip(network.SWITCH, f"{cable} nomaster")
+            outage.callback(network.ip, network.SWITCH, f"{cable} master public")
+            wait_until(lambda: not lab.metric(SESSIONS), "QEMU to drop the viewer", 100)
         laptop.has_shown(2, 60)
 
 

@@ -99,7 +99,7 @@ def test_the_help_desk_ends_any_session_and_opens_none(lab, member):
     assert (row["User"], row["Project"]) == (None, staff.PROJECT)
 
     status, output = helper.console("open", "--viewer=true", member.server.id)
-    assert (status, "No instance" in output) == (1, True)
+    assert (status, "may not" in output) == (1, True), output
     own = user.connect("helper", staff.PASSWORD, "service")
     with pytest.raises(Exception, match=r"40[34]"):
         user.console_url(own, member.server.id)

@@ -4,7 +4,7 @@ import json
 import os
 import signal
 import subprocess
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 
 from harness import desk, hosts, network, site, staff, viewer
 from harness.paths import LAB
@@ -72,7 +72,9 @@ class Laptop:
                 has_shown(1)
                 yield process
             finally:
-                process.send_signal(signal.SIGINT)
+                if process.poll() is None:
+                    process.kill()
+                    close_window()
 
 
 def has_shown(times, seconds=40):
@@ -80,7 +82,8 @@ def has_shown(times, seconds=40):
 
 
 def close_window():
-    os.kill(int((LAB / "viewer.pid").read_text()), signal.SIGINT)
+    with suppress(ProcessLookupError):
+        os.kill(int((LAB / "viewer.pid").read_text()), signal.SIGINT)
 
 
 def last_words(process):

@@ -104,6 +104,7 @@ def test_listeners_that_belong_there_are_accepted(plan):
     cloud["compute0"]["survey"]["listeners"] = [
         listening("10.0.0.12", 5900, "qemu-system-x86"),
         listening("10.0.0.12", 6031, listener.PROGRAM),
+        listening("10.0.0.12", 6030, "kerbside-beacon"),
         listening("127.0.0.1", 6010, "sshd"),
         listening("::ffff:127.0.0.1", 6011, "java"),
     ]

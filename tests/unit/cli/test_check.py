@@ -131,6 +131,7 @@ def test_https_is_verified_unless_told_otherwise(check, servers, vv, tmp_path, m
     [
         ([f"localhost:13002/nova-console.vv?token={TOKEN}"], "A URL starts with http://"),
         (["-", "--os-cacert", "/no/such.pem"], "/no/such.pem: No such file"),
+        (["/no/such/opened.vv"], "a viewer deletes the file that it opens, so use --server"),
         (["--server", ""], "an argument is empty"),
         ([], "source an openrc file"),
         (["--os-cloud", "nowhere"], "nowhere was not found"),
