@@ -18,7 +18,8 @@ def endpoints(door: Door) -> dict[str, str]:
 def policy(site: Site) -> dict[str, str]:
     """oslo.policy passes over a misspelt name in silence, and takes an empty rule for "anyone"."""
     ours, *theirs = site.files(POLICY, ours=True)
-    rules, where = site.mapping(ours), {}
+    rules = site.mapping(ours)
+    where: dict[str, str] = {}
     known = list(rules)
     for path in theirs:
         rules |= (found := site.mapping(path))

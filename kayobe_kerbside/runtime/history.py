@@ -95,6 +95,7 @@ class History:
         self, whose: Whose, ended: bool, since: int | None, after: Row | None, limit: int
     ) -> Sequence[Row]:
         """The open ones, or the ended ones. ``since`` adds those that were open at or after it."""
+        when: Condition
         if since is None:
             when = ROW.ended.is_not(None) if ended else IS_OPEN
         else:
