@@ -1,5 +1,6 @@
 """What the precheck can tell of the rest of the run: of Kolla's part, and of the last hooks."""
 
+import math
 import os
 from collections import defaultdict
 from collections.abc import Iterator
@@ -57,7 +58,8 @@ def warnings(plan: Plan, cloud: Cloud, delivery: Delivery, for_real: bool) -> It
 
 def _open_consoles(plan: Plan, cloud: Cloud, delivery: Delivery) -> Iterator[Problem]:
     """Of Kolla's own reasons to restart HAProxy, none can be foreseen."""
-    if not (count := sum(cloud.get(node, {}).get("sessions", 0) for node in plan.our_nodes)):
+    held = (cloud.get(node, {}).get("sessions", 0) for node in plan.our_nodes)
+    if not (count := math.ceil(sum(held))):
         return
     are_open = "1 console is open" if count == 1 else f"{count} consoles are open"
     fix = "see openstack console session list --all-projects, and warn their users or wait"

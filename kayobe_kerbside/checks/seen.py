@@ -15,7 +15,7 @@ class Seen(TypedDict, total=False):
     survey: Survey
     skew: float  # Its clock, less the control host's.
     node: Status
-    sessions: int
+    sessions: float
     staging: dict[str, Any]
     firewall: dict[str, Any]
     proxysql_due: list[str]  # ProxySQL's files that are not as wanted.

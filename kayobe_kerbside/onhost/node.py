@@ -177,9 +177,10 @@ def sessions() -> int:
     return int(ask("sessions") or 0)
 
 
-def consoles() -> int:
-    """A node of an earlier release counts only channels, and a plain viewer opens four."""
-    return int(ask("sessions") or connections() // 4)
+def consoles() -> float:
+    """A node of an earlier release counts only channels, and may hold part of a viewer's four."""
+    held = ask("sessions")
+    return connections() / 4 if held is None else int(held)
 
 
 def ask(command: str) -> Any:

@@ -148,7 +148,7 @@ def test_what_was_not_seen_is_not_claimed(plan):
 @pytest.mark.parametrize(("balancers", "said"), [(True, True), (False, False)])
 def test_open_consoles_are_counted_before_a_run_that_may_restart_haproxy(plan, balancers, said):
     cloud = healthy_cloud(plan)
-    for count, node in enumerate(plan.our_nodes, 3):
+    for node, count in zip(plan.our_nodes, (2.75, 4), strict=True):
         cloud[node]["sessions"] = count
     warned = found(plan, cloud, replace(DEPLOY, balancers=balancers))[1]
     assert ("7 consoles are open" in warned) == said
