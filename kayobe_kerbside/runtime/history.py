@@ -7,7 +7,8 @@ The table is the mixin's own, in Kerbside's database. An earlier release passes 
 from __future__ import annotations
 
 import time
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterator, Sequence
+from itertools import chain, compress, product
 from typing import Any, NamedTuple
 
 import sqlalchemy as sql
@@ -58,13 +59,14 @@ class Whose(NamedTuple):
     server: str = ""
     user: str = ""
 
-    def conditions(self) -> list[Condition]:
-        conditions = (
-            ROW.project_id == self.project_id,
-            (ROW.server_id == self.server.lower()) | (ROW.server_name == self.server),
-            (ROW.user_id == self.user) | (ROW.user_name == self.user),
+    def readings(self) -> Iterator[tuple[Condition, ...]]:
+        """Each is a query of its own, since for an OR MariaDB sorts every row that matches."""
+        choices = (
+            [ROW.project_id == self.project_id],
+            [ROW.server_id == self.server.lower(), ROW.server_name == self.server],
+            [ROW.user_id == self.user, ROW.user_name == self.user],
         )
-        return [condition for condition, given in zip(conditions, self, strict=True) if given]
+        return product(*compress(choices, self))
 
 
 class History:
@@ -101,13 +103,13 @@ class History:
         else:
             when = ROW.ended >= since if ended else IS_OPEN | (ROW.ended >= since)
         rest = [ROW.number < after.number] if after else []
-        return self.find(when, *whose.conditions(), *rest, limit=limit)
+        return self._of(whose, when, *rest, limit=limit)
 
     def usable(self, whose: Whose, seconds: int) -> Sequence[Row]:
         """Those that are open, and those that could open within ``seconds`` of their last use."""
         lately = time.time() - seconds
         unused = ROW.ended.is_(None) & (ROW.seen > lately)
-        return self.find(IS_OPEN | unused | (ROW.ended > lately), *whose.conditions())
+        return self._of(whose, IS_OPEN | unused | (ROW.ended > lately))
 
     def close(self, ids: Collection[str], by: str) -> None:
         """None of them starts again. An open one stays open here until its node has ended it."""
@@ -127,6 +129,11 @@ class History:
         for condition in doomed:
             while numbers := self._numbers(condition):
                 self._change(TABLE.delete().where(ROW.number.in_(numbers)))
+
+    def _of(self, whose: Whose, *conditions: Condition, limit: int | None = None) -> Sequence[Row]:
+        found = (self.find(*conditions, *reading, limit=limit) for reading in whose.readings())
+        rows = {row.number: row for row in chain(*found)}
+        return [rows[number] for number in sorted(rows, reverse=True)[:limit]]
 
     def _numbers(self, condition: Condition) -> Sequence[int]:
         query = sql.select(ROW.number).where(condition).limit(_DELETED_AT_ONCE)
