@@ -82,8 +82,8 @@ def log_in(browser: Browser, user: str, password: str) -> Page:
 
 def click(page: Page) -> tuple[str, str]:
     """The name and the text of the file that the page's one button gives."""
-    # With no Cinder, the oldest lays a complaint about volumes over an instance's buttons.
-    for close in page.locator(".messages .alert", has_text="volume").locator(".close").all():
+    # The oldest lays a complaint about the lab's bare Neutron over an instance's buttons.
+    for close in page.locator(".messages .alert", has_text="Neutron").locator(".close").all():
         close.click()
     with page.expect_download() as download:
         page.get_by_role("link", name="Open desktop").click()

@@ -24,10 +24,11 @@ keystone-manage --config-file /etc/lab/keystone.conf bootstrap --bootstrap-passw
 wait $others
 
 # Services reach each other through the admin endpoints, so that only users depend on HAProxy.
-for service in compute:8774/v2.1 placement:8780 image:9292 network:9696; do
+for named in nova=compute:8774/v2.1 placement=placement:8780 glance=image:9292 neutron=network:9696; do
+    name=${named%=*} service=${named#*=}
     type=${service%%:*} port=${service#*:} id=$(echo "$service" | md5sum | cut -c-32)
     mariadb keystone -e "
-        INSERT INTO service VALUES ('$id', '$type', 1, '{\"name\": \"$type\"}');
+        INSERT INTO service VALUES ('$id', '$type', 1, '{\"name\": \"$name\"}');
         INSERT INTO endpoint (id, interface, service_id, url, extra, enabled, region_id) VALUES
             ('$type-a', 'admin', '$id', 'http://$direct:$port', '{}', 1, 'RegionOne'),
             ('$type-i', 'internal', '$id', 'http://$internal:$port', '{}', 1, 'RegionOne'),
