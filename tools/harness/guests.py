@@ -65,10 +65,10 @@ def known(guests: Sequence[Guest]) -> Iterator[None]:
 
 
 def forget() -> None:
-    ours = f"uuid IN (SELECT uuid FROM kerbside.consoles WHERE name = '{NAME}')"
     cloud.sql(
-        f"DELETE FROM kerbside.auditevents WHERE {ours};"
-        f" DELETE FROM kerbside.consoles WHERE name = '{NAME}'"
+        "USE kerbside; DELETE auditevents FROM consoles STRAIGHT_JOIN auditevents"
+        " ON (auditevents.source, auditevents.uuid) = (consoles.source, consoles.uuid)"
+        f" WHERE name = '{NAME}'; DELETE FROM consoles WHERE name = '{NAME}'"
     )
 
 
