@@ -113,8 +113,9 @@ class TestSpreadOut:
             assert sum("ssl verify required" in line for line in lines) == 2
 
     def test_the_firewall_follows_the_hosts(self, render):
-        assert sources(render, "consoles") == [["192.0.2.16", "192.0.2.17"]]
-        assert sources(render, "nodes") == [["192.0.2.13", "192.0.2.14"]]
+        balancers, nodes = ["192.0.2.13", "192.0.2.14"], ["192.0.2.16", "192.0.2.17"]
+        assert sources(render, "consoles") == [nodes]
+        assert sources(render, "nodes") == [balancers + nodes]
 
     def test_fluentd_tails_our_logs(self, render):
         assert "@type tail" in render.config["config/fluentd/input/kerbside-mixin.conf"]
