@@ -1,6 +1,6 @@
 """Which nodes restart, in which order, and which are retired."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, TypedDict
 
@@ -12,6 +12,9 @@ from kayobe_kerbside.problems import Problem, Refused, some
 
 # Node -> what staging its config found.
 Staged = Mapping[str, Mapping[str, Any]]
+Reach = Callable[[Sequence[tuple[str, int]]], list[str]]
+# The options of kerbside.ini that say where a console file sends its viewer.
+WAY_IN = ("public_fqdn", "public_secure_port", "public_insecure_port")
 
 
 class Turn(TypedDict):
@@ -98,6 +101,29 @@ def last_node(plan: Plan, name: str, state: str) -> Problem:
         others,
         "bring it back and deploy again, or accept an outage with -e kerbside_restart_force=true",
     )
+
+
+def refuse_dead_end(plan: Plan, name: str, options: Mapping[str, str], reach: Reach) -> None:
+    """A node's own login can't show a wrong way in, since it doesn't come that way.
+
+    A control host that can't reach the usual front door can't judge another one either.
+    """
+    host, *ports = (options[key] for key in WAY_IN)
+    usual = {(plan.door.host, p) for p in (plan.settings.secure_port, plan.settings.insecure_port)}
+    others = sorted({(host, int(port)) for port in ports} - usual)
+    if not others or plan.settings.restart_force or set(reach(sorted(usual))) != {"open"}:
+        return
+    for (_, port), state in zip(others, reach(others), strict=True):
+        if state != "open":
+            raise Refused(
+                Problem(
+                    f"its console files would send viewers to port {port} of {host}, which is"
+                    f" {state} from the control host, so no node was restarted",
+                    name,
+                    f"correct {', '.join(WAY_IN)} in kerbside.ini. If only users can reach that"
+                    " address, add -e kerbside_restart_force=true",
+                )
+            )
 
 
 def _reason(state: Mapping[str, Any]) -> str | None:

@@ -58,7 +58,7 @@ def stage(
     container_engine: str, folder: str, contents: dict[str, str], image: str, check: bool
 ) -> dict[str, Any]:
     was = files.tree(RUNNING)
-    before, old, new = _identity(was), _options(was), _options(contents)
+    before, old, new = _identity(was), ini_options(was), ini_options(contents)
     changed = files.mirror(Path(folder), contents, check, UID)
     changed += update_sources(contents[LIVE], check)
     if DRAIN.exists() and not check:  # A run was cut off while this node drained.
@@ -210,7 +210,7 @@ def api(path: str) -> str:
 
 
 def connections() -> int:
-    options = _options(files.tree(RUNNING))
+    options = ini_options(files.tree(RUNNING))
     address = options.get("prometheus_metrics_address", "127.0.0.1")
     metrics = get(f"http://{in_url(address)}:{options.get('prometheus_metrics_port')}/metrics")
     return sum(
@@ -218,14 +218,14 @@ def connections() -> int:
     )
 
 
-def _options(contents: dict[str, str]) -> dict[str, str]:
+def ini_options(contents: dict[str, str]) -> dict[str, str]:
     parser = configparser.RawConfigParser(default_section="kerbside")
     parser.read_string(contents.get("kerbside.ini", ""))
     return dict(parser.defaults())
 
 
 def _identity(contents: dict[str, str]) -> dict[str, str]:
-    options = _options(contents)
+    options = ini_options(contents)
     parts = {
         "seed": options.get("auth_secret_seed"),
         "subject": options.get("proxy_host_subject"),

@@ -6,7 +6,7 @@ from shlex import quote
 from kayobe_kerbside import certificates
 from kayobe_kerbside.deploy import deploys, node_files, rollout
 from kayobe_kerbside.instances import displays
-from kayobe_kerbside.onhost import files, node, roll
+from kayobe_kerbside.onhost import files, node, reach, roll
 from kayobe_kerbside.plugins.step import Call, Result, Step
 from kayobe_kerbside.plugins.survey import Surveyor
 from kayobe_kerbside.problems import NotYet, Problem, Refused
@@ -86,11 +86,15 @@ class Stage(NodeStep, Surveyor):
         return {"changed": bool(seen.get("staging", {}).get("files")), "seen": seen}
 
 
-class RolloutStep(Step):
+class RolloutStep(NodeStep):
     def step(self) -> Result:
         staged = {host: seen["staging"] for host, seen in self.cloud.items() if "staging" in seen}
         serving = {name for state in staged.values() for name in state["serving"]}
         decided = rollout.decide(self.plan, self.cloud, staged, serving)
+        for turn in decided.turns:
+            if not set(turn["options"]).isdisjoint(rollout.WAY_IN):
+                options = node.ini_options(self.files_for(turn["node"]))
+                rollout.refuse_dead_end(self.plan, turn["node"], options, reach.reach)
         self.warn(decided.warnings)
         said = self.changes(
             f"restart {turn['node']}, for {turn['reason']}" for turn in decided.turns

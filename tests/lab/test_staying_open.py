@@ -145,6 +145,16 @@ def test_a_config_that_leaves_a_node_healthy_and_useless_goes_no_further(lab, us
 
 
 @slow
+@pytest.mark.parametrize("typo", [{"public_fqdn": "clod.test"}, {"public_secure_port": 1}], ids=str)
+def test_a_way_in_that_leads_nowhere_reaches_no_node(lab, typo):
+    before = [lab.started(node) for node in hosts.CONTROLLERS]
+    lab.callback(lab.playbook, "deploy")
+    lab.override(**typo)
+    assert "so no node was restarted" in lab.playbook("deploy", ok=False).output
+    assert ([lab.started(node) for node in hosts.CONTROLLERS], lab.fault()) == (before, "")
+
+
+@slow
 def test_a_second_deploy_is_refused_while_the_first_has_a_node(lab):
     lab.override(api_token_duration=66)
     lab.keep_changes()

@@ -111,7 +111,8 @@ all:
     # false: changes are staged on the nodes, and the report says that a restart is owed.
     kerbside_restart: true
 
-    # true restarts a node even though no other node is serving, which ends all consoles.
+    # true restarts a node even though no other node is serving, which ends all consoles, or
+    # though the control host can't reach the address that an override gives to viewers.
     kerbside_restart_force: false
 
     # How long a draining node waits for its next session to move or end, before it restarts.

@@ -1,3 +1,4 @@
+from contextlib import nullcontext
 from dataclasses import replace
 
 import pytest
@@ -127,3 +128,25 @@ def test_a_drained_node_is_updated_and_takes_nobodys_users(plan):
     assert turns(decided) == [(A, False, True), (B, True, False)]
     with pytest.raises(Refused, match=f"{B} needs a restart"):
         rollout.decide(plan, cloud, {A: drained, B: CHANGED, C: drained})
+
+
+@pytest.mark.parametrize(
+    ("host", "port", "reachable", "is_refused"),
+    [
+        ("typo", 5898, ["door"], True),
+        ("door", 1, ["door"], True),
+        ("other", 5898, ["door", "other"], False),
+        ("other", 5898, [], False),
+        ("door", 5898, ["door"], False),
+    ],
+)
+def test_a_way_in_that_leads_nowhere_is_refused_by_one_who_reaches_the_usual(
+    plan, host, port, reachable, is_refused
+):
+    def reach(targets):
+        return ["open" if name in reachable and port > 1 else "refused" for name, port in targets]
+
+    plan = replace(plan, door=replace(plan.door, host="door"))
+    options = dict(zip(rollout.WAY_IN, (host, str(port), "5899"), strict=True))
+    with pytest.raises(Refused, match=f"port {port} of {host}") if is_refused else nullcontext():
+        rollout.refuse_dead_end(plan, A, options, reach)
