@@ -167,7 +167,9 @@ def test_adoption_keeps_a_running_guest_and_its_vnc_console(lab):
 @pytest.mark.usefixtures("hurried")
 def test_stop_stops_our_containers_with_kollas(lab):
     lab.forget()
-    lab.kayobe("overcloud", "service", "stop", CONFIRMED)
+    run = lab.kayobe("overcloud", "service", "stop", CONFIRMED, ok=None)
+    # Kayobe 21.0.0 fails after Kolla has finished, since its role manage-containers can't stop.
+    assert run.returncode == 0 or "share/kayobe/ansible/stop.yml" in run.output
     # Kolla stops only what is enabled, and keeping noVNC has disabled its other console proxy.
     assert {name for _, name in starts(lab)} <= {"nova_spicehtml5proxy"}
 
