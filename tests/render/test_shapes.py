@@ -133,7 +133,8 @@ class TestCellsOnIpv6:
 
     def test_haproxy_takes_the_addresses(self, render, tmp_path):
         check_haproxy(render, "ctl0", tmp_path)
-        assert {*servers(ours(render, "ctl0")["kerbside_spice_tls_back"])} == {"2001:db8:1::a:5898"}
+        lines = ours(render, "ctl0")["kerbside_spice_tls_back"]
+        assert servers(lines) == ["2001:db8:1::a:5898"] * 2
 
     def test_the_database_is_the_sites_own(self, render, tmp_path):
         check_keystone(render, "ctl0", tmp_path)

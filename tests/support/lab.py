@@ -276,7 +276,7 @@ class Lab(ExitStack):
 
     def metric(self, name, *nodes):
         """The sum over the nodes."""
-        ask = "curl -s http://{0}:13002/metrics http://{0}:13003/metrics || true".format
+        ask = "curl -s http://{0}:13002/metrics http://{0}:13003/metrics".format
         text = "".join(self.on(node, ask(node)) for node in nodes or hosts.CONTROLLERS)
         return sum(map(int, re.findall(rf"^{re.escape(name)} (\d+)$", text, re.MULTILINE)))
 
