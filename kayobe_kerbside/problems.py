@@ -41,7 +41,8 @@ def collecting(problems: list[Problem]) -> Iterator[None]:
 def refusing() -> Iterator[list[Problem]]:
     """Refuses at its end, with all the problems that were noted meanwhile."""
     problems: list[Problem] = []
-    yield problems
+    with collecting(problems):
+        yield problems
     if problems:
         raise Refused(*problems)
 
@@ -56,6 +57,11 @@ def some(names: Iterable[str], most: int = 5) -> str:
     listed = list(names)
     rest = f" and {len(listed) - most} more" if len(listed) > most else ""
     return ", ".join(listed[:most]) + rest
+
+
+def sentence(text: str) -> str:
+    """A problem's fix, as a check gives one."""
+    return text[0].upper() + text[1:]
 
 
 def playbook(name: str) -> str:

@@ -9,10 +9,13 @@ from typing import Any
 _ROOT = f"{__package__}."
 # Old -> new. A module's row covers its members and its modules, apart from those with a row.
 RENAMED = {
+    "api.canary:DELETE_SECONDS": "api.holdings:DELETE_SECONDS",
+    "api.canary:LEASE_SECONDS": "api.lease:SECONDS",
     "attach.site": "attach.checkout",
     "attach.site:Site": "attach.checkout:Checkout",
     "balancerfiles": "deploy.balancer_files",
     "checks.console:Knock": "checks.console:Prober",
+    "checks.console:NO_ROOM": "checks.room:NO_ROOM",
     "checks.pools:owed": "checks.pools:pending",
     "checks.report:Report.put_off": "checks.report:Report.defer",
     "checks.seen:playbook": "problems:playbook",
@@ -64,6 +67,7 @@ RENAMED = {
     "pools.listing:Row": "instances.listing:Readiness",
     "rollout": "deploy.rollout",
     "store": "site.store",
+    "store:new_secret": "site.passwords:plain",
     "trace.follow:Host": "trace.follow:HostConfig",
     "trace.model:DEFAULT": "site.kolla.variables:DEFAULT",
     "trace.model:GLOBALS": "site.kolla.variables:GLOBALS",

@@ -22,12 +22,11 @@ from kayobe_kerbside.api import bootdisk, holdings, lease, login, quota
 from kayobe_kerbside.api.keystone import DOMAIN, Keystone, is_ours
 from kayobe_kerbside.api.tenancy import GRANTED, NAME, Choices, Tenancy, named, option
 from kayobe_kerbside.problems import Problem, Refused
+from kayobe_kerbside.wire.sockets import Deadline
 
 TAG = "kayobe-kerbside-canary"  # On the project that each run of an earlier release had.
 MOST = 10  # Instances of one run.
 BOOT_SECONDS = 120
-DELETE_SECONDS = holdings.DELETE_SECONDS
-LEASE_SECONDS = lease.SECONDS
 PINNED = {"hw:cpu_policy": "dedicated"}
 
 
@@ -121,7 +120,7 @@ class Canaries:
     def settled(self, server: Any) -> Any:
         """The instance once it has stopped building, or as it is when time is up."""
         compute = self.member.compute  # The member logs in while the instance builds.
-        holdings.poll(lambda: server.fetch(compute).status != "BUILD", BOOT_SECONDS)
+        Deadline(BOOT_SECONDS).until(lambda: server.fetch(compute).status != "BUILD", 0.2)
         return server
 
 

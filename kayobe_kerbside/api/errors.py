@@ -7,7 +7,7 @@ from urllib.parse import SplitResult, urlsplit
 from requests.utils import get_environ_proxies
 
 from kayobe_kerbside.onhost import reach
-from kayobe_kerbside.problems import Problem
+from kayobe_kerbside.problems import Problem, sentence
 from kayobe_kerbside.wire.scrub import one_line
 
 # What a load balancer answers for an API that is down.
@@ -65,17 +65,17 @@ def _url_in(error: Exception) -> str:
     return found[0] if found else ""
 
 
-def _status(error: Exception) -> int | None:
+def status(error: Exception) -> int | None:
     return getattr(error, "http_status", None) or getattr(error, "status_code", None)
 
 
 def _is_proxys(error: Exception) -> bool:
-    return _status(error) in (None, 407, *OUTAGES) and bool(_through(_url_in(error)))
+    return status(error) in (None, 407, *OUTAGES) and bool(_through(_url_in(error)))
 
 
 def silent_api(connection: Any, error: Exception) -> str:
     """For an error that means an outage, whose it is, by the catalog that is already at hand."""
-    if not (url := _url_in(error)) or _status(error) not in (None, *OUTAGES):
+    if not (url := _url_in(error)) or status(error) not in (None, *OUTAGES):
         return ""
     access = connection.session.auth.auth_ref
     for service in access.service_catalog.catalog if access else ():
@@ -101,4 +101,4 @@ def advise(error: Exception, usual: str) -> str:
     if not _is_proxys(error):
         return usual
     fix = _past_proxy(_url_in(error))
-    return fix[0].upper() + fix[1:] if usual[0].isupper() else fix
+    return sentence(fix) if usual[0].isupper() else fix

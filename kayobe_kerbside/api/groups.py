@@ -11,7 +11,7 @@ from kayobe_kerbside.api.keystone import DOMAIN, Keystone
 from kayobe_kerbside.api.login import ERRORS
 from kayobe_kerbside.plan import projects
 from kayobe_kerbside.plan.settings import Settings
-from kayobe_kerbside.problems import Problem, Refused, collecting
+from kayobe_kerbside.problems import Problem, Refused, collecting, refusing
 
 # Kerbside logs every user in to one project, so a member needs some role on it. Ours is empty.
 LOGIN_PROJECT = projects.ADMIN  # Unless our runtime wraps it.
@@ -26,16 +26,14 @@ NO_ADMIN_PROJECT = Problem(
 
 def examine(keystone: Keystone, settings: Settings) -> dict[str, Any]:
     """The users that the settings name. Changes nothing."""
-    problems: list[Problem] = []
     users = {}
     variables = dict.fromkeys(settings.admins, "kerbside_admins")
-    for name, variable in (variables | dict.fromkeys(settings.users, "kerbside_users")).items():
-        with collecting(problems):
-            users[name] = _user(keystone, name, variable)
-    if variables and settings.mode != "managed" and not keystone.find("project", LOGIN_PROJECT):
-        problems.append(NO_ADMIN_PROJECT)
-    if problems:
-        raise Refused(*problems)
+    with refusing() as problems:
+        for name, variable in (variables | dict.fromkeys(settings.users, "kerbside_users")).items():
+            with collecting(problems):
+                users[name] = _user(keystone, name, variable)
+        if variables and settings.mode != "managed" and not keystone.find("project", LOGIN_PROJECT):
+            problems.append(NO_ADMIN_PROJECT)
     return users
 
 

@@ -1,8 +1,6 @@
 """Finds and removes the instances, images and flavors that the canary's runs hold."""
 
-import time
 from collections import defaultdict
-from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any
@@ -10,6 +8,7 @@ from typing import Any
 from openstack import exceptions
 
 from kayobe_kerbside.api import lease, login
+from kayobe_kerbside.wire.sockets import Deadline
 
 DELETE_SECONDS = 60
 # A flavor belongs to no project, so its description leads any later run to the rest.
@@ -49,7 +48,7 @@ def release(admin: Any, held: Held) -> None:
         return not any(server.id in ids for server in _servers(admin, held.project_id))
 
     # Ceph refuses to delete an image while an instance's disk is a clone of it.
-    if ids and not poll(are_gone, DELETE_SECONDS):
+    if ids and not Deadline(DELETE_SECONDS).until(are_gone, 0.2):
         raise exceptions.ResourceTimeout(f"The instance {held.servers[0].name} didn't go")
     for image in held.images:
         admin.image.delete_image(image)
@@ -71,12 +70,3 @@ def sweep(admin: Any, project_id: str, own: str = "") -> None:
 
 def _servers(admin: Any, project_id: str) -> list[Any]:
     return list(admin.compute.servers(details=False, all_projects=True, project_id=project_id))
-
-
-def poll(done: Callable[[], bool], seconds: float) -> bool:
-    deadline = time.monotonic() + seconds
-    while not done():
-        if time.monotonic() > deadline:
-            return False
-        time.sleep(0.2)
-    return True

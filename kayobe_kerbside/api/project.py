@@ -5,11 +5,10 @@ from contextlib import suppress
 from functools import partial
 from typing import Any
 
-from openstack import exceptions
-
 from kayobe_kerbside.api import errors
 from kayobe_kerbside.api.keystone import Keystone, is_ours
 from kayobe_kerbside.api.login import ERRORS
+from kayobe_kerbside.api.quota import set_limit
 from kayobe_kerbside.plan.projects import OWN
 from kayobe_kerbside.problems import Problem, Refused
 
@@ -66,7 +65,7 @@ def still_open(keystone: Keystone, project: Any) -> dict[str, Callable[[], None]
     # A service that uses unified limits takes no notice of its own quotas.
     for limit in keystone.api.registered_limits():
         name = f"limit {limit.resource_name} (service {limit.service_id})"
-        wanted[name + _in(limit.region_id)] = partial(_zero_limit, keystone.api, limit, project)
+        wanted[name + _in(limit.region_id)] = partial(set_limit, keystone.api, limit, project.id, 0)
     done = keystone.recorded("project", project)
     return {name: close for name, close in wanted.items() if name not in done}
 
@@ -96,15 +95,6 @@ def _zero_quota(cloud: Any, kind: str, project: Any) -> None:
     if kind == "network":  # Merely listing security groups makes one, which would bar a zero.
         zeros["force"] = True
     api.put(path, json={key: zeros}, raise_exc=True)
-
-
-def _zero_limit(identity: Any, limit: Any, project: Any) -> None:
-    region = {"region_id": limit.region_id} if limit.region_id else {}
-    with suppress(exceptions.ConflictException):  # A run that was cut off has made it.
-        identity.create_limit(
-            project_id=project.id, service_id=limit.service_id,
-            resource_name=limit.resource_name, resource_limit=0, **region,
-        )  # fmt: skip
 
 
 def remove(keystone: Keystone) -> None:

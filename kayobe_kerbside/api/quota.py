@@ -24,9 +24,14 @@ def lift(admin: Any, project_id: str, amounts: Mapping[str, int]) -> None:
             wanted = amounts.get(default.resource_name, 0)
             is_here = admin.config.get_region_name() in (default.region_id, None, "")
             if 0 <= default.default_limit < wanted and (is_here or not default.region_id):
-                region = {"region_id": default.region_id} if default.region_id else {}
-                with suppress(exceptions.ConflictException):  # A limit that is there stands.
-                    identity.create_limit(
-                        project_id=project_id, service_id=service.id, resource_limit=wanted,
-                        resource_name=default.resource_name, **region,
-                    )  # fmt: skip
+                set_limit(identity, default, project_id, wanted)
+
+
+def set_limit(identity: Any, default: Any, project_id: str, amount: int) -> None:
+    """In place of a registered limit. One that the project has already stands."""
+    region = {"region_id": default.region_id} if default.region_id else {}
+    with suppress(exceptions.ConflictException):
+        identity.create_limit(
+            project_id=project_id, service_id=default.service_id,
+            resource_name=default.resource_name, resource_limit=amount, **region,
+        )  # fmt: skip

@@ -49,14 +49,14 @@ def option(kind: str) -> str:
     return f"kerbside_canary_{kind} (--{kind} of check)"
 
 
-def named(kind: str, reference: str, find: Callable[..., Any]) -> Any:
+def named(kind: str, reference: str, find: Callable[..., Any], where: str = "") -> Any:
     try:
         return find(reference, ignore_missing=False)
     except exceptions.DuplicateResource:
         what, fix = f"more than one {kind} is called '{one_line(reference)}'", "give its ID"
     except exceptions.NotFoundException:
         what, fix = f"the cloud has no {kind} '{one_line(reference)}'", "correct it, or create it"
-    raise NotYet(Problem(what, option(kind), fix))
+    raise NotYet(Problem(what, where or option(kind), fix))
 
 
 def password(secret: str, form: int) -> str:

@@ -7,7 +7,7 @@ from kayobe_kerbside.attach import copy, deployed, listing, wrapper
 from kayobe_kerbside.attach.changes import FileChange, Work
 from kayobe_kerbside.attach.checkout import PASSWORDS, Checkout
 from kayobe_kerbside.attach.graph import MIXIN
-from kayobe_kerbside.problems import Problem, Refused, some
+from kayobe_kerbside.problems import Problem, Refused, collecting, refusing, some
 
 
 def attach(site: Checkout, named: str | None, *, create: bool = False) -> Work:
@@ -17,14 +17,10 @@ def attach(site: Checkout, named: str | None, *, create: bool = False) -> Work:
     if unlisted:
         graph = graph.changed(name, [*graph.listed.get(name, []), MIXIN])
     work = Work()
-    problems = []
-
-    # The copy comes first: Kayobe can't run while an environment lists a folder that is missing.
-    try:
-        copy.update(site.copy, graph, work)
-    except Refused as refused:
-        problems += refused.problems
-    try:
+    with refusing() as problems:
+        # The copy comes first: Kayobe can't run while an environment lists a missing folder.
+        with collecting(problems):
+            copy.update(site.copy, graph, work)
         if name not in site.graph.listed:
             problems += wrapper.obstacles(site, name)
             wrapper.create(site, name, work)
@@ -32,10 +28,6 @@ def attach(site: Checkout, named: str | None, *, create: bool = False) -> Work:
             path, text = _listing(site, name)
             added = listing.add(text, MIXIN, path)
             work.changes.append(FileChange(path, f"listed {MIXIN}", text, added))
-    except Refused as refused:
-        problems += refused.problems
-    if problems:
-        raise Refused(*problems)
 
     if name not in site.graph.listed or wrapper.is_wrapper(site, name):
         wrapper.make_default(site, name, work)

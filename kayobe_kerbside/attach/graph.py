@@ -11,7 +11,7 @@ from pathlib import Path
 import yaml
 
 from kayobe_kerbside.attach import listing
-from kayobe_kerbside.problems import Problem, Refused
+from kayobe_kerbside.problems import Problem, Refused, collecting
 
 MIXIN = "kerbside"
 SPACERS = ".order"
@@ -27,15 +27,13 @@ class Graph:
     @classmethod
     def read(cls, environments: Path) -> "Graph":
         listed: dict[str, list[str]] = {}
-        problems = []
+        problems: list[Problem] = []
         for folder in sorted(environments.glob("[!.]*")):
             if folder.is_dir() and folder.name != MIXIN:
                 path = folder / listing.FILE
-                try:
+                listed[folder.name] = []
+                with collecting(problems):
                     listed[folder.name] = listing.names(listing.read(path), path)
-                except Refused as refused:
-                    listed[folder.name] = []
-                    problems += refused.problems
         try:
             TopologicalSorter(listed).prepare()
         except CycleError as error:

@@ -22,7 +22,7 @@ from kayobe_kerbside.certificates.pem import (
 from kayobe_kerbside.certificates.renewal import issued
 from kayobe_kerbside.certificates.spec import Spec
 from kayobe_kerbside.certificates.subject import host_subject
-from kayobe_kerbside.problems import Problem, Refused, some
+from kayobe_kerbside.problems import Problem, Refused, collecting, some
 
 T = TypeVar("T")
 
@@ -127,11 +127,9 @@ def _read(files: Mapping[str, str]) -> _Supply:
     problems = missing(files)
 
     def attempt(read: Callable[[Mapping[str, str], str], T], name: str) -> T | None:
-        try:
+        with collecting(problems):
             return read(files, name) if name in files else None
-        except Refused as refused:
-            problems.extend(refused.problems)
-            return None
+        return None
 
     served, trusted = attempt(read_certificates, CERT), attempt(read_certificates, CA)
     key = attempt(read_key, KEY)

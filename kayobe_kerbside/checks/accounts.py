@@ -13,7 +13,7 @@ from kayobe_kerbside.checks.report import Report, Verdict, failed, passed, warne
 from kayobe_kerbside.checks.seen import reconfigure
 from kayobe_kerbside.plan import projects
 from kayobe_kerbside.plan.model import Plan
-from kayobe_kerbside.problems import playbook, some
+from kayobe_kerbside.problems import playbook, sentence, some
 from kayobe_kerbside.wire.sessions import SERVICE_TYPE
 
 MICROVERSION = (2, 99)
@@ -132,7 +132,7 @@ def _checks_groups(admin: Any, plan: Plan, ours: Any) -> Verdict:
 def _unwrapped_login(admin: Any, plan: Plan, ours: Any) -> Verdict | None:
     """What goes wrong in a Kerbside that our runtime doesn't wrap. Consoles still work."""
     if not next(admin.identity.projects(name=projects.ADMIN, domain_id=DOMAIN), None):
-        return warned(groups.NO_ADMIN_PROJECT.what, _sentence(groups.NO_ADMIN_PROJECT.fix))
+        return warned(groups.NO_ADMIN_PROJECT.what, sentence(groups.NO_ADMIN_PROJECT.fix))
     names = [plan.settings.access_group]
     names += [plan.settings.admin_group] if plan.settings.mode == "external" else []
     return mistaken_group(ours.identity.get("/groups", raise_exc=True).json(), names)
@@ -154,10 +154,6 @@ def mistaken_group(page: dict[str, Any], names: list[str]) -> Verdict | None:
                 "Raise [identity] list_limit in keystone.conf, or use the mode managed",
             )
     return None
-
-
-def _sentence(text: str) -> str:
-    return text[0].upper() + text[1:]
 
 
 def _has_no_more(admin: Any, plan: Plan, ours: Connection) -> Verdict:

@@ -3,7 +3,7 @@
 from functools import partial
 
 from kayobe_kerbside.checks.report import Report, Verdict, failed, passed, skipped
-from kayobe_kerbside.checks.seen import Cloud, Seen, is_resting, reached, reconfigure
+from kayobe_kerbside.checks.seen import Cloud, Seen, is_resting, reached, reconfigure, runs
 from kayobe_kerbside.plan.model import Plan
 from kayobe_kerbside.problems import playbook
 
@@ -25,7 +25,7 @@ def _haproxy(plan: Plan, seen: Seen) -> Verdict:
     survey = seen["survey"]
     if survey["haproxy"]["running"] == {"stamp": plan.haproxy_stamp}:
         return passed("HAProxy runs the current kerbside.cfg")
-    is_up = "haproxy" in survey["containers"] and survey["containers"]["haproxy"]["running"]
+    is_up = runs(survey, "haproxy")
     what = "HAProxy doesn't run the current kerbside.cfg" if is_up else "HAProxy is not running"
     return failed(what, f"Run {reconfigure(plan, 'loadbalancer')}")
 

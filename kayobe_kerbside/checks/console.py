@@ -21,7 +21,6 @@ from kayobe_kerbside.wire.sessions import NEEDS_USER
 
 Prober = Callable[..., list[Attempt]]  # Given a URL, and perhaps a ``login``.
 TRIES = 3  # Hypervisors with room to try, once the first has refused.
-NO_ROOM = room.NO_ROOM
 NO_HOST = skipped(
     "None of the hypervisors is up and enabled in Nova",
     "See openstack compute service list, enable one, and validate again",

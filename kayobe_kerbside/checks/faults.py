@@ -14,191 +14,150 @@ _FIREWALLS = (
     " the way lets it in"
 )
 
-# A pattern for the step, the fault and its detail -> the check that fails, what that means, and
-# the fix. The first match counts.
+# A pattern for the step, the fault and its detail -> what that means, and the fix. The first
+# match counts.
 FAULTS = {
     "name no-origin *": (
-        "door.name",
         "The user's side couldn't be checked from this host",
         "Bring it back, or change kerbside_validate_from",
     ),
     "name * *": (
-        "door.name",
         "The name in the console URL doesn't resolve",
         "Add it to the users' DNS, or correct kerbside_public_url",
     ),
     "port * *": (
-        "door.port",
         "The port of the console URL doesn't answer",
         f"{_FIREWALLS}, or correct kerbside_public_url",
     ),
     "tls not-tls *": (
-        "door.tls",
         "The console URL is https, but the port doesn't speak TLS",
         "Correct the scheme in kerbside_public_url",
     ),
     "tls * *": (
-        "door.tls",
         "TLS to the console URL fails",
         "Give HAProxy a valid certificate for that name, or add its CA to kolla/certificates/ca",
     ),
-    "vv http-500 *API of Nova*": ("door.vv", "Kerbside can't ask Nova", "Bring Nova's API back"),
-    "vv http-500 *API of Keystone*": ("door.vv", "Kerbside can't log in", "Bring Keystone back"),
+    "vv http-500 *API of Nova*": ("Kerbside can't ask Nova", "Bring Nova's API back"),
+    "vv http-500 *API of Keystone*": ("Kerbside can't log in", "Bring Keystone back"),
     "vv http-500 *Unauthorized*": (
-        "door.vv",
         "Keystone refuses Kerbside's password",
         f"{_REDEPLOY}, to bring sources.yaml up to date",
     ),
     "vv http-500 *Forbidden*": (
-        "door.vv",
         "Nova's policy doesn't let Kerbside look the token up",
         "Reconfigure with the tag nova",
     ),
-    "vv http-500 *OperationalError*": (
-        "door.vv",
-        "Kerbside's database is down",
-        "Bring MariaDB back",
-    ),
+    "vv http-500 *OperationalError*": ("Kerbside's database is down", "Bring MariaDB back"),
     "vv http-500 *SSL*": (
-        "door.vv",
         "Kerbside doesn't trust Keystone's certificate",
         "Put its CA in kolla/certificates/ca, and deploy again",
     ),
     "vv http-404 *token not found*": (
-        "door.vv",
         "The token has expired, or is another cloud's",
         "Ask for a new console, and open it within [consoleauth] token_ttl",
     ),
     "vv http-404 *": (
-        "door.vv",
         "The URL is not Kerbside's /nova-console.vv",
         "Make spice_direct_proxy_base_url end in /nova-console.vv",
     ),
-    "vv http-401 *": (
-        "door.vv",
-        "The URL has no token",
-        "Use the whole URL that Nova gave, with its ?token=",
-    ),
+    "vv http-401 *": ("The URL has no token", "Use the whole URL that Nova gave, with its ?token="),
     "vv http-403 *known user*": (
-        "door.vv",
         "This cloud gives no console for a URL alone",
         "Check the instance with --server, or turn kerbside_require_user off",
     ),
     "vv http-429 *": (
-        "door.vv",
         "This address has asked too often",
         "Wait a minute, or raise kerbside_rate_limit",
     ),
-    "vv http-503 *": ("door.vv", "No Kerbside node is healthy", _REDEPLOY),
+    "vv http-503 *": ("No Kerbside node is healthy", _REDEPLOY),
     "vv not-vv *": (
-        "door.vv",
         "The URL returns something that is not a console file",
         "Make spice_direct_proxy_base_url end in /nova-console.vv",
     ),
     "vv closed *": (
-        "door.vv",
         "The server hung up, as one that expects TLS does",
         "Check the scheme in kerbside_public_url",
     ),
-    "vv * *": (
-        "door.vv",
-        "Kerbside returns no console file",
-        "Read kerbside-api.log on Kerbside's nodes",
-    ),
+    "vv * *": ("Kerbside returns no console file", "Read kerbside-api.log on Kerbside's nodes"),
     "plaintext unresolved *": (
-        "door.plaintext",
         "The host in the console file doesn't resolve",
         "Correct public_fqdn in kerbside.ini",
     ),
-    "plaintext closed *": (
-        "door.plaintext",
-        "Nothing is behind the plaintext port: the proxy is down",
-        _REDEPLOY,
-    ),
+    "plaintext closed *": ("Nothing is behind the plaintext port: the proxy is down", _REDEPLOY),
     "plaintext refused *": (
-        "door.plaintext",
         "The plaintext port refuses: the proxy is down, or firewalled",
         f"Start the proxy. {_FIREWALLS}",
     ),
-    "plaintext dropped *": ("door.plaintext", "The plaintext port doesn't answer", _FIREWALLS),
+    "plaintext dropped *": ("The plaintext port doesn't answer", _FIREWALLS),
     "plaintext * *": (
-        "door.plaintext",
         "The plaintext port is not Kerbside's",
         "Correct public_insecure_port in kerbside.ini",
     ),
-    "certificate untrusted *": (
-        "certificate.chain",
-        "The file's CA doesn't vouch for the proxy's certificate",
-        REISSUE,
-    ),
+    "certificate untrusted *": ("The file's CA doesn't vouch for the proxy's certificate", REISSUE),
     "certificate expired *": (
-        "certificate.days",
         "The proxy's certificate has expired",
         f"Replace it, or run {playbook('certificates')}; then deploy",
     ),
     "certificate wrong-subject *": (
-        "certificate.subject",
         "SPICE clients will refuse the certificate",
         f"Remove proxy_host_subject from the site's kerbside.ini. {_REDEPLOY}",
     ),
     "certificate wrong-name *": (
-        "certificate.subject",
         "The file names no subject, and the certificate lacks its host",
         REISSUE,
     ),
     "certificate * *": (
-        "door.secure",
         "The TLS port doesn't answer",
         f"{_FIREWALLS}; check public_secure_port in kerbside.ini",
     ),
     "link closed *": (
-        "door.link",
         "The proxy hangs up after TLS, as it does when its database is down",
         "Bring MariaDB back",
     ),
     "link * *": (
-        "door.link",
         "The proxy hangs after TLS, as it does after a database outage",
         "Restart Kerbside's proxy",
     ),
     "login denied *": (
-        "door.login",
         "The proxy refuses the password, which lasts one minute",
         "Fetch a new file, and open it at once. Check the nodes' clocks, and look in"
         " kerbside-proxy.log for a refusal by a node that is full",
     ),
     "login no-cryptography *": (
-        "door.login",
         "This host can't log in to SPICE",
         "Install python3-cryptography on kerbside_validate_from",
     ),
     "login * *": (
-        "door.login",
         "The proxy doesn't answer the login",
         "Read kerbside-proxy.log on Kerbside's nodes",
     ),
     "main late *": (
-        "door.main",
         "The hypervisor drops Kerbside's packets",
         "Let Kerbside reach kerbside_console_ports; for an external one, set"
         " kerbside_external_addresses",
     ),
     "main * *": (
-        "door.main",
         "The hypervisor refuses Kerbside",
         "Check server_proxyclient_address, the firewall (kerbside_external_addresses for an"
         " external Kerbside) and, with nova_spice_require_secure, the libvirt CA",
     ),
     "picture * *": (
-        "door.picture",
         "The console opens, and no picture comes",
         "Let the display channel through: see firewall_permitted_channels in kerbside.ini",
     ),
+}
+# Every other step has one check, which bears its name.
+_OF_A_CERTIFICATE = {
+    "untrusted": "certificate.chain",
+    "expired": "certificate.days",
+    "wrong-subject": "certificate.subject",
+    "wrong-name": "certificate.subject",
 }
 
 
 def judge(step: str, fault: str, detail: str) -> tuple[str, str, str]:
     """For a step with a fault: the check that fails, its summary, and the fix."""
     seen = f"{step} {fault} {detail}"
-    id, meaning, fix = next(answer for pattern, answer in FAULTS.items() if fnmatch(seen, pattern))
+    id = _OF_A_CERTIFICATE.get(fault, "door.secure") if step == "certificate" else f"door.{step}"
+    meaning, fix = next(answer for pattern, answer in FAULTS.items() if fnmatch(seen, pattern))
     return id, f"{meaning} ({fault}: {detail})", fix

@@ -1,6 +1,7 @@
 """The firewall: its rules on each host, and what really gets through to each hypervisor."""
 
 from functools import partial
+from itertools import filterfalse, islice
 
 from kayobe_kerbside.checks.report import Report, Verdict, failed, passed, skipped, warned
 from kayobe_kerbside.checks.seen import Cloud, Seen, reached
@@ -12,11 +13,7 @@ Target = tuple[str, int]
 
 def outsiders(plan: Plan, hosts: list[str]) -> list[str]:
     """Two hosts that have no business at a console port, so that each can try the other too."""
-    found: list[str] = []
-    for host in hosts:
-        if len(found) < 2 and not plan.may_dial_consoles(host):
-            found.append(host)
-    return found
+    return list(islice(filterfalse(plan.may_dial_consoles, hosts), 2))
 
 
 def targets(plan: Plan, cloud: Cloud, host: str) -> list[Target]:

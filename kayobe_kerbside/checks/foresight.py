@@ -8,7 +8,7 @@ from pathlib import Path
 
 from kayobe_kerbside.checks import precheck
 from kayobe_kerbside.checks.nodes import WORST_SKEW
-from kayobe_kerbside.checks.seen import Cloud, Seen, deployed_on, has_our_login, reached
+from kayobe_kerbside.checks.seen import Cloud, Seen, deployed_on, has_our_login, reached, runs
 from kayobe_kerbside.plan import nova
 from kayobe_kerbside.plan.gate import Delivery
 from kayobe_kerbside.plan.model import Plan
@@ -136,9 +136,8 @@ def _proxysql(plan: Plan, cloud: Cloud) -> Iterator[Problem]:
         return
 
     def is_behind(seen: Seen) -> bool:
-        survey = seen["survey"]
-        runs = "proxysql" in survey["containers"] and survey["containers"]["proxysql"]["running"]
-        return runs and (not has_our_login(survey) or bool(seen.get("proxysql_due")))
+        is_due = not has_our_login(seen["survey"]) or bool(seen.get("proxysql_due"))
+        return is_due and runs(seen["survey"], "proxysql")
 
     if behind := [host for host in reached(cloud, plan.parts.balancers) if is_behind(cloud[host])]:
         what = (

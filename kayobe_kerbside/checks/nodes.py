@@ -4,7 +4,15 @@ from collections import Counter
 from functools import partial
 
 from kayobe_kerbside.checks.report import Report, Verdict, failed, passed, skipped, warned
-from kayobe_kerbside.checks.seen import Cloud, Seen, has_our_login, is_resting, reached, reconfigure
+from kayobe_kerbside.checks.seen import (
+    Cloud,
+    Seen,
+    has_our_login,
+    is_resting,
+    reached,
+    reconfigure,
+    runs,
+)
 from kayobe_kerbside.onhost.node import CONTAINERS
 from kayobe_kerbside.plan.model import Plan
 from kayobe_kerbside.problems import playbook
@@ -65,7 +73,7 @@ def _containers(plan: Plan, seen: Seen) -> Verdict:
     found = seen["survey"]["containers"]
     # The patched role may keep its API on other hosts than its proxy.
     wanted = CONTAINERS if plan.managed or "kerbside_api" in found else ("kerbside_proxy",)
-    if down := [name for name in wanted if not (name in found and found[name]["running"])]:
+    if down := [name for name in wanted if not runs(seen["survey"], name)]:
         fix = playbook("deploy") if plan.managed else reconfigure(plan, "kerbside")
         return failed(f"Not running: {', '.join(down)}", f"Run {fix}")
     return passed(f"Running: {', '.join(wanted)}")

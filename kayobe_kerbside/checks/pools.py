@@ -13,7 +13,7 @@ from kayobe_kerbside.plan import nova, scheduler
 from kayobe_kerbside.plan.model import Plan
 from kayobe_kerbside.pools import read, refusals
 from kayobe_kerbside.pools.reconcile import Comparison
-from kayobe_kerbside.problems import Problem, Refused, playbook, some
+from kayobe_kerbside.problems import Problem, Refused, playbook, sentence, some
 from kayobe_kerbside.site import values
 
 MEND = f"Run {playbook('pools')}"
@@ -141,4 +141,4 @@ def _drift(comparison: Comparison) -> Verdict:
 
 def _failure(problems: list[Problem]) -> Verdict:
     first = problems[0]
-    return failed(f"{first.where}: {first.what}", first.fix[0].upper() + first.fix[1:])
+    return failed(f"{first.where}: {first.what}", sentence(first.fix))

@@ -3,14 +3,13 @@
 from collections import defaultdict
 from collections.abc import Iterator
 
-from kayobe_kerbside.checks.seen import Cloud, reached
+from kayobe_kerbside.checks.seen import Cloud, has_vnc, reached
 from kayobe_kerbside.onhost import node
 from kayobe_kerbside.onhost.listener import PROGRAMS as OUR_LISTENERS
 from kayobe_kerbside.onhost.survey import Listener, Survey
 from kayobe_kerbside.plan import nova
 from kayobe_kerbside.plan.model import Plan
 from kayobe_kerbside.problems import Problem, some
-from kayobe_kerbside.site import values
 
 Finding = tuple[str, str]  # What is wrong, and the fix.
 
@@ -53,7 +52,7 @@ def problems(plan: Plan, cloud: Cloud) -> Iterator[Problem]:
 
 
 def _on_host(plan: Plan, host: str, gets_spice: bool, survey: Survey) -> Iterator[Finding]:
-    if plan.settings.keep_novnc is None and _runs_vnc(survey):
+    if plan.settings.keep_novnc is None and (has_vnc(survey) or has_vnc(survey, "nova-conductor")):
         yield (
             "this cloud runs VNC, and with SPICE alone each running instance has no console until"
             " a hard reboot",
@@ -64,14 +63,6 @@ def _on_host(plan: Plan, host: str, gets_spice: bool, survey: Survey) -> Iterato
         yield from _shut_in(plan, survey)
     if plan.managed:
         yield from _in_our_place(plan, host, survey)
-
-
-def _runs_vnc(survey: Survey) -> bool:
-    for service in ("nova-compute", "nova-conductor"):
-        options = survey["nova"][service]["generated"]
-        if options is not None and values.is_on(options.get(nova.VNC, "true")):
-            return True
-    return False
 
 
 def _qemu(plan: Plan, host: str, answer: bool | None, host_distro: str) -> Iterator[Finding]:

@@ -5,7 +5,9 @@ from typing import Any, TypedDict
 from kayobe_kerbside.onhost import button
 from kayobe_kerbside.onhost.node import Status
 from kayobe_kerbside.onhost.survey import Survey
+from kayobe_kerbside.plan import nova
 from kayobe_kerbside.plan.model import Plan
+from kayobe_kerbside.site import values
 
 
 class Seen(TypedDict, total=False):
@@ -38,6 +40,16 @@ def is_resting(seen: Seen) -> bool:
     return bool(status and status.get("drained") and status["health"] != "drained")
 
 
+def runs(survey: Survey, *containers: str) -> bool:
+    found = survey["containers"]
+    return all(name in found and found[name]["running"] for name in containers)
+
+
+def has_vnc(survey: Survey, service: str = "nova-compute") -> bool:
+    options = survey["nova"][service]["generated"]
+    return options is not None and values.is_on(options.get(nova.VNC, "true"))
+
+
 def own_name(survey: Survey) -> str:
     """What the host's nova-compute calls itself."""
     running = survey["nova"]["nova-compute"]["running"] or {}
@@ -68,8 +80,8 @@ def deployed_on(plan: Plan, cloud: Cloud) -> list[str]:
     no_node = not reached(cloud, plan.our_nodes)
 
     def shows(survey: Survey) -> bool:
-        nova = survey["nova"]["nova-compute"]["generated"] or {}
-        points_at_it = no_node and plan.door.url in nova.values()
+        options = survey["nova"]["nova-compute"]["generated"] or {}
+        points_at_it = no_node and plan.door.url in options.values()
         return survey["staged"] or "kerbside_api" in survey["containers"] or points_at_it
 
     return [host for host in reached(cloud, list(cloud)) if shows(cloud[host]["survey"])]

@@ -39,7 +39,7 @@ def _run(args: argparse.Namespace) -> int:
         seen = listing.look(cloud, sightings, args.project, args.host)
     except login.ERRORS as error:
         what = errors.explain(error)
-        if {getattr(error, name, None) for name in ("status_code", "http_status")} & {401, 403}:
+        if errors.status(error) in (401, 403):
             fix = "source admin-openrc.sh, or name an administrator's entry with --os-cloud"
             raise Refused(Problem(what, "the login", fix)) from None
         print(f"The cloud doesn't answer: {what}.", file=sys.stderr)

@@ -3,12 +3,10 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from kayobe_kerbside.checks.seen import Cloud, reached, reconfigure
+from kayobe_kerbside.checks.seen import Cloud, has_vnc, reached, reconfigure, runs
 from kayobe_kerbside.onhost.node import CONTAINERS
-from kayobe_kerbside.plan import nova
 from kayobe_kerbside.plan.model import Plan
 from kayobe_kerbside.problems import playbook, some
-from kayobe_kerbside.site import values
 
 HOOKS = ("account", "groups", "deploy", "validate")
 
@@ -24,19 +22,11 @@ class Before:
 
 
 def before(plan: Plan, cloud: Cloud, ships_nova: bool) -> Before:
-    def runs_kerbside(host: str) -> bool:
-        found = cloud[host]["survey"]["containers"]
-        return all(name in found and found[name]["running"] for name in CONTAINERS)
-
-    def has_vnc(host: str) -> bool:
-        options = cloud[host]["survey"]["nova"]["nova-compute"]["generated"]
-        return options is not None and values.is_on(options.get(nova.VNC, "true"))
-
     seen = reached(cloud, list(cloud))
     return Before(
-        running=[host for host in seen if runs_kerbside(host)],
+        running=[host for host in seen if runs(cloud[host]["survey"], *CONTAINERS)],
         unseen=[host for host in plan.parts.nodes if host not in seen],
-        on_vnc=[host for host in reached(cloud, plan.parts.hypervisors) if has_vnc(host)],
+        on_vnc=[h for h in reached(cloud, plan.parts.hypervisors) if has_vnc(cloud[h]["survey"])],
         nova=ships_nova,
     )
 

@@ -22,7 +22,7 @@ CLOUD_CA = "cloud-ca.pem"
 SYSTEM_CAS = "/etc/ssl/certs"
 LIBVIRT_CA = ("kolla/config/nova/nova-libvirt/cacert.pem", "certificates/libvirt/cacert.pem")
 # What the containers run. Any change to these restarts the nodes, so no more is sent.
-_WIRE = "peer", "scrub", "sessions", "sockets", "spice", "ticket", "tls", "vv"
+_WIRE = "peer", "scrub", "sessions", "sockets", "spice", "ticket", "tls", "vv", "web"
 RUNTIME = (
     "runtime/**/*.py",
     *(f"wire/{name}.py" for name in _WIRE),

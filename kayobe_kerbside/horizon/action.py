@@ -22,16 +22,13 @@ class OpenDesktop(policy.PolicyTargetMixin, tables.LinkAction):  # type: ignore[
 
     def allowed(self, request: Any, instance: Any = None) -> bool:
         """Only a console's request would tell whether it has SPICE, so the click says that."""
-        return instance.status in RUNNING and not is_going(instance)
+        task = getattr(instance, "OS-EXT-STS:task_state", None)
+        return instance.status in RUNNING and task != "deleting"
 
     def get_link_url(self, datum: Any = None) -> str:
         """It carries the name, which would otherwise cost each click a call to Nova."""
         name = signing.Signer(salt=datum.id).sign_object(datum.name)
         return f"{settings.WEBROOT}{PATH}{datum.id}/?name={name}"
-
-
-def is_going(instance: Any) -> bool:
-    return getattr(instance, "OS-EXT-STS:task_state", None) == "deleting"
 
 
 def add() -> None:

@@ -8,7 +8,8 @@ from pathlib import Path
 
 from django.conf import settings
 
-from ..wire import handout, tls
+from ..wire import tls
+from ..wire.web import Web
 
 SECONDS = 5
 
@@ -20,9 +21,9 @@ def from_here(url: str) -> str:
     return f"{door['inside']}?{query}" if base == door["public"] else url
 
 
-def web(seconds: float = SECONDS) -> handout.Web:
+def web(seconds: float = SECONDS) -> Web:
     """With no web proxy, which is no way to the cloud's own APIs."""
-    return handout.Web(_trust(), seconds)
+    return Web(_trust(), seconds)
 
 
 @cache

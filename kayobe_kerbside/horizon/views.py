@@ -82,7 +82,7 @@ def _console(request: Any, instance: str) -> tuple[str, str]:
     login = request.user.token.id if _is_vouched_for(request, url) else ""
     url = door.from_here(url)
     try:
-        return name, door.web().download(url, name, login).text
+        return name, handout.download(door.web(), url, name, login)[0]
     except Fault as fault:
         LOG.warning("No console file came from %s: %s", url.partition("?")[0], fault)
         raise NoConsole(

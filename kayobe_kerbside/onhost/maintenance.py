@@ -6,6 +6,7 @@ import time
 from collections.abc import Sequence
 from typing import Any
 
+from ..wire.sockets import Deadline
 from . import files, node, roll
 
 _CUT_SECONDS = 10
@@ -44,7 +45,7 @@ def _empty(run: str, lease: int, seconds: int, peers: Sequence[str], force: bool
     if not peers:  # Until HAProxy has noticed, a viewer that is cut off could come back here.
         time.sleep(node.HAPROXY_NOTICES)
     node.ask("cut")
-    node.wait(lambda: not node.sessions(), _CUT_SECONDS)
+    Deadline(_CUT_SECONDS).until(lambda: not node.sessions())
     return {"changed": True, **done}
 
 

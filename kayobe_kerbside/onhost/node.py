@@ -8,22 +8,19 @@ from __future__ import annotations
 
 import configparser
 import hashlib
-import http.client
 import json
 import os
 import re
 import socket
-import ssl
 import time
-import urllib.error
-import urllib.request
-from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 from typing import Any, TypedDict, cast
 
+from ..wire import tls
 from ..wire.scrub import one_line
-from ..wire.sockets import in_url
+from ..wire.sockets import Deadline, Fault, in_url
+from ..wire.web import Web
 from . import engine, files
 from .jobs import Failure
 
@@ -113,7 +110,7 @@ def activate(container_engine: str, folder: str) -> dict[str, str]:
 
 
 def await_health(seconds: int, settle: bool) -> str:
-    if not wait(lambda: health() in SOUND, seconds) or DRAINED.exists():
+    if not Deadline(seconds).until(lambda: health() in SOUND) or DRAINED.exists():
         return health()
     if settle:
         time.sleep(HAPROXY_NOTICES)  # The next node must not drain before this one is back in.
@@ -240,23 +237,6 @@ def _identity(contents: dict[str, str]) -> dict[str, str]:
 
 def get(url: str) -> str:
     """Only for a node's health and its metrics, so there is nothing to verify."""
-    https = urllib.request.HTTPSHandler(context=ssl._create_unverified_context())
-    try:
-        reply = urllib.request.build_opener(urllib.request.ProxyHandler({}), https).open(
-            url, timeout=3
-        )
-    except urllib.error.HTTPError as refusal:
-        reply = refusal
-    except (OSError, http.client.HTTPException):
-        return ""
-    with reply:
-        return str(reply.read(1 << 20).decode(errors="replace"))
-
-
-def wait(done: Callable[[], bool], seconds: float) -> bool:
-    deadline = time.monotonic() + seconds
-    while not done():
-        if time.monotonic() >= deadline:
-            return False
-        time.sleep(0.5)
-    return True
+    with suppress(Fault):
+        return Web(tls.unverified(), 3).ask(url).text
+    return ""

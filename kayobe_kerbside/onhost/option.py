@@ -101,6 +101,7 @@ def section_name(typed: str) -> str:
 
 
 def unquoted(value: str) -> str:
+    """As Nova and Kolla read it. Kerbside would take the quotes for part of the value."""
     return re.sub(r"""^(["'])(.*)\1$""", r"\2", value.strip())
 
 

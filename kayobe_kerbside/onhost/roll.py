@@ -10,6 +10,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any, TypedDict
 
+from ..wire.sockets import Deadline
 from . import files, node
 
 CLAIM = Path("/var/lib/kerbside/deploy.json")
@@ -116,7 +117,7 @@ def is_alone(peers: list[str]) -> bool:
         peers.sort(key=lambda peer: peer != serving)
         return bool(serving)
 
-    return bool(peers) and not node.wait(one_serves, PEER_SECONDS)
+    return bool(peers) and not Deadline(PEER_SECONDS).until(one_serves)
 
 
 def _serves(peer: str) -> bool:

@@ -18,7 +18,7 @@ FILE = "_9998-kolla-settings.py"
 # What Horizon runs. Kolla restarts it for any change to these, so no more is sent.
 _MODULES = (
     "horizon/[a-z]*.py",
-    *(f"wire/{name}.py" for name in ("handout", "scrub", "sessions", "sockets", "tls", "vv")),
+    *map("wire/{}.py".format, ("handout", "scrub", "sessions", "sockets", "tls", "vv", "web")),
 )
 
 

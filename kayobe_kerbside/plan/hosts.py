@@ -44,9 +44,7 @@ class HostGroups:
     balancers: list[str]
     monitors: list[str]
     console_proxies: list[str]
-    dashboards: list[str] = field(
-        default_factory=list
-    )  # Those whose Horizon is to have the button.
+    dashboards: list[str] = field(default_factory=list)  # Those that are to have the button.
 
 
 def parts(site: Site, settings: Settings, kolla: Kolla) -> HostGroups:

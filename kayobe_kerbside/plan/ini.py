@@ -6,6 +6,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
+from kayobe_kerbside.onhost.option import unquoted
 from kayobe_kerbside.plan import projects
 from kayobe_kerbside.problems import Problem, Refused, collecting, nearest
 from kayobe_kerbside.site import values
@@ -65,7 +66,7 @@ def merged(site: Site, node: str, managed: bool, variables: dict[str, Any]) -> d
         with collecting(problems):
             for key, value in _read(site, path, variables).items():
                 with collecting(problems):
-                    options[key] = _checked(key, _unquoted(value), fixed, site.where(path))
+                    options[key] = _checked(key, unquoted(value), fixed, site.where(path))
                     theirs_set.add(key)
     if problems:
         raise Refused(*problems)
@@ -89,11 +90,6 @@ def _read(site: Site, path: Path, variables: dict[str, Any]) -> dict[str, str]:
         what = f"Kerbside ignores the section [{min(others)}]"
         raise Refused(Problem(what, site.where(path), fix))
     return dict(parser["kerbside"] if parser.sections() else parser.defaults())
-
-
-def _unquoted(value: str) -> str:
-    """Kolla's overrides may have quotes round a value. Kerbside would take them for part of it."""
-    return re.sub(r"""^(["'])(.*)\1$""", r"\2", value)
 
 
 def _checked(key: str, typed: str, fixed: dict[str, str | None], where: str) -> str:

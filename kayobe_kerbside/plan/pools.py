@@ -7,7 +7,7 @@ from typing import Any, TypeVar
 
 from kayobe_kerbside.plan import scheduler
 from kayobe_kerbside.plan.hosts import HostGroups
-from kayobe_kerbside.problems import Problem, Refused, collecting, nearest, some
+from kayobe_kerbside.problems import Problem, Refused, collecting, nearest, refusing, some
 from kayobe_kerbside.site import values
 from kayobe_kerbside.site.config import Site
 from kayobe_kerbside.site.kolla.model import Kolla
@@ -91,7 +91,6 @@ def _fields(
 
 
 def _pool(site: Site, parts: HostGroups, entry: Any, where: str) -> Pool:
-    problems: list[Problem] = []
     parsers: dict[str, Callable[[Any], Any]] = {
         "name": values.matching(
             r"[A-Za-z0-9][A-Za-z0-9_.-]{0,63}", "up to 64 letters, digits, '.', '_' and '-'"
@@ -100,11 +99,10 @@ def _pool(site: Site, parts: HostGroups, entry: Any, where: str) -> Pool:
         "projects": _projects,
         "flavors": _at_least_one(_entries, "flavors, each with a name, vcpus, ram and disk"),
     }
-    fields = _fields(entry, where, parsers, problems)
-    hosts = _hosts(site, parts, fields.get("hosts", []), f"{where}.hosts", problems)
-    flavors = list(_each(fields.get("flavors", []), f"{where}.flavors", _flavor, problems))
-    if problems:
-        raise Refused(*problems)
+    with refusing() as problems:
+        fields = _fields(entry, where, parsers, problems)
+        hosts = _hosts(site, parts, fields.get("hosts", []), f"{where}.hosts", problems)
+        flavors = list(_each(fields.get("flavors", []), f"{where}.flavors", _flavor, problems))
     return Pool(fields["name"], hosts, fields["projects"], flavors)
 
 
@@ -148,7 +146,6 @@ def _hosts(
 
 
 def _flavor(entry: Any, where: str) -> DeclaredFlavor:
-    problems: list[Problem] = []
     parsers: dict[str, Callable[[Any], Any]] = {
         "name": values.matching(".{1,255}", "a name of 1 to 255 characters"),
         "vcpus": values.number(1, 4096),
@@ -156,9 +153,8 @@ def _flavor(entry: Any, where: str) -> DeclaredFlavor:
         "disk": values.number(0, 1_000_000),
         "extra_specs": _extra_specs,
     }
-    fields = _fields(entry, where, parsers, problems)
-    if problems:
-        raise Refused(*problems)
+    with refusing() as problems:
+        fields = _fields(entry, where, parsers, problems)
     return DeclaredFlavor(**fields)
 
 

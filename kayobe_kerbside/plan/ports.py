@@ -38,9 +38,8 @@ def port_clashes(
     if inside := _within(on(parts.hypervisors), [(first, last)]):
         what = f"the firewall would close {_listed(inside)}"
         yield Problem(what, "kerbside_console_ports", "choose a range that leaves them out")
-    yield from (
-        ours := list(_of_ours(settings, door, {} if settings.mode == "external" else owners))
-    )
+    ours = list(_of_ours(settings, door, {} if settings.mode == "external" else owners))
+    yield from ours
     for row in (row for row in rows if row.close and not (inside or ours)):
         ssh = site.get("ansible_port", row.hosts[0])
         there = on(row.hosts) | ({int(ssh): taken.SSH} if str(ssh).isdecimal() else {})

@@ -3,7 +3,7 @@
 import re
 
 from kayobe_kerbside.plan.door import PATH, Door
-from kayobe_kerbside.problems import Problem, Refused, nearest
+from kayobe_kerbside.problems import Problem, nearest, refusing
 from kayobe_kerbside.site.config import Site
 
 POLICY = "kolla/config/kerbside/policy.yaml"
@@ -25,16 +25,14 @@ def policy(site: Site) -> dict[str, str]:
         rules |= (found := site.mapping(path))
         where |= dict.fromkeys(found, site.where(path))
     used = {name: re.findall(r"\brule:([^\s()]+)", str(rule)) for name, rule in rules.items()}
-    problems = []
-    for name, file in where.items():
-        if not (isinstance(rules[name], str) and rules[name].strip()):
-            fix = 'write it as one string: "@" for anyone, or "!" for nobody'
-            problems.append(Problem(f"{name} is not a rule", file, fix))
-        elif name not in known and not any(name in names for names in used.values()):
-            fix = f"did you mean {nearest(name, known)}? Rename it"
-            problems.append(Problem(f"nothing uses the rule {name}", file, fix))
-        for missing in sorted(set(used[name]) - rules.keys()):
-            problems.append(Problem(f"{name} needs a rule {missing}", file, "define that too"))
-    if problems:
-        raise Refused(*problems)
+    with refusing() as problems:
+        for name, file in where.items():
+            if not (isinstance(rules[name], str) and rules[name].strip()):
+                fix = 'write it as one string: "@" for anyone, or "!" for nobody'
+                problems.append(Problem(f"{name} is not a rule", file, fix))
+            elif name not in known and not any(name in names for names in used.values()):
+                fix = f"did you mean {nearest(name, known)}? Rename it"
+                problems.append(Problem(f"nothing uses the rule {name}", file, fix))
+            for missing in sorted(set(used[name]) - rules.keys()):
+                problems.append(Problem(f"{name} needs a rule {missing}", file, "define that too"))
     return rules

@@ -37,7 +37,7 @@ def as_user(
             yield login.connect(auth, bundle, cloud.interface, cloud.region, seconds)
         except login.ERRORS as error:
             # Keystone answers 500 when its database is gone.
-            status = getattr(error, "http_status", 0) or getattr(error, "status_code", 0) or 0
+            status = errors.status(error) or 0
             is_down = (
                 isinstance(error, Unreachable) or status >= 500 or "discover" in str(error).lower()
             )

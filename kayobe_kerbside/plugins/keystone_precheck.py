@@ -11,7 +11,7 @@ from pathlib import Path
 from ansible.errors import AnsibleActionFail, AnsibleConnectionFailure
 
 from kayobe_kerbside.api import errors
-from kayobe_kerbside.checks.seen import deployed_on, reached
+from kayobe_kerbside.checks.seen import deployed_on, reached, runs
 from kayobe_kerbside.onhost import files, reach
 from kayobe_kerbside.plugins.step import Step
 from kayobe_kerbside.problems import Problem, Refused, collecting
@@ -25,7 +25,7 @@ SECONDS = 5
 
 def early_problems(step: Step) -> list[Problem]:
     plan, settings = step.plan, step.plan.settings
-    if plan.errors or not _runs(step, "kerbside"):
+    if plan.errors or not _has_tag(step, "kerbside"):
         return []
     try:
         held = step.store.passwords(ADMIN_PASSWORD, *SECRETS)
@@ -83,7 +83,7 @@ def _admin_is_refused(step: Step) -> list[Problem]:
     what = f"Keystone refuses it for {cloud.admin_user} in the project {cloud.admin_project}"
     fix = "correct it in kolla/passwords.yml"
     is_elsewhere = Kolla(step.site, []).maybe("enable_keystone", values.flag) is False
-    if is_elsewhere or not _runs(step, "keystone"):
+    if is_elsewhere or not _has_tag(step, "keystone"):
         what += ", and this run doesn't deploy Keystone, which would set it"
         return [Problem(what, ADMIN_PASSWORD, fix)]
     # That is how a site changes it, so refusing would leave no way to.
@@ -95,7 +95,7 @@ def _admin_is_refused(step: Step) -> list[Problem]:
     return []
 
 
-def _runs(step: Step, tag: str) -> bool:
+def _has_tag(step: Step, tag: str) -> bool:
     request = commandline.current()
     chosen = set(step.variables.get("ansible_run_tags", ["all"]))
     skipped = {*step.variables.get("ansible_skip_tags", []), *request.skip_tags}
@@ -121,8 +121,7 @@ def _cut_off(step: Step) -> list[Problem]:
             # A second try, since it may have come up in between.
             return [] if connects(url) else [Problem(what, url, fix)]
     balancers = reached(step.cloud, step.plan.parts.balancers)
-    haproxies = (step.cloud[host]["survey"]["containers"].get("haproxy") for host in balancers)
-    if any(haproxy and haproxy["running"] for haproxy in haproxies):
+    if any(runs(step.cloud[host]["survey"], "haproxy") for host in balancers):
         what = "HAProxy runs, but the control host can't connect, and will need to after Kolla"
         step.warn([Problem(what, url, f"unless this run brings that address up, {fix}")])
     return []

@@ -38,14 +38,11 @@ class Precheck(Step):
         with collecting(problems):
             if plan.certificate:
                 credentials.certificate(plan, store, deployed, may_write)
-        for name in [name for name in plan.our_nodes if name in plan.hosts] or [
-            node_files.EXTERNAL
-        ]:
+        nodes = [name for name in plan.our_nodes if name in plan.hosts]
+        any_secrets = dict.fromkeys(SECRETS, "unknown")
+        for name in [node_files.EXTERNAL] if plan.settings.mode == "external" else nodes:
             with collecting(problems):
-                if plan.settings.mode == "external" or name in plan.our_nodes:
-                    node_files.render(
-                        self.site, plan, store, name, dict.fromkeys(SECRETS, "unknown"), None
-                    )
+                node_files.render(self.site, plan, store, name, any_secrets, None)
         if plan.pools.declared:
             # Imported only now: openstacksdk takes a second, and no other first hook needs it.
             from kayobe_kerbside.plugins.pools import dormant_keys

@@ -9,10 +9,11 @@ from openstack import exceptions
 from openstack.connection import Connection
 
 from kayobe_kerbside.api.login import OURS
+from kayobe_kerbside.api.tenancy import named
 from kayobe_kerbside.plan.pools import TRAIT_PREFIX
 from kayobe_kerbside.pools import rest
 from kayobe_kerbside.pools.model import Aggregate, Flavor, Hypervisor, Instance, Shape, State
-from kayobe_kerbside.problems import Problem, Refused, collecting
+from kayobe_kerbside.problems import collecting, refusing
 from kayobe_kerbside.wire.scrub import one_line
 
 # A flavor of ours has this description, and then the pool's name.
@@ -86,15 +87,13 @@ def _instance(server: dict[str, Any]) -> Instance:
     )
 
 
-def project_ids(cloud: Connection, references: Iterable[str], where: str) -> dict[str, str]:
+def project_ids(cloud: Any, references: Iterable[str], where: str) -> dict[str, str]:
     """The id for each name or id."""
-    problems: list[Problem] = []
     ids = {}
-    for reference in dict.fromkeys(references):
-        with collecting(problems):
-            ids[reference] = _project_id(cloud.identity, reference, where)
-    if problems:
-        raise Refused(*problems)
+    with refusing() as problems:
+        for reference in dict.fromkeys(references):
+            with collecting(problems):
+                ids[reference] = named("project", reference, cloud.identity.find_project, where).id
     return ids
 
 
@@ -105,16 +104,6 @@ def project_names(cloud: Any, ids: set[str]) -> dict[str, str]:
         with suppress(exceptions.NotFoundException):
             names[id] = cloud.identity.get_project(id).name
     return {id: one_line(name) for id, name in names.items()}
-
-
-def _project_id(identity: Any, reference: str, where: str) -> str:
-    try:
-        return str(identity.find_project(reference, ignore_missing=False).id)
-    except exceptions.DuplicateResource:
-        what, fix = f"more than one domain has a project {reference}", "give its id"
-    except exceptions.NotFoundException:
-        what, fix = f"Keystone has no project {reference}", "correct the name, or create it"
-    raise Refused(Problem(what, where, fix))
 
 
 def _flavors(compute: Any) -> list[Flavor]:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import http.client
 import http.server
 import json
 import socket
@@ -11,6 +10,7 @@ import threading
 from collections.abc import Callable, Mapping
 from typing import Any
 
+from ..wire.sockets import Fault
 from . import settings
 
 SOCKET = "run/kerbside/control.sock"
@@ -36,7 +36,7 @@ def serve_metrics(address: str, port: int, text: Callable[[], str]) -> socketser
         def do_GET(self) -> None:
             try:
                 body = text().encode()
-            except (OSError, http.client.HTTPException):
+            except Fault:
                 return self.send_error(503)
             self.send_response(200)
             self.send_header("Content-Type", "text/plain; version=0.0.4")

@@ -2,10 +2,9 @@
 
 from __future__ import annotations
 
-import queue
 import subprocess
-import threading
 from collections.abc import Iterator
+from concurrent import futures
 from contextlib import contextmanager, suppress
 from typing import Any
 
@@ -13,6 +12,7 @@ import pymysql
 from pymysql.constants import ER
 
 from ..wire.scrub import one_line
+from ..wire.sockets import Deadline
 from . import schema, settings
 from .settings import Failure, Login
 from .sql_url import connect_arguments
@@ -122,19 +122,12 @@ def migrate() -> bool:
 
 
 def _look() -> tuple[str, str]:
-    """The revision, or an error. From a thread, since PyMySQL limits only each single read."""
-    results: queue.SimpleQueue[tuple[str, str]] = queue.SimpleQueue()
-
-    def look() -> None:
-        try:
-            results.put((_revision(), ""))
-        except Failure as failure:
-            results.put(("", str(failure)))
-
-    threading.Thread(target=look, daemon=True).start()
+    """The revision, or an error. PyMySQL limits only each single read."""
     try:
-        return results.get(timeout=LOOK_SECONDS + 1)
-    except queue.Empty:
+        return Deadline(LOOK_SECONDS + 1).call(_revision), ""
+    except Failure as failure:
+        return "", str(failure)
+    except futures.TimeoutError:
         return "", f"The database didn't answer in {LOOK_SECONDS} s"
 
 

@@ -2,10 +2,9 @@
 
 from __future__ import annotations
 
-import http.client
-from contextlib import closing
-
 from ..wire import tls
+from ..wire.sockets import Fault, in_url
+from ..wire.web import Web
 from . import settings, state
 
 _SECONDS = 5
@@ -13,19 +12,13 @@ _SECONDS = 5
 
 def check_api() -> None:
     address, port, certificate, _ = settings.listener()
-    connection = (
-        http.client.HTTPSConnection(address, port, timeout=_SECONDS, context=tls.unverified())
-        if certificate
-        else http.client.HTTPConnection(address, port, timeout=_SECONDS)
-    )
+    url = f"{'https' if certificate else 'http'}://{in_url(address)}:{port}/healthz"
     try:
-        with closing(connection):
-            connection.request("GET", "/healthz")
-            status = connection.getresponse().status
-    except (OSError, http.client.HTTPException) as error:
-        raise settings.Failure(f"The API doesn't answer: {error}") from None
+        status = Web(tls.unverified(), _SECONDS).ask(url).status
+    except Fault as fault:
+        raise settings.Failure(f"The API doesn't answer: {fault.detail}") from None
     # Out of the pool, for a drain or for the proxy's sake, is no fault of this container.
-    if status not in (http.client.OK, http.client.SERVICE_UNAVAILABLE):
+    if status not in (200, 503):
         raise settings.Failure(f"The API answers {status}")
 
 

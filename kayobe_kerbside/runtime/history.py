@@ -13,8 +13,9 @@ from typing import Any, NamedTuple
 
 import sqlalchemy as sql
 
+from .rows import Rows
+
 DAY = 86_400
-_DELETED_AT_ONCE = 500
 
 
 def _text(name: str, size: int, **options: bool) -> sql.Column[str]:
@@ -69,29 +70,24 @@ class Whose(NamedTuple):
         return product(*compress(choices, self))
 
 
-class History:
-    def __init__(self, engine: sql.Engine) -> None:
-        self._engine = engine
-
+class History(Rows):
     def prepare(self) -> None:
         """Also after the start, since a database that came back from a backup may lack it."""
         TABLE.create(self._engine, checkfirst=True)
 
     def add(self, id: str, **values: str) -> None:
-        self._change(TABLE.insert().values(id=id, seen=int(time.time()), **values))
+        self.change(TABLE.insert().values(id=id, seen=int(time.time()), **values))
 
     def set(self, *conditions: Condition, **values: Any) -> int:
         """Returns how many rows met the conditions."""
-        return self._change(TABLE.update().where(*conditions).values(values))
+        return self.change(TABLE.update().where(*conditions).values(values))
 
     def get(self, id: str) -> Row | None:
         return next(iter(self.find(ROW.id == id)), None)
 
     def find(self, *conditions: Condition, limit: int | None = None) -> Sequence[Row]:
         """The newest first."""
-        query = TABLE.select().where(*conditions).order_by(ROW.number.desc()).limit(limit)
-        with self._engine.connect() as connection:
-            return connection.execute(query).all()
+        return self.read(TABLE.select().where(*conditions).order_by(ROW.number.desc()).limit(limit))
 
     def page(
         self, whose: Whose, ended: bool, since: int | None, after: Row | None, limit: int
@@ -120,26 +116,13 @@ class History:
         return bool(row.started and self.find(*same, ROW.started >= row.started, limit=1))
 
     def prune(self, days: int) -> None:
-        """In small steps, since one DELETE would strain Galera. 0 days keeps every session."""
+        """0 days keeps every session."""
         now = time.time()
-        doomed: list[Condition] = [
-            ROW.ended.is_(None) & ROW.started.is_(None) & (ROW.seen < now - DAY)
-        ]
-        doomed += [ROW.ended < now - days * DAY] if days else []
-        for condition in doomed:
-            while numbers := self._numbers(condition):
-                self._change(TABLE.delete().where(ROW.number.in_(numbers)))
+        self.delete(TABLE, ROW.ended.is_(None), ROW.started.is_(None), ROW.seen < now - DAY)
+        if days:
+            self.delete(TABLE, ROW.ended < now - days * DAY)
 
     def _of(self, whose: Whose, *conditions: Condition, limit: int | None = None) -> Sequence[Row]:
         found = (self.find(*conditions, *reading, limit=limit) for reading in whose.readings())
         rows = {row.number: row for row in chain(*found)}
         return [rows[number] for number in sorted(rows, reverse=True)[:limit]]
-
-    def _numbers(self, condition: Condition) -> Sequence[int]:
-        query = sql.select(ROW.number).where(condition).limit(_DELETED_AT_ONCE)
-        with self._engine.connect() as connection:
-            return connection.scalars(query).all()
-
-    def _change(self, statement: sql.Executable) -> int:
-        with self._engine.begin() as connection:
-            return connection.execute(statement).rowcount

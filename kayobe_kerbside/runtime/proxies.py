@@ -2,15 +2,16 @@
 
 from __future__ import annotations
 
-import http.client
 import math
 import socket
 import subprocess
 import time
 from collections.abc import Callable, Iterable
-from contextlib import ExitStack, closing, suppress
+from contextlib import ExitStack, suppress
 from typing import NamedTuple
 
+from ..wire import tls
+from ..wire.web import Web
 from .dispatcher import PER_PROXY
 
 # A desktop has eight with sound and two USB ports. More monitors and ports take more.
@@ -66,7 +67,8 @@ class Proxies:
             child.wait(timeout)
 
     def metrics(self) -> str:
-        return summed(_metrics(ports.metrics) for ports in self.ports)
+        urls = (f"http://127.0.0.1:{ports.metrics}/metrics" for ports in self.ports)
+        return summed(Web(tls.unverified(), 2).ask(url).text for url in urls)
 
 
 def summed(texts: Iterable[str]) -> str:
@@ -90,9 +92,3 @@ def _listens(port: int) -> bool:
     with suppress(OSError), socket.create_connection(("127.0.0.1", port), 1):
         return True
     return False
-
-
-def _metrics(port: int) -> str:
-    with closing(http.client.HTTPConnection("127.0.0.1", port, timeout=2)) as connection:
-        connection.request("GET", "/metrics")
-        return connection.getresponse().read().decode()

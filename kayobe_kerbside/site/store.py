@@ -14,7 +14,7 @@ from ansible.parsing.vault import VaultLib, VaultSecret, is_encrypted
 
 from kayobe_kerbside import certificates
 from kayobe_kerbside.onhost import files
-from kayobe_kerbside.problems import NotYet, Problem, Refused
+from kayobe_kerbside.problems import NotYet, Problem, Refused, refusing
 from kayobe_kerbside.site import passwords
 from kayobe_kerbside.site.config import Site
 
@@ -24,11 +24,6 @@ DATABASE_PASSWORD = "kerbside_database_password"
 SECRETS = (KEYSTONE_PASSWORD, DATABASE_PASSWORD, "kerbside_auth_secret_seed")
 CUSTOM = "kolla_ansible_custom_passwords"
 CERTIFICATES = (certificates.CA_KEY, certificates.CA, certificates.KEY, certificates.CERT)
-
-
-def new_secret() -> str:
-    """With a letter first, so that no YAML parser takes it for a number."""
-    return passwords.plain()
 
 
 class Store:
@@ -96,22 +91,20 @@ class Store:
         """Those that are set. A site's custom password wins, as it does when Kayobe merges them."""
         custom, stored = self._custom, self._passwords()
         found: dict[str, str] = {}
-        problems: list[Problem] = []
-        for name in names:
-            if name in SECRETS and name in custom and custom[name] is None:
-                what = f"{name} is null, so Kayobe would make a new one at every run"
-                problems.append(Problem(what, CUSTOM, "give it a value, or remove it"))
-            elif custom.get(name):
-                found[name] = str(custom[name])
-            elif stored.get(name) not in (None, ""):
-                found[name] = str(stored[name])
-                problems += self._misread(name, stored[name])
-        for name in SECRETS:
-            if name in found and not _fits_an_ini_file(found[name]):
-                what = f"kerbside.ini can't hold the line break or the outer space in {name}"
-                problems.append(self._fault(what, "choose another"))
-        if problems:
-            raise Refused(*problems)
+        with refusing() as problems:
+            for name in names:
+                if name in SECRETS and name in custom and custom[name] is None:
+                    what = f"{name} is null, so Kayobe would make a new one at every run"
+                    problems.append(Problem(what, CUSTOM, "give it a value, or remove it"))
+                elif custom.get(name):
+                    found[name] = str(custom[name])
+                elif stored.get(name) not in (None, ""):
+                    found[name] = str(stored[name])
+                    problems += self._misread(name, stored[name])
+            for name in SECRETS:
+                if name in found and not _fits_an_ini_file(found[name]):
+                    what = f"kerbside.ini can't hold the line break or the outer space in {name}"
+                    problems.append(self._fault(what, "choose another"))
         return found
 
     def _misread(self, name: str, value: object) -> Iterator[Problem]:
@@ -132,7 +125,7 @@ class Store:
     def invent(self, name: str) -> str:
         """A new value for one of ``SECRETS``."""
         if name != KEYSTONE_PASSWORD:
-            return new_secret()
+            return passwords.plain()
         return passwords.for_keystone(passwords.rules(self._site))
 
     def update_passwords(self, changes: Mapping[str, str | None]) -> None:

@@ -149,13 +149,8 @@ class _Follower:
         for source in self._ignored:
             for setting in source.settings:
                 if (setting.section, setting.key) == (self._section, self._name):
-                    row = Origin(
-                        OVERRIDE,
-                        source.where,
-                        shown(self._name, setting),
-                        source.environment,
-                        STOPPED,
-                    )
+                    text = shown(self._name, setting)
+                    row = Origin(OVERRIDE, source.where, text, source.environment, STOPPED)
                     yield row, Stop("ignored-path", f"{reader} ignores {source.where}", fix)
 
     def _host_rows(self, stopped: Mapping[str, Stop]) -> Iterator[Origin]:

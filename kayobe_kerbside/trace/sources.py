@@ -50,24 +50,12 @@ def for_nova(site: Site, service: str, host: str) -> list[Source]:
 
 def last_generated(site: Site, service: str, host: str) -> list[Source]:
     """The overrides as Kayobe last handed them to Kolla, on this control host."""
-    paths = (
-        Path(site.get("kolla_node_custom_config_path"), name)
-        for name in override_names(service, host)
-    )
-    return [
-        _kollas_template(site, service),
-        *(
-            Source(
-                OVERRIDE,
-                "",
-                "",
-                str(path),
-                ini_template.settings(path, path.read_text(errors="replace")),
-            )
-            for path in paths
-            if path.is_file()
-        ),
-    ]
+    found = [_kollas_template(site, service)]
+    for name in override_names(service, host):
+        if (path := Path(site.get("kolla_node_custom_config_path"), name)).is_file():
+            settings = ini_template.settings(path, path.read_text(errors="replace"))
+            found.append(Source(OVERRIDE, "", "", str(path), settings))
+    return found
 
 
 def for_kerbside(site: Site, host: str) -> list[Source]:

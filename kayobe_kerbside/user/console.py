@@ -16,6 +16,7 @@ from kayobe_kerbside.user.sessions import Sessions
 from kayobe_kerbside.wire import handout, tls, vv
 from kayobe_kerbside.wire.scrub import one_line
 from kayobe_kerbside.wire.sockets import Fault
+from kayobe_kerbside.wire.web import Web
 
 SECONDS = 10
 
@@ -35,8 +36,8 @@ def fetch(cloud: Any, wanted: str) -> Fetched:
     ca = _authorities(verify) if verify else ""
     try:
         context = tls.trusting(ca, system=True, check_name=True) if verify else tls.unverified()
-        file = handout.Web(context, SECONDS, proxy).download(url, server.name, login)
-        return Fetched(server.name, file.text, proxy, server.id, file.session if login else "")
+        text, session = handout.download(Web(context, SECONDS, proxy), url, server.name, login)
+        return Fetched(server.name, text, proxy, server.id, session if login else "")
     except Fault as fault:
         if fault.code != "closed":
             step = "tls" if fault.code == "untrusted" else "vv"

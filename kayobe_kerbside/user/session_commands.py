@@ -5,7 +5,6 @@ from collections.abc import Sequence
 from typing import Any
 
 import iso8601
-from osc_lib import exceptions
 from osc_lib.command import command
 
 from kayobe_kerbside.user.sessions import Failure, Json, Sessions
@@ -48,13 +47,8 @@ class ListSessions(command.Lister):
 
     def take_action(self, parsed_args: argparse.Namespace) -> tuple[Sequence[str], list[Any]]:
         query = _given(parsed_args, "all_projects", "server", "user", "ended", "since", "marker")
-        try:
-            found = Sessions(self.app.client_manager.sdk_connection).each(
-                parsed_args.limit, **query
-            )
-            return tuple(COLUMNS), list(map(_row, found))
-        except Failure as why:
-            raise exceptions.CommandError(str(why)) from None
+        found = Sessions(self.app.client_manager.sdk_connection).each(parsed_args.limit, **query)
+        return tuple(COLUMNS), list(map(_row, found))
 
 
 class CloseSessions(command.Command):
@@ -71,15 +65,12 @@ class CloseSessions(command.Command):
 
     def take_action(self, parsed_args: argparse.Namespace) -> None:
         which = _given(parsed_args, "all_projects", "server", "user", "ids")
-        try:
-            done = Sessions(self.app.client_manager.sdk_connection).close(**which)
-        except Failure as why:
-            raise exceptions.CommandError(str(why)) from None
+        done = Sessions(self.app.client_manager.sdk_connection).close(**which)
         if not (done["sessions"] or done["revoked"]):
             hint = "" if parsed_args.all_projects else " in this project. See --all-projects"
-            raise exceptions.CommandError(f"No open session or unused console file matches{hint}.")
+            raise Failure(f"No open session or unused console file matches{hint}.")
         if lingering := [each["id"] for each in done["sessions"] if not each["ended_at"]]:
-            raise exceptions.CommandError(
+            raise Failure(
                 f"The node of {', '.join(lingering)} hasn't yet said that it has ended it. It can't"
                 " be opened again. See openstack console session list."
             )

@@ -6,6 +6,7 @@ from urllib.parse import quote
 
 from keystoneauth1 import exceptions
 from keystoneauth1.adapter import Adapter
+from osc_lib.exceptions import CommandError
 
 from kayobe_kerbside.wire.scrub import one_line
 from kayobe_kerbside.wire.sessions import PATH, SERVICE_TYPE
@@ -16,7 +17,7 @@ PAGE = 1000
 Json = dict[str, Any]
 
 
-class Failure(Exception):
+class Failure(CommandError):
     """In whole sentences for a user."""
 
 

@@ -2,19 +2,15 @@
 
 from __future__ import annotations
 
-import http.client
 import re
-import ssl
-from collections.abc import Mapping
-from typing import NamedTuple, cast
-from urllib import request
-from urllib.error import URLError
+from typing import cast
 from urllib.parse import parse_qs, urlsplit
 
 from . import vv
 from .scrub import one_line
 from .sessions import ID_HEADER, TOKEN_HEADER
 from .sockets import Code, Fault
+from .web import Web
 
 MICROVERSION = "2.99"
 REQUEST = {"remote_console": {"protocol": "spice", "type": "spice-direct"}}
@@ -79,51 +75,17 @@ def nova_is_silent(how: str) -> NoConsole:
     return NoConsole(f"Nova gave no console ({how}). Try again, or tell your cloud's operator.")
 
 
-class Reply(NamedTuple):
-    status: int
-    text: str
-    session: str  # The one that a console file is for, where Kerbside says.
+def download(web: Web, url: str, name: str, login: str = "") -> tuple[str, str]:
+    """The file behind a console's URL, with the name on its window, and its session if known.
 
-
-class Web(NamedTuple):
-    """Makes requests with urllib, which logs no URL at any level. They raise ``Fault``."""
-
-    context: ssl.SSLContext
-    seconds: float
-    proxy: str = ""
-
-    def ask(
-        self, url: str, headers: Mapping[str, str] | None = None, body: bytes | None = None
-    ) -> Reply:
-        opener = request.OpenerDirector()  # With no handler for redirects, files or FTP.
-        for handler in (
-            request.ProxyHandler({"http": self.proxy, "https": self.proxy} if self.proxy else {}),
-            request.HTTPHandler(),
-            request.HTTPSHandler(context=self.context),
-            request.UnknownHandler(),
-        ):
-            opener.add_handler(handler)
-        try:
-            asked = request.Request(url, body, dict(headers or {}))
-            with opener.open(asked, timeout=self.seconds) as reply:
-                text = reply.read(vv.MAX_SIZE + 1).decode(errors="replace")
-                return Reply(reply.status, text, reply.headers.get(ID_HEADER, ""))
-        except (OSError, ValueError, http.client.HTTPException) as error:
-            reason = error.reason if isinstance(error, URLError) else error
-            is_untrusted = isinstance(reason, ssl.SSLCertVerificationError)
-            raise Fault("untrusted" if is_untrusted else "closed", one_line(str(reason))) from None
-
-    def download(self, url: str, name: str, login: str = "") -> Reply:
-        """The file behind a console's URL, with the instance's name on its window.
-
-        ``login`` is the user's Keystone token, by which Kerbside knows who is asking.
-        """
-        status, text, session = self.ask(url, {TOKEN_HEADER: login} if login else {})
-        if status != http.client.OK:
-            tokens = parse_qs(urlsplit(url).query).get("token", [])
-            raise Fault(cast("Code", f"http-{status}"), one_line(text, tokens))
-        vv.parse(text)
-        return Reply(status, vv.changed(text, {"title": title(name)}), session)
+    ``login`` is the user's Keystone token, by which Kerbside knows who is asking.
+    """
+    status, text, headers = web.ask(url, {TOKEN_HEADER: login} if login else {})
+    if status != 200:
+        tokens = parse_qs(urlsplit(url).query).get("token", [])
+        raise Fault(cast("Code", f"http-{status}"), one_line(text, tokens))
+    vv.parse(text)
+    return vv.changed(text, {"title": title(name)}), headers.get(ID_HEADER, "")
 
 
 def title(name: str) -> str:

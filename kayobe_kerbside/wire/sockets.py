@@ -2,16 +2,17 @@
 
 from __future__ import annotations
 
-import queue
 import socket
 import threading
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from concurrent import futures
 from contextlib import contextmanager
-from typing import Literal
+from typing import Literal, TypeVar
 
 # Long enough for two lost SYNs, and short enough to leave time for a name's other addresses.
 CONNECT_SECONDS = 5.0
+_T = TypeVar("_T")
 
 # An HTTP status that isn't 200 is a code too, as "http-404".
 Code = Literal[
@@ -47,27 +48,37 @@ class Deadline:
     def passed(self) -> bool:
         return time.monotonic() >= self._end
 
+    def until(self, done: Callable[[], object], every: float = 0.5) -> bool:
+        """Whether it came true in time."""
+        while not done():
+            if self.passed():
+                return False
+            time.sleep(every)
+        return True
+
+    def call(self, job: Callable[[], _T]) -> _T:
+        """For a job with no time limit of its own. Raises ``futures.TimeoutError``."""
+        outcome: futures.Future[_T] = futures.Future()
+
+        def run() -> None:
+            try:
+                outcome.set_result(job())
+            except Exception as error:
+                outcome.set_exception(error)
+
+        threading.Thread(target=run, daemon=True).start()  # An executor's would hold up the exit.
+        return outcome.result(self.left())
+
 
 def resolve(host: str, deadline: Deadline) -> list[str]:
     """The host's addresses, in the order in which a client would try them."""
-    answers: queue.SimpleQueue[list[str] | Exception] = queue.SimpleQueue()
-
-    def ask() -> None:
-        try:
-            found = socket.getaddrinfo(host, None, type=socket.SOCK_STREAM)
-            answers.put(list(dict.fromkeys(str(entry[4][0]) for entry in found)))
-        except (OSError, ValueError) as error:
-            answers.put(error)
-
-    # getaddrinfo has no time limit, and an executor's thread would hold up the program's exit.
-    threading.Thread(target=ask, daemon=True).start()
     try:
-        answer = answers.get(timeout=deadline.left())
-    except queue.Empty:
+        found = deadline.call(lambda: socket.getaddrinfo(host, None, type=socket.SOCK_STREAM))
+    except futures.TimeoutError:
         raise Fault("unresolved", f"{host}: the resolver didn't answer in time") from None
-    if isinstance(answer, Exception):
-        raise Fault("unresolved", f"{host}: {answer}")
-    return answer
+    except (OSError, ValueError) as error:
+        raise Fault("unresolved", f"{host}: {error}") from None
+    return list(dict.fromkeys(str(entry[4][0]) for entry in found))
 
 
 def dial(addresses: Sequence[str], port: int, deadline: Deadline) -> socket.socket:

@@ -11,6 +11,7 @@ from typing import Any
 
 import sqlalchemy as sql
 
+from ..rows import Rows
 from .messages import Address
 
 # A node vouches for its sessions this often. Those of a dead node lapse, even by a clock that is
@@ -34,10 +35,7 @@ TABLE = sql.Table(
 _ROW = TABLE.c
 
 
-class Sessions:
-    def __init__(self, engine: sql.Engine) -> None:
-        self._engine = engine
-
+class Sessions(Rows):
     def prepare(self) -> None:
         """Also after the start, since a database that came back from a backup may lack it."""
         TABLE.create(self._engine, checkfirst=True)
@@ -46,19 +44,19 @@ class Sessions:
         """A session that has moved or come back replaces what it was."""
         row = {"connection_ref": ref, "connection_id": connection_id, "instance": instance}
         row |= at._asdict() | {"seen": int(time.time())}
-        if not self._change(TABLE.update().where(_ROW.session_id == session).values(row)):
-            self._change(TABLE.insert().values(session_id=session, **row))
+        if not self.change(TABLE.update().where(_ROW.session_id == session).values(row)):
+            self.change(TABLE.insert().values(session_id=session, **row))
 
     def close(self, session: str, ref: str) -> None:
-        self._change(TABLE.delete().where(_ROW.session_id == session, _ROW.connection_ref == ref))
+        self.change(TABLE.delete().where(_ROW.session_id == session, _ROW.connection_ref == ref))
 
     def beat(self, sessions: Collection[str]) -> None:
         if sessions:
             ours = _ROW.session_id.in_(sessions)
-            self._change(TABLE.update().where(ours).values(seen=int(time.time())))
+            self.change(TABLE.update().where(ours).values(seen=int(time.time())))
 
     def forget_lapsed(self) -> None:
-        self._change(TABLE.delete().where(_ROW.seen < time.time() - FORGET_SECONDS))
+        self.change(TABLE.delete().where(_ROW.seen < time.time() - FORGET_SECONDS))
 
     def address_of(self, session: str, connection_id: int) -> Address | None:
         row = self._first(_ROW.session_id == session, _ROW.connection_id == connection_id)
@@ -79,9 +77,4 @@ class Sessions:
 
     def _first(self, *conditions: sql.ColumnElement[bool]) -> sql.Row[Any] | None:
         live = _ROW.seen > time.time() - LAPSE_SECONDS
-        with self._engine.connect() as connection:
-            return connection.execute(TABLE.select().where(live, *conditions).limit(1)).first()
-
-    def _change(self, statement: sql.Executable) -> int:
-        with self._engine.begin() as connection:
-            return connection.execute(statement).rowcount
+        return next(iter(self.read(TABLE.select().where(live, *conditions).limit(1))), None)

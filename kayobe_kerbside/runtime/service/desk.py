@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 from keystoneauth1.access import AccessInfo
 from werkzeug.exceptions import Conflict, Forbidden
 
+from ...wire.sockets import Deadline
 from ..guard.recorder import CLOSED, GUEST_ENDED, REPLACED
 from ..history import IS_OPEN, ROW, History, Row, Whose
 from .rules import May
@@ -58,9 +58,7 @@ class Desk:
         for row in rows:
             self.terminate(row)
         were_open = ROW.id.in_([row.id for row in rows if row.started and not row.ended])
-        deadline = time.monotonic() + ENDING_SECONDS
-        while self.history.find(were_open, IS_OPEN, limit=1) and time.monotonic() < deadline:
-            time.sleep(0.2)
+        Deadline(ENDING_SECONDS).until(lambda: not self.history.find(were_open, IS_OPEN), 0.2)
         return self.history.find(were_open)
 
     def obstacle(self, row: Row) -> str | None:

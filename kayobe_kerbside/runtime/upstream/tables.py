@@ -18,6 +18,7 @@ from sqlalchemy.exc import IntegrityError
 
 from ..guard.messages import Address
 from ..guard.routing import PRETEND, Channel
+from ..rows import Rows
 
 NOVA = "openstack"
 # The name of a console that is a check's, and no user's.
@@ -25,7 +26,7 @@ CANARY = "kayobe-kerbside canary"
 # Nova says nothing when an instance moves or goes, so an address isn't kept for long.
 UNUSED_FOR = timedelta(days=1)
 
-_READ_AT_ONCE, _DELETED_AT_ONCE = 50_000, 500
+_ROWS = Rows(ENGINE)
 
 
 def retry_inserts() -> None:
@@ -56,13 +57,13 @@ class Consoles:
         moved = {"hypervisor": host, "insecure_port": port, "secure_port": tls_port}
         until = sql.func.greatest(ConsoleToken.expires, int(time.time()) + seconds)
         token = sql.update(ConsoleToken).where(ConsoleToken.session_id == channel.session)
-        _change(sql.update(Console).where(*_row_of(channel)).values(moved))
-        _change(token.values(expires=until))
+        _ROWS.change(sql.update(Console).where(*_row_of(channel)).values(moved))
+        _ROWS.change(token.values(expires=until))
 
     def forget(self, channel: Channel) -> None:
         host, port, _ = channel.address
         unmoved = Console.hypervisor == host, sql.func.coalesce(Console.insecure_port, 0) == port
-        _change(sql.delete(Console).where(*_row_of(channel), *unmoved))
+        _ROWS.change(sql.delete(Console).where(*_row_of(channel), *unmoved))
 
 
 @contextmanager
@@ -81,55 +82,36 @@ def consoles_to_review() -> list[dict[str, str]]:
     """Each minute the daemon reads every console, with two queries for each, to find those that a
     source no longer lists. Nova lists none, so its consoles matter only once their source goes."""
     listing = sql.select(Source.name).where((Source.type != NOVA) | Source.deleted)
-    rows = _read(sql.select(Console.source, Console.uuid).where(Console.source.in_(listing)))
+    rows = _ROWS.read(sql.select(Console.source, Console.uuid).where(Console.source.in_(listing)))
     return [row._asdict() for row in rows]
 
 
 def terminations(_node: str) -> list[str]:
     """A proxy passes over a session that it doesn't hold, so its channels needn't be read first."""
-    return [row.session_id for row in _read(sql.select(SessionTermination.session_id))]
+    return [row.session_id for row in _ROWS.read(sql.select(SessionTermination.session_id))]
 
 
 def prune(history_days: int) -> None:
-    [(now,)] = _read(sql.select(sql.func.now()))
+    [(now,)] = _ROWS.read(sql.select(sql.func.now()))
     lately = now - UNUSED_FOR
 
     def has(table: Any, *conditions: Any) -> Any:
         same = table.source == Console.source, table.uuid == Console.uuid
         return sql.exists().where(*same, *conditions)
 
-    _delete(
-        Console,
+    _ROWS.delete(
+        Console.__table__,
         Console.source.in_(sql.select(Source.name).where(Source.type == NOVA)),
         Console.discovered < lately,
         ~has(ConsoleToken),
         ~has(AuditEvent, AuditEvent.timestamp > lately),
     )
     if history_days:
-        _delete(AuditEvent, AuditEvent.timestamp < now - timedelta(days=history_days))
-
-
-def _delete(table: Any, *conditions: Any) -> None:
-    """By key and in small steps. One DELETE would lock all that it scanned, and strain Galera."""
-    key = list(table.__table__.primary_key)
-    while doomed := _read(sql.select(*key).where(*conditions).limit(_READ_AT_ONCE)):
-        for start in range(0, len(doomed), _DELETED_AT_ONCE):
-            some = doomed[start : start + _DELETED_AT_ONCE]
-            _change(sql.delete(table).where(sql.tuple_(*key).in_(some)))
+        _ROWS.delete(AuditEvent.__table__, AuditEvent.timestamp < now - timedelta(history_days))
 
 
 def _row_of(channel: Channel) -> tuple[Any, Any]:
     return Console.source == channel.source, Console.uuid == channel.instance
-
-
-def _read(query: Any) -> list[Any]:
-    with ENGINE.connect() as connection:
-        return list(connection.execute(query))
-
-
-def _change(statement: Any) -> None:
-    with ENGINE.begin() as connection:
-        connection.execute(statement)
 
 
 def _retrying(insert: Callable[..., Any]) -> Callable[..., Any]:

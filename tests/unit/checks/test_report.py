@@ -265,11 +265,25 @@ def test_any_fault_of_a_walk_is_one_failure_and_nothing_after_it_passes(step):
         assert {check.status for check in later} <= {"skip"}
 
 
+@pytest.mark.parametrize(
+    ("fault", "id"),
+    [
+        ("untrusted", "certificate.chain"),
+        ("expired", "certificate.days"),
+        ("wrong-subject", "certificate.subject"),
+        ("wrong-name", "certificate.subject"),
+        ("refused", "door.secure"),
+    ],
+)
+def test_each_fault_of_the_certificate_fails_its_own_check(fault, id):
+    assert having("fail", walk("certificate", fault, "what was seen")) == [(id, "client")]
+
+
 def test_no_pattern_for_a_walks_fault_is_hidden_by_an_earlier_one():
-    for pattern, (id, meaning, _) in faults.FAULTS.items():
+    for pattern, (meaning, _) in faults.FAULTS.items():
         report = walk(*pattern.replace("*", "other").split(" ", 2))
         [failure] = [check for check in report.checks if check.status == "fail"]
-        assert (failure.id, failure.summary[: len(meaning)]) == (id, meaning)
+        assert failure.summary.startswith(meaning)
 
 
 def test_every_prerequisite_comes_before_the_check_that_needs_it():

@@ -187,7 +187,7 @@ def test_a_cell_that_is_down_is_named_whatever_the_filter(run, words, listed, wa
 @pytest.mark.parametrize(
     ("words", "answer", "status", "message"),
     [
-        (("--project", "nope"), None, 2, "Keystone has no project nope"),
+        (("--project", "nope"), None, 2, "--project: the cloud has no project 'nope'"),
         (("--host", "compute7"), None, 2, "Nova has no hypervisor compute7"),
         (("--os-cloud", "nope"), None, 2, "nope was not found"),
         ((), 403, 2, "an administrator's entry"),

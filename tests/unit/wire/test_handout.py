@@ -8,6 +8,7 @@ from hypothesis import strategies as st
 
 from kayobe_kerbside.wire import handout, tls, vv
 from kayobe_kerbside.wire.sockets import Fault
+from kayobe_kerbside.wire.web import Web
 from tests.unit import loopback
 
 FILE = "[virt-viewer]\ntype=spice\nhost=door\nport=5899\npassword=secret\ntitle=a UUID\n"
@@ -18,8 +19,8 @@ def reply(status, body="", more=""):
 
 
 def download(port, name="desk", seconds=5):
-    web = handout.Web(tls.unverified(), seconds)
-    return web.download(f"http://127.0.0.1:{port}/?token=t0ken", name).text
+    web = Web(tls.unverified(), seconds)
+    return handout.download(web, f"http://127.0.0.1:{port}/?token=t0ken", name)[0]
 
 
 @given(st.text())
@@ -75,7 +76,7 @@ def test_what_is_no_console_file_is_a_fault_without_the_token(servers, handler):
 def test_a_url_that_is_no_web_address_opens_nothing(tmp_path):
     (tmp_path / "file").write_text(FILE)
     with pytest.raises(Fault, match="unknown url type"):
-        handout.Web(tls.unverified(), 1).download((tmp_path / "file").as_uri(), "desk")
+        handout.download(Web(tls.unverified(), 1), (tmp_path / "file").as_uri(), "desk")
 
 
 @pytest.mark.parametrize(
