@@ -105,6 +105,7 @@ def _configure(host: str) -> None:
     for name in ("kayobe", "kolla-ansible"):
         venv = LAB / "kayobe/venvs" / name
         hosts.on(host, "python3", "-m", "venv", "--without-pip", "--system-site-packages", venv)
+    hosts.on(host, "usermod", "--append", "--groups=docker", "stack")
     hosts.on(host, "install", "--directory", "--owner=kolla", "--group=kolla", "/etc/kolla")
     if LAB.is_relative_to("/root"):  # Ansible's users must be able to reach them.
         hosts.on(host, "chmod", "o+x", "/root")
