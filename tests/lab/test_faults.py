@@ -312,7 +312,7 @@ def test_what_only_a_user_can_meet(lab):
         return lab.cli("check", *arguments, input=input, ok=False).stdout
 
     stale, guest = lab.console_url(), lab.boot(lab.admin)
-    vv = lab.download(lab.console_url())
+    vv = user.download(lab.console_url())
     lab.admin.compute.stop_server(guest)
     wait_until(lambda: guest.fetch(lab.admin.compute).status == "SHUTOFF", "the stop")
     assert "Start the instance" in first("--server", guest.id)

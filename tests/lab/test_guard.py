@@ -8,7 +8,7 @@ from harness.shell import wait_until
 from kayobe_kerbside.api import canary
 from kayobe_kerbside.wire import spice
 from kayobe_kerbside.wire.sockets import Fault
-from tests.support.lab import WEB
+from tests.support.lab import LOGS, WEB
 
 
 def refusals(lab, reason):
@@ -34,10 +34,10 @@ def web(lab):
 def test_no_way_to_a_deleted_instance_opens_the_one_that_took_its_port(lab, web, in_use):
     with lab.scope() as earlier:
         gone = earlier.boot(lab.admin, host="compute1")
-        files = [lab.download(lab.console_url(gone))]
+        files = [user.download(lab.console_url(gone))]
     files.append(web(f"/console/proxy/kolla/{gone.id}/console.vv").text)
     heir = lab.boot(lab.admin, host="compute1")
-    own = lab.download(lab.console_url(heir))
+    own = user.download(lab.console_url(heir))
     assert address(heir) == address(gone)
     assert gone.id in web("/console").text
     at_work = lab.enter_context(desktop.from_file(own)) if in_use else None
@@ -49,11 +49,10 @@ def test_no_way_to_a_deleted_instance_opens_the_one_that_took_its_port(lab, web,
             desktop.from_file(file)
     wait_until(lambda: gone.id not in web("/console").text, "the web UI to drop it", 5)
     assert refusals(lab, reason) == before + 1
-    logs = "cat /var/lib/docker/volumes/kolla_logs/_data/kerbside/kerbside-proxy.log"
     assert any(
         f'"reason": "{reason}"' in line and "session-refusal" in line and gone.id in line
         for node in hosts.CONTROLLERS
-        for line in lab.on(node, logs).splitlines()
+        for line in lab.on(node, f"cat {LOGS}").splitlines()
     )
     assert (at_work or lab.enter_context(desktop.from_file(own))).echo()
 

@@ -1,12 +1,16 @@
 """Changing the cloud's shape, and backing out. Each test leaves the lab as it found it."""
 
+from uuid import uuid4
+
 import pytest
 import yaml
-from harness import bare, cloud, hosts, network, user
+from harness import bare, cloud, desktop, guests, hosts, network, user
 from harness.paths import ENVIRONMENT, KOLLA_CONFIG
+from harness.shell import wait_until
 
+from kayobe_kerbside.wire.sockets import Fault
 from tests.support import pki
-from tests.support.lab import statuses
+from tests.support.lab import LOGS, statuses
 
 pytestmark = pytest.mark.slow
 AS_GENERATED = ("--skip-tags", "kayobe-generate-config")
@@ -54,6 +58,19 @@ def test_a_former_node_gets_the_new_sources_while_it_shares_the_database(lab):
         read = "cat /var/lib/kerbside/config/sources.yaml"
         assert all("verify: false" in lab.on(host, read) for host in hosts.CONTROLLERS)
     lab.assert_healthy(after="deploy")
+
+
+def hides_another_instance(lab, port, tls_port):
+    """Through the one node, to a guest on compute0 that demands TLS."""
+    stale = guests.Guest(str(uuid4()), network.internal("compute0"), port)
+    wait_until(lambda: not cloud.sql("SELECT 1 FROM kerbside.mixin_sessions"), "no viewer")
+    with guests.known([stale]):
+        row = f"uuid = '{stale.uuid}'"
+        cloud.sql(f"UPDATE kerbside.consoles SET secure_port = {tls_port} WHERE {row}")
+        with pytest.raises(Fault):
+            desktop.Desktop(desktop.secure(network.public("vip"), 5898), *guests.passwords([stale]))
+    refusal = f"grep -h {stale.uuid} {LOGS} | grep session-refusal"
+    assert "wrong-instance" in lab.on("controller1", refusal)
 
 
 def test_a_cloud_with_novnc_tls_everywhere_and_kerbside_on_one_host(lab):
@@ -108,6 +125,8 @@ def test_a_cloud_with_novnc_tls_everywhere_and_kerbside_on_one_host(lab):
             assert "kerbside" not in lab.on("controller0", "docker ps --all; ls /etc/kolla")
             assert "spice" not in lab.on("compute1", "cat /etc/kolla/nova-compute/nova.conf")
             assert "5900" not in lab.on("compute1", "firewall-cmd --list-all-zones")
+            assert "compute1: they have no SPICE" in run.output
+            assert "can't migrate to compute1" in lab.cli("instances", ok=None).output
 
             assert user.picture(lab.console_url())
             found = lab.admin.compute.get(
@@ -120,6 +139,12 @@ def test_a_cloud_with_novnc_tls_everywhere_and_kerbside_on_one_host(lab):
                 )
             assert f":{found['tls_port']}" in peers
             assert f":{found['port']}" not in peers
+            hides_another_instance(lab, found["port"], found["tls_port"])
+
+            before = lab.started("controller1")
+            adopted.override(api_token_duration=68)
+            lab.playbook("deploy")
+            assert lab.started("controller1") != before
 
             novnc = user.console_url(lab.admin, lab.guest.id, "vnc", "novnc")
             token = novnc.rpartition("%3D")[2]
@@ -158,6 +183,7 @@ def test_an_external_kerbside_runs_on_exactly_the_files_that_were_written_for_it
     ):
         report = lab.assert_healthy()
         assert set(statuses(report, "firewall.closed").values()) == {"pass"}
+        assert statuses(report, "kerbside.guard") == {None: "warn"}
         assert user.picture(lab.console_url())
     assert lab.reach("controller1", network.internal("compute0"), 5900) == "refused"
 

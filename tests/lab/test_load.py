@@ -46,7 +46,7 @@ def test_a_full_node_refuses_a_new_session_at_once_and_keeps_those_that_it_has(l
 def test_connections_that_never_log_in_keep_nobody_out(lab):
     _, most = resource.getrlimit(resource.RLIMIT_NOFILE)
     resource.setrlimit(resource.RLIMIT_NOFILE, (most, most))
-    password = vv.parse(lab.download(lab.console_url())).password
+    password = vv.parse(user.download(lab.console_url())).password
     [late] = guests.passwords(lab.enter_context(guests.paused(1)))
     with user.inside("controller0"):
         at_work = lab.enter_context(desktop.Desktop(PAST_HAPROXY, password))
@@ -56,6 +56,24 @@ def test_connections_that_never_log_in_keep_nobody_out(lab):
     assert at_work.echo()
     assert lab.metric("kerbside_node_dropped_total", NODE) > 2000
     assert lab.is_healthy(NODE)
+
+
+def test_haproxy_logs_only_the_start_of_a_flood(lab):
+    def logged():
+        journal = lab.on("controller0", "journalctl --unit=flood-log --output=cat")
+        return journal.count("kerbside_spice_tls_back")
+
+    listener = "systemd-run --collect --unit=flood-log python3 /opt/standin/haproxy_log.py"
+    lab.on("controller0", listener)
+    lab.callback(lab.on, "controller0", "systemctl stop flood-log")
+    wait_until(lambda: ":5140" in lab.on("controller0", "ss -Hlnu"), "the log's listener")
+    before = logged()
+    with user.inside("compute1"):
+        for _ in range(1000):
+            socket.create_connection((network.internal("vip"), 5898), 10).close()
+    time.sleep(5)
+    assert 0 < logged() - before <= 200
+    assert lab.fault() == ""
 
 
 def test_old_consoles_and_their_events_are_pruned_and_newer_events_are_kept(lab):
@@ -85,7 +103,7 @@ def test_with_a_full_log_disk_consoles_work_and_validation_warns(lab):
     lab.on(NODE, f"install -d -o 42495 {folder}/kerbside; cat /dev/zero >{folder}/full || true")
     restart()
     with user.inside("controller0"):
-        password = vv.parse(lab.download(lab.console_url())).password
+        password = vv.parse(user.download(lab.console_url())).password
         with desktop.Desktop(PAST_HAPROXY, password) as opened:
             assert opened.echo()
     warnings = [check for check in lab.assert_healthy()["checks"] if check["status"] == "warn"]

@@ -265,14 +265,11 @@ class Lab(ExitStack):
             last = probe.probe(url, ca=Path(authority).read_text() if authority else "")[-1]
         return last["fault"] and f"{last['step']} {last['fault']}"
 
-    def download(self, url):
-        return user.download(url)
-
     def viewer(self, url):
-        return viewer.viewing(self.download(url))
+        return viewer.viewing(user.download(url))
 
     def desktop(self, server=None):
-        return self.enter_context(desktop.from_file(self.download(self.console_url(server))))
+        return self.enter_context(desktop.from_file(user.download(self.console_url(server))))
 
     def metric(self, name, *nodes):
         """The sum over the nodes."""
