@@ -5,7 +5,7 @@ import shutil
 import time
 
 import pytest
-from harness import hosts, network
+from harness import hosts, network, user
 from harness.paths import ROOT, SITE
 from harness.shell import wait_until
 
