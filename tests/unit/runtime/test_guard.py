@@ -8,7 +8,7 @@ import tracemalloc
 from contextlib import ExitStack, contextmanager, suppress
 
 import pytest
-from hypothesis import HealthCheck, given, settings
+from hypothesis import HealthCheck, example, given, settings
 from hypothesis import strategies as st
 
 from kayobe_kerbside.runtime.guard import handover, messages, relay, sessions
@@ -218,14 +218,21 @@ def mangled(data):
     )
 
 
+def padded(link, more):
+    """A link reply whose size takes in what follows it."""
+    return link[:12] + spice.WORD.pack(len(link) - messages.LINK_HEADER_SIZE + more) + link[16:]
+
+
 @shares_a_guard
+@example(FIRST * 2, padded(loopback.link_reply(), 4 + len(FIRST)))
 @given(NOISE, st.just(loopback.link_reply()) | mangled(loopback.link_reply()))
 def test_whatever_another_instance_says_none_of_it_is_shown(guard, noise, link):
     with Qemu(noise, hangs_up=True, link=link) as qemu:
         with viewer(guard, channel(qemu.address)) as sock:
-            # A mangled reply may be longer, or agree on no mechanism.
-            assert FIRST not in (shown := everything(sock))
-            assert not shown or link != loopback.link_reply()
+            # Kerbside's proxy gets the whole link reply, however long it says that it is.
+            size = int.from_bytes((link + bytes(4) + noise)[12:16], "little")
+            longer_by = messages.LINK_HEADER_SIZE + size - len(loopback.link_reply())
+            assert len(everything(sock)) <= (max(longer_by, 0) if size <= messages.MAX_SIZE else 0)
         assert KEYS not in qemu.heard
     assert (guard.held(), guard.sessions.is_viewed(MINE)) == ([], False)
 
