@@ -47,15 +47,23 @@ def supply(host: str) -> None:
         on(host, "docker", "import", "/opt/images/python.tar", BASE_IMAGE)
 
 
-def up() -> None:
+def prepare() -> None:
     network.hold_vips()
     with step("Load the stand-ins' images"):
         each(_load_images, hosts.OVERCLOUD)
-    with step("Start MariaDB, RabbitMQ and HAProxy"):
-        standin("controller0", "up", "mariadb", "rabbitmq", "haproxy")
-    _fill_databases()
-    with step("Start Keystone, Placement, Glance, Neutron and Nova"):
-        standin("controller0", "up", "control-plane")
+
+
+def up() -> None:
+    """HAProxy is last, so a first precheck finds no Keystone, as on a new cloud."""
+    try:
+        with step("Start MariaDB and RabbitMQ"):
+            standin("controller0", "up", "mariadb", "rabbitmq")
+        _fill_databases()
+        with step("Start Keystone, Placement, Glance, Neutron, Nova and HAProxy"):
+            standin("controller0", "up", "control-plane")
+            standin("controller0", "up", "haproxy")
+    finally:  # The stand-in for Kolla's playbook waits for this.
+        on("controller0", "touch", "/var/lib/lab-has-settled")
 
 
 def _load_images(host: str) -> None:

@@ -18,8 +18,7 @@ REPORT = KOLLA_CONFIG / "kerbside-report.json"
 def demonstrate(by_kolla: bool = False, desktop: bool = False) -> None:
     shutil.rmtree(OUTPUT, ignore_errors=True)
     OUTPUT.mkdir(parents=True)
-    lab.up(by_kolla)
-    with step("kayobe overcloud service deploy"):
+    with lab.starting(by_kolla), step("kayobe overcloud service deploy"):
         verdict = _deploy()
     with (
         step("Click Open desktop in Horizon, and open the file with remote-viewer"),

@@ -9,6 +9,7 @@ from pathlib import Path
 
 from harness import horizon
 from harness.paths import BUILD, CACHE, ROOT
+from harness.releases import NEWEST
 from harness.shell import each, once, run, step
 
 ROOTFS = CACHE / "rootfs"
@@ -80,6 +81,7 @@ def everything() -> None:
         lambda: once(WHEELS, pins, "Download Kerbside's wheels", lambda: _wheels(pins)),
         lambda: apt("chromium"),
         horizon.install,
+        NEWEST.kolla_venv,
     ]
     each(lambda job: job(), jobs)
 

@@ -2,12 +2,14 @@
 
 import os
 import sys
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 
 from harness import cloud, hosts, install, network, site
 from harness.kolla import cloud as kolla
 from harness.kolla import images
 from harness.paths import SITE
-from harness.releases import NEWEST
 from harness.shell import Failed, each, step
 
 NEEDS_ROOT = "The lab makes namespaces and containers, so it needs root"
@@ -23,11 +25,40 @@ def is_up() -> bool:
 
 
 def up(by_kolla: bool = False) -> None:
-    """There is one lab to a machine, so one of the other kind is taken down."""
+    with starting(by_kolla):
+        pass
+
+
+@contextmanager
+def starting(by_kolla: bool) -> Iterator[None]:
+    """A deploy may begin within this, while the quick lab's OpenStack is still starting.
+
+    There is one lab to a machine, so one of the other kind is taken down.
+    """
     if is_up() and kolla.is_chosen() == by_kolla:
+        yield
         return
+    _boot(by_kolla)
+    if by_kolla:
+        kolla.up()
+    else:
+        cloud.prepare()
+    with ThreadPoolExecutor() as pool:
+        started = pool.submit(_finish, by_kolla)
+        try:
+            yield
+        finally:
+            started.result()
+
+
+def _finish(by_kolla: bool) -> None:
+    if not by_kolla:
+        cloud.up()
+    hosts.on("controller0", "touch", "/var/lib/lab-is-up")
+
+
+def _boot(by_kolla: bool) -> None:
     install.everything()
-    NEWEST.kolla_venv()
     if by_kolla:
         kolla.proxysql()  # A wrong path is refused before the long build.
         images.build()
@@ -38,8 +69,6 @@ def up(by_kolla: bool = False) -> None:
         each(kolla.prepare, hosts.OVERCLOUD if by_kolla else ())
         each(hosts.boot, hosts.ALL)
         each(cloud.supply, hosts.ALL)
-    (kolla if by_kolla else cloud).up()
-    hosts.on("controller0", "touch", "/var/lib/lab-is-up")
 
 
 def down() -> None:

@@ -36,6 +36,11 @@
       loop_control:
         loop_var: lab_api
 
+    - name: Wait for the lab's OpenStack, which starts beside the first deploy
+      ansible.builtin.wait_for:
+        path: /var/lib/lab-has-settled
+        timeout: 900
+
     - name: Restart HAProxy and ProxySQL
       ansible.builtin.command: python3 /opt/standin/containers.py up haproxy proxysql
       become: true
