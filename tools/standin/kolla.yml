@@ -21,6 +21,11 @@
   gather_facts: false
   tags: [loadbalancer, haproxy]
   tasks:
+    - name: Wait for the lab's OpenStack, which starts beside the first deploy
+      ansible.builtin.wait_for:
+        path: /var/lib/lab-has-settled
+        timeout: 900
+
     - name: Write HAProxy's and ProxySQL's config
       ansible.builtin.import_role:
         name: loadbalancer
@@ -35,11 +40,6 @@
       loop: [mariadb, keystone, glance, horizon, neutron, nova, placement]
       loop_control:
         loop_var: lab_api
-
-    - name: Wait for the lab's OpenStack, which starts beside the first deploy
-      ansible.builtin.wait_for:
-        path: /var/lib/lab-has-settled
-        timeout: 900
 
     - name: Restart HAProxy and ProxySQL
       ansible.builtin.command: python3 /opt/standin/containers.py up haproxy proxysql
