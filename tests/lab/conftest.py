@@ -17,7 +17,7 @@ def deployed(request):
         wheel.install(OLDEST, NEWEST)
         OLDEST.kolla_venv()
         wheel.install_last_release()
-    if files & {"test_console_open.py", "test_manual.py", "test_sessions.py"}:
+    if files & {"test_console_open.py", "test_faults.py", "test_manual.py", "test_sessions.py"}:
         wheel.install_on_laptop()
     if "test_desktop.py" in files:
         debian_guest.build()

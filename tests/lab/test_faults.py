@@ -5,15 +5,16 @@ import shutil
 import time
 
 import pytest
-from harness import hosts, network, user
+from harness import cloud, horizon, hosts, network, user
 from harness.paths import ROOT, SITE
 from harness.shell import wait_until
 
 from kayobe_kerbside.checks import console, door
 from kayobe_kerbside.checks.report import Report
 from kayobe_kerbside.onhost import probe
-from tests.support import pki
+from tests.support import clicking, pki
 from tests.support.lab import failures, statuses
+from tests.support.laptop import Laptop
 
 slow = pytest.mark.slow
 RUNNING = "/var/lib/kerbside/config"
@@ -328,15 +329,22 @@ def test_what_only_a_user_can_meet(lab):
 
 @slow
 def test_an_instance_was_started_under_vnc(lab):
+    def each_way_in_says(to_an_operator, to_a_user):
+        assert to_an_operator in lab.cli("check", "--server", guest.id, ok=False).stdout
+        assert to_a_user in laptop.console("open", "--viewer=true", guest.id)[1]
+        assert to_a_user in clicking.told(page, guest)
+
     conf = "/etc/kolla/nova-compute/nova.conf"
+    laptop = Laptop("admin", "admin", cloud.PASSWORD)
+    page = horizon.log_in(lab.enter_context(horizon.browser()), "admin", cloud.PASSWORD)
     with lab.scope() as vnc:
         vnc.callback(restart_nova, lab, "compute1", "nova_compute")
         vnc.edit("compute1", conf, "[spice]\nenabled = true", "[spice]\nenabled = false")
         vnc.edit("compute1", conf, "[vnc]\nenabled = false", "[vnc]\nenabled = true")
         restart_nova(lab, "compute1", "nova_compute")
         guest = lab.boot(lab.admin, host="compute1")
-        assert "SPICE is off" in lab.cli("check", "--server", guest.id, ok=False).stdout
-    assert "reboot --hard" in lab.cli("check", "--server", guest.id, ok=False).stdout
+        each_way_in_says("SPICE is off", "on a host without SPICE")
+    each_way_in_says("reboot --hard", "A hard reboot gives it one")
     lab.admin.compute.reboot_server(guest, "HARD")
     wait_until(lambda: guest.fetch(lab.admin.compute).status == "ACTIVE", "the reboot")
     assert lab.fault(lab.console_url(guest)) == ""

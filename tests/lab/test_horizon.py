@@ -11,6 +11,7 @@ from harness.shell import wait_until
 from kayobe_kerbside.plan.horizon import FILE
 from kayobe_kerbside.wire import vv
 from tests.support import clicking
+from tests.support.clicking import told
 from tests.support.lab import PASSWORD, statuses
 
 slow = pytest.mark.slow
@@ -24,13 +25,6 @@ def page_of(lab, name):
 def buttons(page):
     page.goto(horizon.INSTANCES)
     return page.get_by_role("link", name="Open desktop").count()
-
-
-def told(page, server):
-    """What one who has been here before reads, after following the button's link."""
-    page.goto(f"{horizon.URL}/kerbside/desktop/{server.id}/?file")
-    assert page.url == horizon.INSTANCES
-    return page.inner_text(".messages")
 
 
 def restart(lab, *nodes):

@@ -53,9 +53,6 @@ def test_backing_out_and_adopting_again_in_batches(lab, install):
     guest = lab.boot(lab.admin, host="compute0")
     assert user.console_url(lab.admin, guest.id, "vnc", "novnc")
 
-    admin = Laptop("admin", "admin", cloud.PASSWORD)
-    assert "host without SPICE" in admin.console("open", "--viewer=true", guest.id)[1]
-
     lab.cli("attach")
     assert lab.playbook("secrets certificates").changed == 0
     assert "this cloud runs VNC" in lab.playbook("precheck", ok=False).output
@@ -70,7 +67,6 @@ def test_backing_out_and_adopting_again_in_batches(lab, install):
     assert "Kerbside front door: OK" in second.output
 
     assert states(lab, guest) == ["needs-hard-reboot"]
-    assert "A hard reboot gives it one" in admin.console("open", "--viewer=true", guest.id)[1]
     lab.admin.compute.reboot_server(guest, "HARD")
     wait_until(lambda: guest.fetch(lab.admin.compute).status == "ACTIVE", "the reboot")
     show = "--os-compute-api-version 2.99 console url show --spice-direct -f value -c url"

@@ -8,6 +8,13 @@ NAME = 'Zoë\'s <b>"desk" ../100%s'
 FILE = "Zoë's _b__desk_ .._100_s.vv"
 
 
+def told(page, server):
+    """What one who has been here before reads, after following the button's link."""
+    page.goto(f"{horizon.URL}/kerbside/desktop/{server.id}/?file")
+    assert page.url == horizon.INSTANCES
+    return page.inner_text(".messages")
+
+
 def opens_the_guest(lab):
     member = lab.enter_context(staff.member(NAME))
     page = horizon.log_in(lab.enter_context(horizon.browser()), member.name, staff.PASSWORD)

@@ -37,8 +37,8 @@ all:
     # The service account in Keystone.
     kerbside_keystone_user: kerbside
 
-    # Its role, which may look a console token up and check a group's members, and nothing else.
-    # "admin" adds no policy rule.
+    # Its role, which may look a console token up, check a group's members, and list instances to
+    # name their sessions. It can't open a console. "admin" adds no policy rule.
     kerbside_keystone_role: kerbside
 
     # The Keystone group whose members may log in to the web UI. Any member can open any project's
