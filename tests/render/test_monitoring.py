@@ -106,9 +106,9 @@ def test_prometheus_sees_a_hung_proxy_a_shut_port_and_the_certificates_end(tmp_p
 
 
 class MonitoredSite(render.Site):
-    def _beside_kollas(self, playbook):
-        super()._beside_kollas(playbook)
-        return super()._beside_kollas(HERE / "monitoring.yml")
+    def beside_kollas(self, playbook):
+        super().beside_kollas(playbook)
+        return super().beside_kollas(HERE / "monitoring.yml")
 
 
 @pytest.mark.slow
