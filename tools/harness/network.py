@@ -1,5 +1,6 @@
 """The lab's two networks. They live in namespaces of their own and lead nowhere else."""
 
+import os
 import shutil
 from pathlib import Path
 
@@ -92,9 +93,10 @@ def _plug(host: str, device: str, bridge: str, *addresses: str) -> None:
 
 def down() -> None:
     for namespace in Path("/run/netns").glob(f"{PREFIX}*"):
-        # Only the lab puts processes here: SSH masters, mostly.
-        if pids := run("ip", "netns", "pids", namespace.name, check=False).split():
-            run("kill", "-KILL", *pids, check=False)
+        # Only the lab puts processes here: SSH masters, mostly, and a test that calls this.
+        pids = set(run("ip", "netns", "pids", namespace.name, check=False).split())
+        if others := pids - {str(os.getpid())}:
+            run("kill", "-KILL", *others, check=False)
         run("ip", "netns", "delete", namespace.name)
     for names in _NAMES:
         shutil.rmtree(names, ignore_errors=True)
