@@ -83,7 +83,13 @@ def everything() -> None:
         horizon.install,
         NEWEST.kolla_venv,
     ]
-    each(lambda job: job(), jobs)
+
+    def do(job: Callable[[], object]) -> None:
+        if job is not jobs[0]:  # That takes longest. On Linux this lowers one thread's priority.
+            os.nice(19)
+        job()
+
+    each(do, jobs)
 
 
 @cache
