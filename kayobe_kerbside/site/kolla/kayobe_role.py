@@ -41,10 +41,9 @@ def _files() -> tuple[Path, Layer]:
         yaml.load(path.read_bytes(), KollaYaml)
         for path in (role / "defaults/main.yml", role / "vars/main.yml", top / "kolla-ansible.yml")
     )
-    for task in (task for play in plays for task in play.get("tasks", [])):
-        if {"name": role.name} in task.values():
-            own |= task["vars"]
-    return role / "templates", layer(defaults | own, DEFAULT, "Kayobe")
+    tasks = (task for play in plays for key in play if key.endswith("tasks") for task in play[key])
+    [given] = (task["vars"] for task in tasks if {"name": role.name} in task.values())
+    return role / "templates", layer(defaults | own | given, DEFAULT, "Kayobe")
 
 
 @cache

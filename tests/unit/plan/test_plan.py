@@ -282,3 +282,10 @@ def test_the_tag_changes_with_whatever_goes_into_the_image(plan_for, tmp_path):
     shutil.copytree(original, mixin / image.CONTEXT)
     (mixin / image.CONTEXT / "Containerfile").write_text("FROM scratch\n")
     assert len({plan.image.name for plan in [*plans, plan_for()]}) == 4
+
+
+def test_spice_over_tls_is_accepted_once_kayobe_gives_libvirt_tls(tmp_path):
+    """Kayobe passes that switch on in its playbook, and not in its role."""
+    files = {GLOBALS: "nova_spice_require_secure: true"}
+    plan = make(PlainSite(tmp_path, files=files, compute_libvirt_enable_tls="yes"))
+    assert (plan.errors + plan.conflicts, plan.cloud.spice_tls) == ([], True)
