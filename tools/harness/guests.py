@@ -12,7 +12,8 @@ from uuid import uuid4
 from harness import cloud, hosts, network
 from harness.shell import each
 
-LAST_PORT = 6031  # Of those that the firewall opens. libvirt takes them from the other end.
+# The firewall opens 5900 to 6031. libvirt takes the lowest, and validation's listeners the highest.
+LAST_PORT = 6025
 NAME = "lab guest"
 
 _PAUSED = """
