@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 import json
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from typing import TypedDict
+from urllib.parse import urlsplit
 
-from ..wire import tls
-from ..wire.sockets import Fault, in_url
-from ..wire.web import Web
+from ..wire import fetch, tls
+from ..wire.scrub import one_line
+from ..wire.sockets import Deadline, Fault, dial, in_url
 
 # A worker's first request loads all of Horizon's panels.
 SECONDS = 30
@@ -22,14 +23,16 @@ class Status(TypedDict):
 
 
 def status(scheme: str, address: str, port: int) -> Status:
-    found = Status(silence="", stamp="", fault="", door="")
-    url = f"{scheme}://{in_url(address)}:{port}/kerbside/desktop/status/"
-    try:  # Nothing secret is sent, and the peer is this host.
-        reply = Web(tls.unverified(), SECONDS).ask(url)
+    found, deadline = Status(silence="", stamp="", fault="", door=""), Deadline(SECONDS)
+    url = urlsplit(f"{scheme}://{in_url(address)}:{port}/kerbside/desktop/status/")
+    try:
+        with ExitStack() as held, suppress(ValueError):
+            sock = held.enter_context(dial([address], port, deadline))
+            if scheme == "https":  # Nothing secret is sent, and the peer is this host.
+                sock = held.enter_context(tls.handshake(sock, tls.unverified(), address, deadline))
+            found.update(json.loads(fetch.get(sock, url, deadline, 64 * 1024)))
     except Fault as fault:
-        return found | {"silence": fault.detail}
-    if reply.status not in (200, 404):
-        return found | {"silence": f"it gives the error {reply.status}"}
-    with suppress(ValueError):  # Without our code, the answer is a page of Horizon's.
-        found.update(json.loads(reply.text))
+        _, _, http = fault.code.partition("http-")
+        if http != "404":
+            found["silence"] = f"it gives the error {http}" if http else one_line(fault.detail)
     return found
