@@ -8,7 +8,15 @@ from pathlib import Path
 
 from kayobe_kerbside.checks import precheck
 from kayobe_kerbside.checks.nodes import WORST_SKEW
-from kayobe_kerbside.checks.seen import Cloud, Seen, deployed_on, has_our_login, reached, runs
+from kayobe_kerbside.checks.seen import (
+    Cloud,
+    Seen,
+    deployed_on,
+    has_our_login,
+    nova_options,
+    reached,
+    runs,
+)
 from kayobe_kerbside.plan import nova
 from kayobe_kerbside.plan.gate import Delivery
 from kayobe_kerbside.plan.model import Plan
@@ -103,7 +111,7 @@ def _why_unproved(plan: Plan, host: str, seen: Seen) -> tuple[str, str, bool]:
     if seen["survey"].get("engine_fault"):
         return "the container engine doesn't answer", "start it, and deploy again", False
     if not plan.cloud.on(host).libvirt_image_is_whole:
-        options = seen["survey"]["nova"]["nova-compute"]["generated"] or {}
+        options = nova_options(seen["survey"])
         fix = f"give nova_libvirt_image_full a plain value in kolla/globals.yml; or, {VOUCH}"
         # Where SPICE is on already, a refusal would take nothing back.
         is_new = not values.is_on(options.get(nova.ENABLED, ""))

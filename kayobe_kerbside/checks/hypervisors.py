@@ -3,7 +3,7 @@
 from functools import partial
 
 from kayobe_kerbside.checks.report import Report, Verdict, failed, passed, skipped
-from kayobe_kerbside.checks.seen import Cloud, reached, reconfigure
+from kayobe_kerbside.checks.seen import Cloud, nova_options, reached, reconfigure
 from kayobe_kerbside.onhost.survey import Survey
 from kayobe_kerbside.plan import nova
 from kayobe_kerbside.plan.model import Plan
@@ -27,10 +27,6 @@ def check(report: Report, plan: Plan, cloud: Cloud) -> None:
             report.run(id, partial(judge, plan, host, cloud[host]["survey"]), host)
 
 
-def _generated(survey: Survey) -> dict[str, str]:
-    return survey["nova"]["nova-compute"]["generated"] or {}
-
-
 def _fix(plan: Plan, host: str, option: str, found: str) -> str:
     command = reconfigure(plan, "nova", host)
     override = plan.nova.override_of(option, host)
@@ -40,7 +36,7 @@ def _fix(plan: Plan, host: str, option: str, found: str) -> str:
 
 
 def _spice(plan: Plan, host: str, survey: Survey) -> Verdict:
-    enabled = _generated(survey).get(nova.ENABLED, "")
+    enabled = nova_options(survey).get(nova.ENABLED, "")
     if not values.is_on(enabled):
         return failed(
             "[spice] enabled is not true in nova-compute's nova.conf",
@@ -50,7 +46,7 @@ def _spice(plan: Plan, host: str, survey: Survey) -> Verdict:
 
 
 def _base_url(plan: Plan, host: str, survey: Survey) -> Verdict:
-    url = _generated(survey).get(nova.BASE_URL, "")
+    url = nova_options(survey).get(nova.BASE_URL, "")
     if url != plan.door.url:
         what = f"spice_direct_proxy_base_url is '{url}', not {plan.door.url}"
         return failed(what, _fix(plan, host, nova.BASE_URL, url))
@@ -59,7 +55,7 @@ def _base_url(plan: Plan, host: str, survey: Survey) -> Verdict:
 
 def _address(plan: Plan, host: str, survey: Survey) -> Verdict:
     address, listen = (
-        _generated(survey).get(option, NOVAS_DEFAULT_ADDRESS)
+        nova_options(survey).get(option, NOVAS_DEFAULT_ADDRESS)
         for option in (nova.ADDRESS, nova.LISTEN)
     )
     if nova.is_local(address):
@@ -79,7 +75,7 @@ def _address(plan: Plan, host: str, survey: Survey) -> Verdict:
 
 
 def _restart(plan: Plan, host: str, survey: Survey) -> Verdict:
-    running, generated = survey["nova"]["nova-compute"]["running"], _generated(survey)
+    running, generated = survey["nova"]["nova-compute"]["running"], nova_options(survey)
     fix = f"Run {reconfigure(plan, 'nova', host)}"
     if running is None:
         return failed("nova_compute is not running", fix)

@@ -73,6 +73,11 @@ def nova_names(cloud: Cloud, hosts: list[str], known: set[str]) -> dict[str, str
     return names
 
 
+def nova_options(survey: Survey) -> dict[str, str]:
+    """What Kolla last generated for nova-compute on a host, or nothing before its first deploy."""
+    return survey["nova"]["nova-compute"]["generated"] or {}
+
+
 def deployed_on(plan: Plan, cloud: Cloud) -> list[str]:
     """Hosts that show that a Kerbside already depends on the site's secrets."""
 
@@ -80,8 +85,7 @@ def deployed_on(plan: Plan, cloud: Cloud) -> list[str]:
     no_node = not reached(cloud, plan.our_nodes)
 
     def shows(survey: Survey) -> bool:
-        options = survey["nova"]["nova-compute"]["generated"] or {}
-        points_at_it = no_node and plan.door.url in options.values()
+        points_at_it = no_node and plan.door.url in nova_options(survey).values()
         return survey["staged"] or "kerbside_api" in survey["containers"] or points_at_it
 
     return [host for host in reached(cloud, list(cloud)) if shows(cloud[host]["survey"])]
