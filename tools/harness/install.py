@@ -4,6 +4,7 @@ import inspect
 import os
 import re
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from functools import cache
 from pathlib import Path
 
@@ -75,21 +76,23 @@ def everything() -> None:
     recipe = (SUITE, BASE_PACKAGES, HOST_PACKAGES, MASKED, inspect.getsource(_rootfs))
     pins = (ROOT / "ansible/roles/kerbside_image/files/requirements.txt").read_text()
     mirror()  # Before anything else has apt's lock.
-    jobs: list[Callable[[], object]] = [
-        lambda: once(ROOTFS, recipe, "Build the hosts' Debian tree", _rootfs),
+    # The tree takes longest, so the rest give way to it.
+    lesser: list[Callable[[], object]] = [
         lambda: once(OPENSTACK, OPENSTACK_PACKAGES, "Install OpenStack", _openstack),
         lambda: once(WHEELS, pins, "Download Kerbside's wheels", lambda: _wheels(pins)),
         lambda: apt("chromium"),
         horizon.install,
         NEWEST.kolla_venv,
     ]
+    with ThreadPoolExecutor() as pool:
+        tree = pool.submit(once, ROOTFS, recipe, "Build the hosts' Debian tree", _rootfs)
+        each(_gently, lesser)
+        tree.result()
 
-    def do(job: Callable[[], object]) -> None:
-        if job is not jobs[0]:  # That takes longest. On Linux this lowers one thread's priority.
-            os.nice(19)
-        job()
 
-    each(do, jobs)
+def _gently(job: Callable[[], object]) -> None:
+    os.nice(19)  # On Linux this lowers the priority of one thread, and of what it starts.
+    job()
 
 
 @cache

@@ -2,7 +2,7 @@
 
 import os
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 
@@ -12,6 +12,7 @@ from harness.kolla import images
 from harness.paths import SITE
 from harness.shell import Failed, each, step
 
+IS_UP = "/var/lib/lab-is-up"
 NEEDS_ROOT = "The lab makes namespaces and containers, so it needs root"
 USAGE = """\
 usage: tools/lab up [--kolla] | down | status
@@ -21,7 +22,7 @@ usage: tools/lab up [--kolla] | down | status
 
 
 def is_up() -> bool:
-    return SITE.exists() and hosts.works("controller0", "test", "-e", "/var/lib/lab-is-up")
+    return SITE.exists() and hosts.works("controller0", "test", "-e", IS_UP)
 
 
 def up(by_kolla: bool = False) -> None:
@@ -37,36 +38,41 @@ def starting(by_kolla: bool) -> Iterator[None]:
     """
     if is_up() and kolla.is_chosen() == by_kolla:
         yield
-        return
-    _boot(by_kolla)
-    if by_kolla:
-        kolla.up()
+    elif by_kolla:
+        _start_empty_hosts()
+        yield
     else:
+        install.everything()
+        _boot()
         cloud.prepare()
-    with ThreadPoolExecutor() as pool:
-        started = pool.submit(_finish, by_kolla)
-        try:
-            yield
-        finally:
-            started.result()
+        with ThreadPoolExecutor() as pool:
+            started = pool.submit(_start_openstack)
+            try:
+                yield
+            finally:
+                started.result()
 
 
-def _finish(by_kolla: bool) -> None:
-    if not by_kolla:
-        cloud.up()
-    hosts.on("controller0", "touch", "/var/lib/lab-is-up")
-
-
-def _boot(by_kolla: bool) -> None:
+def _start_empty_hosts() -> None:
+    kolla.proxysql()  # A wrong path is refused before the long build.
     install.everything()
-    if by_kolla:
-        kolla.proxysql()  # A wrong path is refused before the long build.
-        images.build()
+    images.build()
+    _boot(kolla.prepare)
+    kolla.up()
+    hosts.on("controller0", "touch", IS_UP)
+
+
+def _start_openstack() -> None:
+    cloud.up()
+    hosts.on("controller0", "touch", IS_UP)
+
+
+def _boot(prepare: Callable[[str], None] = lambda _host: None) -> None:
     down()
     with step("Boot the hosts"):
         network.up()
         hosts.create(site.up())
-        each(kolla.prepare, hosts.OVERCLOUD if by_kolla else ())
+        each(prepare, hosts.OVERCLOUD)
         each(hosts.boot, hosts.ALL)
         each(cloud.supply, hosts.ALL)
 
