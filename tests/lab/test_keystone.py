@@ -261,11 +261,7 @@ def test_web_login_works_after_a_console_and_no_token_reaches_a_log(lab):
     """A bare Kerbside beside ours shows that each fault is real, and that this test can see it."""
     identity = lab.admin.identity
     identity.add_user_to_group(lab.user("dave"), identity.find_group("kerbside"))
-    lab.on(
-        "controller0",
-        "systemd-run --collect --unit=haproxy-log python3 /opt/standin/haproxy_log.py",
-    )
-    lab.callback(lab.on, "controller0", "systemctl stop haproxy-log")
+    lab.hear_haproxy()
 
     with bare.kerbside(bare.node_files()):
         query = lab.console_url().partition("?")[2]  # Only now, since it is good for a minute.

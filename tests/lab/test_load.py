@@ -60,13 +60,10 @@ def test_connections_that_never_log_in_keep_nobody_out(lab):
 
 def test_haproxy_logs_only_the_start_of_a_flood(lab):
     def logged():
-        journal = lab.on("controller0", "journalctl --unit=flood-log --output=cat")
+        journal = lab.on("controller0", "journalctl --unit=haproxy-log --output=cat")
         return journal.count("kerbside_spice_tls_back")
 
-    listener = "systemd-run --collect --unit=flood-log python3 /opt/standin/haproxy_log.py"
-    lab.on("controller0", listener)
-    lab.callback(lab.on, "controller0", "systemctl stop flood-log")
-    wait_until(lambda: ":5140" in lab.on("controller0", "ss -Hlnu"), "the log's listener")
+    lab.hear_haproxy()
     before = logged()
     with user.inside("compute1"):
         for _ in range(1000):

@@ -187,6 +187,13 @@ class Lab(ExitStack):
         self.on(host, f"nft add table inet fault; {chain}; nft add rule inet fault input {rule}")
         self.callback(self.on, host, "nft delete table inet fault")
 
+    def hear_haproxy(self):
+        """Puts what HAProxy logs into the journal of controller0, as the unit haproxy-log."""
+        listener = "systemd-run --collect --unit=haproxy-log python3 /opt/standin/haproxy_log.py"
+        self.on("controller0", listener)
+        self.callback(self.on, "controller0", "systemctl stop haproxy-log")
+        wait_until(lambda: ":5140" in self.on("controller0", "ss -Hlnu"), "the log's listener")
+
     def started(self, host):
         return self.on(
             host, "docker inspect -f '{{.Id}} {{.State.StartedAt}}' kerbside_api kerbside_proxy"
