@@ -15,14 +15,9 @@ from kayobe.utils import EnvironmentFinder
 from kayobe_kerbside.attach import mixin, pin
 from kayobe_kerbside.attach.graph import Graph, order_files
 from kayobe_kerbside.cli import main
+from tests.support.render import write
 
 LISTING = "environments/prod/.kayobe-environment"
-
-
-def write(root, files):
-    for name, text in files.items():
-        (root / name).parent.mkdir(parents=True, exist_ok=True)
-        (root / name).write_text(text)
 
 
 def snapshot(root):

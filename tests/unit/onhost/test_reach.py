@@ -1,15 +1,6 @@
 import resource
 
-import pytest
-
 from kayobe_kerbside.onhost.reach import reach
-from tests.unit import loopback
-
-
-@pytest.fixture
-def servers():
-    with loopback.Servers() as servers:
-        yield servers
 
 
 def test_each_target_gets_its_own_verdict_and_hears_nothing(servers):

@@ -86,7 +86,7 @@ def test_kollas_own_limit_is_found(option):
 
 @pytest.mark.parametrize("python_options", [[], ["-s"]])
 def test_kayobe_is_found_among_the_ancestors(tmp_path, python_options):
-    hook = "from kayobe_kerbside import commandline; print(commandline.current().unconfirmed)"
+    hook = f"from {commandline.__name__} import current; print(current().unconfirmed)"
     through_a_shell = f"{shlex.join([sys.executable, '-c', hook])}; true"
     script = tmp_path / "kayobe"
     script.write_text(f"import os; os.system({through_a_shell!r})")
