@@ -168,7 +168,7 @@ def test_an_external_kerbside_runs_on_exactly_the_files_that_were_written_for_it
         for line in bare.node_files()["kerbside.ini"].splitlines()
         if line.startswith("sql_url")
     ]
-    lab.callback(lab.reconfigure, "nova-cell,kerbside")
+    lab.callback(lab.reconfigure, "nova-cell,loadbalancer,kerbside")  # ProxySQL loses our login.
     lab.set(
         kerbside_mode="external",
         kerbside_public_url=f"{bare.URL}/",
