@@ -21,12 +21,22 @@ def restart_proxy(lab):
     lab.await_nodes()
 
 
-def test_a_full_node_refuses_a_new_session_at_once_and_keeps_those_that_it_has(lab):
+@pytest.fixture
+def room_for_two(lab):
+    """Such a node runs one proxy process."""
     lab.callback(restart_proxy, lab)
     lab.edit(
         NODE, "/var/lib/kerbside/config/runtime.json", '"max_sessions": 200', '"max_sessions": 2'
     )
     restart_proxy(lab)
+
+
+def say_nothing():
+    return socket.create_connection((network.internal(NODE), 5898), 10)
+
+
+@pytest.mark.usefixtures("room_for_two")
+def test_a_full_node_refuses_a_new_session_at_once_and_keeps_those_that_it_has(lab):
     *admitted, late = guests.passwords(lab.enter_context(guests.paused(3)))
     before = lab.started(NODE)
     with user.inside("controller0"):
@@ -43,18 +53,28 @@ def test_a_full_node_refuses_a_new_session_at_once_and_keeps_those_that_it_has(l
     assert (lab.started(NODE), lab.is_healthy(NODE)) == (before, True)
 
 
-def test_connections_that_never_log_in_keep_nobody_out(lab):
+@pytest.mark.usefixtures("room_for_two")
+@pytest.mark.parametrize(
+    ("connect", "number"), [(say_nothing, 5000), (PAST_HAPROXY, 1200)], ids=["silent", "TLS"]
+)
+def test_connections_that_never_log_in_keep_nobody_out(lab, connect, number):
+    def at_once(act, *arguments):
+        start = time.monotonic()
+        opened = lab.enter_context(act(*arguments))
+        assert time.monotonic() - start < 5, "It had to wait for an earlier connection to time out"
+        return opened
+
     _, most = resource.getrlimit(resource.RLIMIT_NOFILE)
     resource.setrlimit(resource.RLIMIT_NOFILE, (most, most))
     password = vv.parse(user.download(lab.console_url())).password
     [late] = guests.passwords(lab.enter_context(guests.paused(1)))
     with user.inside("controller0"):
         at_work = lab.enter_context(desktop.Desktop(PAST_HAPROXY, password))
-        for _ in range(5000):
-            lab.enter_context(socket.create_connection((network.internal(NODE), 5898), 10))
-        desktop.Desktop(PAST_HAPROXY, late).close()
+        for _ in range(number):
+            at_once(connect)
+        at_once(desktop.Desktop, PAST_HAPROXY, late)
     assert at_work.echo()
-    assert lab.metric("kerbside_node_dropped_total", NODE) > 2000
+    assert lab.metric("kerbside_node_dropped_total", NODE) >= number - 1000
     assert lab.is_healthy(NODE)
 
 

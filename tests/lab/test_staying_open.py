@@ -1,14 +1,15 @@
 """An open desktop while its guest migrates, and while a node dies or is replaced."""
 
-import json
 import subprocess
 import time
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import pytest
 from harness import cloud, desktop, guests, hosts, network, user, viewer
 from harness.shell import wait_until
 
+from kayobe_kerbside.onhost import node as onhost
 from tests.support import staying
 from tests.support.lab import SESSIONS, failures
 
@@ -50,18 +51,17 @@ def test_a_viewer_that_cannot_follow_loses_all_of_its_channels(lab):
 
 
 @slow
-def test_a_viewer_that_ignores_a_hand_over_is_cut_although_its_node_and_guest_stay(lab):
+def test_a_viewer_that_ignores_a_hand_over_is_cut_although_its_node_and_guest_stay(
+    lab, monkeypatch
+):
     """After a migration the old QEMU exits, which would close the channels by itself."""
     deaf = lab.desktop()
-    ask = (
-        "import socket; sock = socket.socket(socket.AF_UNIX);"
-        " sock.connect('/var/lib/kerbside/run/control.sock');"
-        " sock.sendall(b'hand-over\\n'); print(sock.recv(100).decode())"
-    )
+    as_the_host_sees_it = Path(f"/proc/{hosts.pid(lab.holder())}/root{onhost.SHARED}")
+    monkeypatch.setattr(onhost, "SHARED", as_the_host_sees_it)
     with ThreadPoolExecutor() as pool:
-        said = pool.submit(hosts.on, lab.holder(), "python3", "-c", ask)
+        said = pool.submit(onhost.ask, "hand-over")
         wait_until(lambda: not deaf.open_channels(), "every channel to close", WHOLE_SECONDS)
-    assert json.loads(said.result()) == {"handed": 0, "cut": 1}
+    assert said.result() == {"handed": 0, "cut": 1}
 
 
 def test_a_sessions_channels_share_a_node_and_end_together_when_it_falls_silent(lab):

@@ -8,7 +8,7 @@ from contextlib import contextmanager, suppress
 
 from harness import desk, hosts, network, site, staff, viewer
 from harness.paths import LAB
-from harness.shell import run, wait_until
+from harness.shell import wait_until
 
 from tests.support import wheel
 
@@ -59,7 +59,7 @@ class Laptop:
     def at_work(self, server):
         """``console open``, with a window that shows the guest."""
         program, home = LAB / "remote-viewer", hosts.disk("client") / "root"
-        host = run(*hosts.podman("inspect", "--format={{.State.Pid}}", "client")).strip()
+        host = hosts.pid("client")
         program.write_text(_VIEWER.format(pid_file=LAB / "viewer.pid", home=home, host=host))
         program.chmod(0o755)
         (home / "viewer.log").write_text("")

@@ -67,6 +67,10 @@ def disk(host: str) -> Path:
     return STATE / host / "root"
 
 
+def pid(host: str) -> int:
+    return int(run(*podman("inspect", "--format={{.State.Pid}}", host)))
+
+
 def running() -> list[str]:
     if not (STATE / "containers.conf").exists():
         return []
