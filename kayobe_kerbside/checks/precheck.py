@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from kayobe_kerbside.checks.seen import Cloud, has_vnc, reached
 from kayobe_kerbside.onhost import node
-from kayobe_kerbside.onhost.listener import PROGRAMS as OUR_LISTENERS
+from kayobe_kerbside.onhost.listener import PROGRAM as OUR_LISTENER
 from kayobe_kerbside.onhost.survey import Listener, Survey
 from kayobe_kerbside.plan import nova
 from kayobe_kerbside.plan.model import Plan
@@ -97,7 +97,7 @@ def _shut_in(plan: Plan, survey: Survey) -> Iterator[Finding]:
     first, last = plan.settings.console_ports
     for listener in survey["listeners"]:
         port, program = listener["port"], listener["program"]
-        is_console = program.startswith("qemu") or program in OUR_LISTENERS
+        is_console = program.startswith("qemu") or program == OUR_LISTENER
         if first <= port <= last and not (is_console or nova.is_loopback(_address(listener))):
             what = f"{_owner(listener)} listens on {port}, which the firewall would close"
             yield what, "move it, or narrow kerbside_console_ports"

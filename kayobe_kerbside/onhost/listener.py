@@ -21,8 +21,8 @@ while True:
     listener.accept()[0].close()
     listener.settimeout(30)
 """
-PROGRAM = "kerbside-listen"
-PROGRAMS = (PROGRAM, "kerbside-beacon")  # An upgrade may meet that of an earlier release.
+# Every release's precheck knows it by this name, and refuses any other program on these ports.
+PROGRAM = "kerbside-beacon"
 
 
 def start(address: str, first: int, last: int, seconds: int) -> int:

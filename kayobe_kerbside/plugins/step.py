@@ -36,7 +36,10 @@ Call = tuple[Callable[..., Any], dict[str, Any]]
 def reason_of(result: Mapping[str, Any]) -> str:
     """Why a module failed, without the traceback that it may have brought."""
     items = (item for item in result.get("results", ()) if item.get("failed"))
-    said = str(next(items, result).get("msg", ""))
+    failed = next(items, result)
+    # Podman's modules say only that it failed, and leave its own reason in stderr.
+    errors = [line for line in failed.get("stderr_lines", ()) if line.startswith("Error: ")]
+    said = str(errors[-1].removeprefix("Error: ") if errors else failed.get("msg", ""))
     if "Traceback" in said or "MODULE FAILURE" in said or not said:
         return "a module couldn't run there, and a run with -vvv shows why"
     if "Error while fetching server API version" in said:

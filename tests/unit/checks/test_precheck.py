@@ -1,7 +1,6 @@
 import pytest
 
 from kayobe_kerbside.checks import precheck
-from kayobe_kerbside.onhost import listener
 from kayobe_kerbside.plan.make import make
 from tests.support.site import PlainSite, bare_cloud, container, healthy_cloud
 
@@ -103,8 +102,7 @@ def test_listeners_that_belong_there_are_accepted(plan):
     cloud = healthy_cloud(plan)
     cloud["compute0"]["survey"]["listeners"] = [
         listening("10.0.0.12", 5900, "qemu-system-x86"),
-        listening("10.0.0.12", 6031, listener.PROGRAM),
-        listening("10.0.0.12", 6030, "kerbside-beacon"),
+        listening("10.0.0.12", 6031, "kerbside-beacon"),
         listening("127.0.0.1", 6010, "sshd"),
         listening("::ffff:127.0.0.1", 6011, "java"),
     ]
