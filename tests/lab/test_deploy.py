@@ -7,7 +7,7 @@ from harness import cloud, hosts, user
 from harness.paths import ENVIRONMENT, KOLLA_CONFIG
 
 from kayobe_kerbside.checks.catalog import CATALOG
-from tests.support.lab import statuses
+from tests.support.lab import AS_GENERATED, statuses
 
 CHANGING = "precheck secrets certificates firewall image loadbalancer account groups deploy"
 
@@ -139,7 +139,7 @@ def test_under_a_limit_the_canary_runs_there_and_other_hosts_are_left_alone(lab)
 
 @pytest.mark.slow
 def test_stop_needs_its_confirmation_and_its_tag_and_a_deploy_starts_it_again(lab):
-    stop = ("overcloud", "service", "stop", "--skip-tags", "kayobe-generate-config")
+    stop = ("overcloud", "service", "stop", *AS_GENERATED)
     before = lab.started("controller1")
     lab.kayobe(*stop, ok=False)
     lab.kayobe(*stop, "--yes-i-really-really-mean-it", "--tags", "glance")

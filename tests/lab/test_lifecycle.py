@@ -10,10 +10,9 @@ from harness.shell import wait_until
 
 from kayobe_kerbside.wire.sockets import Fault
 from tests.support import pki
-from tests.support.lab import LOGS, statuses
+from tests.support.lab import AS_GENERATED, LOGS, statuses
 
 pytestmark = pytest.mark.slow
-AS_GENERATED = ("--skip-tags", "kayobe-generate-config")
 REGISTRY = "docker-registry serve /opt/standin/conf/registry.yml"
 DEAD_PROXY = 'env = ["http_proxy=http://127.0.0.1:9"]\n[engine]'
 KOLLA_AND_OURS = "nova,keystone,loadbalancer,kerbside"
@@ -195,21 +194,13 @@ def test_destroy_removes_what_we_made_and_a_deploy_takes_the_data_over_again(lab
     assert lab.fault() == ""
     passwords = lab.passwords()
     assert "compute0 keeps its rules" in lab.playbook("destroy").output
-    for host in (*hosts.CONTROLLERS, *hosts.HYPERVISORS):
-        assert "kerbside" not in lab.on(
-            host, "docker ps --all; grep -rl kerbside /etc/kolla || true; ls /var/lib"
-        )
+    assert lab.left_by_destroy() == []
+    for host in hosts.OVERCLOUD:
         assert ("-5900" in lab.on(host, "firewall-cmd --list-all-zones")) == (host == "compute0")
-    identity = lab.admin.identity
-    assert not [
-        x
-        for kind in (identity.users, identity.groups, identity.roles)
-        for x in kind()
-        if "kerbside" in x.name
-    ]
     assert (lab.passwords(), audited()) == (passwords, "1")
 
     # What the patched Kolla role leaves: secrets, certificates, a database and an administrator.
+    identity = lab.admin.identity
     theirs = identity.create_user(
         name="kerbside", password=passwords["kerbside_keystone_password"], domain_id="default"
     )

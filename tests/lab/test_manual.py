@@ -10,9 +10,10 @@ from harness.releases import NEWEST, OLDEST
 from harness.shell import run, wait_until
 
 from tests.support import wheel
+from tests.support.lab import AS_GENERATED
 from tests.support.laptop import Laptop
 
-pytestmark = pytest.mark.slow
+slow = pytest.mark.slow
 MIXIN = SITE / "environments/kerbside"
 EVERYTHING = "kerbside,loadbalancer,keystone,nova"
 
@@ -39,6 +40,7 @@ def states(lab, guest):
     return next(row["states"] for row in listed if row["id"] == guest.id)
 
 
+@slow
 def test_backing_out_and_adopting_again_in_batches(lab, install):
     lab.forget()
     lab.callback(lab.reconfigure, EVERYTHING, "-e", "kerbside_keep_novnc=false")
@@ -77,6 +79,7 @@ def test_backing_out_and_adopting_again_in_batches(lab, install):
     assert states(lab, guest) == ["ready"]
 
 
+@slow
 def test_an_upgrade_from_the_last_release_and_the_way_back_lose_nothing(lab, install):
     def deploy(venv=None):
         install(NEWEST, venv)
@@ -114,6 +117,7 @@ def test_an_upgrade_from_the_last_release_and_the_way_back_lose_nothing(lab, ins
     assert session["ID"] in cloud.sql("SELECT id FROM kerbside.mixin_history")
 
 
+@slow
 def test_the_image_is_built_from_a_folder_of_wheels_with_no_index(lab):
     assert not any(lab.on(host, "ip route show default") for host in hosts.ALL)
     for node in hosts.CONTROLLERS:  # Another base gives another tag, which has to be built.
@@ -130,10 +134,13 @@ def test_the_image_is_built_from_a_folder_of_wheels_with_no_index(lab):
     assert lab.on("controller1", image) != before
 
 
-def test_the_hooks_run_on_the_oldest_release(lab, install):
+def test_the_oldest_release_deploys_a_node_with_podman_and_destroys_both(lab, install):
     """Kolla's part is left out, since the lab's cloud is the newest."""
+    lab.callback(lab.reconfigure, EVERYTHING, *AS_GENERATED)
     install(OLDEST)
     lab.on("controller1", "docker rm --force kerbside_api kerbside_proxy")
+    lab.on("controller1", f"podman import /opt/images/python.tar {cloud.BASE_IMAGE}")
+    lab.write("inventory/host_vars/controller1.yml", "container_engine: podman\n")
     lab.drop_rule("compute1", "trusted")
     hooks = MIXIN / "hooks/overcloud-service-deploy"
     before, after = (
@@ -143,3 +150,7 @@ def test_the_hooks_run_on_the_oldest_release(lab, install):
     assert before.changed
     assert after.changed
     assert "Kerbside front door: OK" in after.output
+    assert lab.on("controller1", "podman ps --format '{{.Names}}'").count("kerbside") == 2
+
+    lab.playbook("destroy")
+    assert lab.left_by_destroy() == []

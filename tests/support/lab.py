@@ -25,6 +25,7 @@ SESSIONS = "kerbside_node_sessions"
 PASSWORD = "member-password"
 LOGS = "/var/lib/docker/volumes/kolla_logs/_data/kerbside/*.log"
 PLAYBOOKS = SITE / "environments/kerbside/ansible"
+AS_GENERATED = ("--skip-tags", "kayobe-generate-config")
 # Many sites run Kayobe with Mitogen, which halves its own generation. The demo runs without it.
 MITOGEN = {
     "ANSIBLE_STRATEGY": "mitogen_linear",
@@ -198,6 +199,15 @@ class Lab(ExitStack):
         return self.on(
             host, "docker inspect -f '{{.Id}} {{.State.StartedAt}}' kerbside_api kerbside_proxy"
         )
+
+    def left_by_destroy(self):
+        """Each container, file and name in Keystone that is ours."""
+        look = "docker ps --all; podman ps --all; ls /var/lib; grep -rl kerbside /etc/kolla || true"
+        identity = self.admin.identity
+        found = [line for host in hosts.OVERCLOUD for line in self.on(host, look).splitlines()]
+        for kind in (identity.users, identity.groups, identity.roles):
+            found += [each.name for each in kind()]
+        return [each for each in found if "kerbside" in each]
 
     def query_as_kerbside(self, password):
         """What the database's VIP says to a login and a query."""

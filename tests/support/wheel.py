@@ -18,14 +18,14 @@ def venv(release):
     return FOLDER / release.name
 
 
-def install(*releases):
+def install(release):
     """As the manual has it for a site with no internet: gathered first, then installed cut off."""
-    shutil.rmtree(FOLDER, ignore_errors=True)
-    for release in releases:
-        pip = PIP, "--python", _with_kayobe(venv(release), release)
-        run(*pip, "wheel", "--wheel-dir", FOLDER / "wheels", ROOT)
-        offline = "--no-index", "--find-links", FOLDER / "wheels"
-        run("unshare", "--net", *pip, "install", *offline, "kayobe-kerbside")
+    folder = venv(release)
+    shutil.rmtree(folder, ignore_errors=True)
+    pip = PIP, "--python", _with_kayobe(folder, release)
+    run(*pip, "wheel", "--wheel-dir", folder / "wheels", ROOT)
+    offline = "--no-index", "--find-links", folder / "wheels"
+    run("unshare", "--net", *pip, "install", *offline, "kayobe-kerbside")
 
 
 def export(commit, folder):

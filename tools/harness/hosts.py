@@ -32,11 +32,13 @@ DAEMON_JSON = {
 }
 REGISTRIES_CONF = '[[registry]]\nlocation = "client:5000"\ninsecure = true\n'
 # Nested Podman needs a private cgroup namespace, and doesn't take that from containers.conf.
+# Given any limit, it also forgets that file's, and asks for more processes than the machine allows.
 PODMAN = """\
 #!/bin/sh
 export BUILDAH_ISOLATION=chroot
 [ "$1" = container ] && case $2 in run | create) shift ;; esac
-case $1 in run | create) verb=$1 && shift && set -- "$verb" --cgroupns=private "$@" ;; esac
+case $* in *--ulimit*) more=--ulimit=nproc=4096 ;; esac
+case $1 in run | create) verb=$1 && shift && set -- "$verb" --cgroupns=private $more "$@" ;; esac
 exec /usr/bin/podman "$@"
 """
 OPENSTACK_PORTS = (80, 443, 5000, 8774, 8780, 9292, 9696)
