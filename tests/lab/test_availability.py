@@ -1,6 +1,7 @@
 """Two nodes behind HAProxy, while a loop opens consoles. ``-s`` shows the times."""
 
 import os
+import re
 import signal
 import subprocess
 import threading
@@ -147,7 +148,7 @@ def test_a_node_that_does_not_come_back_stops_the_roll_and_the_other_keeps_servi
 
 @pytest.mark.slow
 def test_a_deploy_that_is_killed_again_and_again_is_finished_by_the_next(lab):
-    lab.override(api_token_duration=62)
+    lab.override(api_token_duration=69)
     lab.keep_changes()
     for point in (
         "stage each node",
@@ -160,7 +161,11 @@ def test_a_deploy_that_is_killed_again_and_again_is_finished_by_the_next(lab):
         with subprocess.Popen(
             command, env=env, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE, text=True
         ) as run:
-            assert any(line.startswith("TASK") and point in line for line in run.stdout), point
+            said = ""
+            while not re.search(f"^TASK .*{point}", said, re.MULTILINE):
+                line = run.stdout.readline()
+                assert line, f"It never came to {point}: {said[-3000:]}"
+                said += line
             for pid in descendants(run.pid):
                 with suppress(ProcessLookupError):
                     os.kill(pid, signal.SIGKILL)

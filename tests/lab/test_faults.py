@@ -9,6 +9,7 @@ from harness import cloud, horizon, hosts, network, user
 from harness.paths import ROOT, SITE
 from harness.shell import wait_until
 
+from kayobe_kerbside.api import holdings, tenancy
 from kayobe_kerbside.checks import console, door
 from kayobe_kerbside.checks.report import Report
 from kayobe_kerbside.onhost import probe
@@ -401,6 +402,13 @@ def test_a_service_stops_in_the_middle_of_the_canary(lab, container, name):
         lab.on("controller0", f"docker stop -t1 {container}")
         return steps
 
+    def sweep():
+        """No later run would, since the process that holds this canary goes on."""
+        project = lab.admin.identity.find_project(tenancy.NAME)
+        for held in holdings.find(lab.admin, project.id).values():
+            holdings.release(lab.admin, held)
+
+    lab.callback(sweep)
     lab.callback(wait_until, lambda: lab.admin.image.get("/images").ok, "Glance's API")
     lab.callback(wait_until, lambda: lab.admin.compute.get("/flavors").ok, "Nova's API")
     lab.callback(lab.on, "controller0", f"docker start {container}")

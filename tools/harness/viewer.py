@@ -22,10 +22,15 @@ def viewing(console_file: str) -> Iterator[None]:
     (hosts.disk("client") / "root/idle.vv").write_text(console_file)
     hosts.on("client", "sh", "-ec", _VIEW)
     try:
-        wait_until(lambda: channels() >= CHANNELS and pictures(), "the viewer's picture", 30)
+        wait_until(has_settled, "the viewer's picture", 30)
         yield
     finally:
         hosts.on("client", "systemctl", "stop", "viewer", check=False)
+
+
+def has_settled() -> bool:
+    """The picture can come while the other channels are still logging in."""
+    return log().count("channel up") >= CHANNELS and channels() >= CHANNELS and bool(pictures())
 
 
 def channels() -> int:
