@@ -11,8 +11,9 @@ from pathlib import Path
 from harness import horizon
 from harness.paths import BUILD, CACHE, ROOT
 from harness.releases import NEWEST
-from harness.shell import each, once, run, step
+from harness.shell import alone, each, once, run, step
 
+APT_LOCK = CACHE / "apt.lock"
 ROOTFS = CACHE / "rootfs"
 IMAGES = CACHE / "images"
 OPENSTACK = CACHE / "openstack"
@@ -65,7 +66,7 @@ def apt(*packages: str) -> None:
         if run("dpkg-query", "-Wf", "${db:Status-Status}", name, check=False) != "installed"
     ]
     if missing:
-        with step(f"Install {' '.join(missing)}"):
+        with alone(APT_LOCK), step(f"Install {' '.join(missing)}"):
             quiet = os.environ | {"DEBIAN_FRONTEND": "noninteractive"}
             run("apt-get", "update", check=False)  # One dead source of the machine's is no fault.
             run("apt-get", "install", "-y", "--no-install-recommends", *missing, env=quiet)
@@ -100,7 +101,8 @@ def mirror() -> str:
     """The machine's own Debian mirror."""
     listing = "apt-get", "indextargets", "--format", "$(REPO_URI)", "Label: Debian"
     if not run(*listing):
-        run("apt-get", "update", check=False)
+        with alone(APT_LOCK):
+            run("apt-get", "update", check=False)
     return run(*listing).split()[0]
 
 

@@ -1,5 +1,6 @@
 """Running programs, and showing progress."""
 
+import fcntl
 import hashlib
 import subprocess
 import sys
@@ -58,15 +59,25 @@ def step(title: str) -> Iterator[None]:
     print(f"    {title}: {time.monotonic() - start:.0f} s", file=sys.stderr, flush=True)
 
 
+@contextmanager
+def alone(lock: Path) -> Iterator[None]:
+    """For what the renders and the lab's tests both install, since they may run side by side."""
+    lock.parent.mkdir(parents=True, exist_ok=True)
+    with lock.open("w") as file:
+        fcntl.flock(file, fcntl.LOCK_EX)
+        yield
+
+
 def once(folder: Path, recipe: object, title: str, make: Callable[[], object]) -> Path:
     """Makes a folder unless it was already made, whole, from the same recipe."""
     stamp = folder.with_name(f"{folder.name}.made")
     wanted = hashlib.sha256(repr(recipe).encode()).hexdigest()
-    if not (folder.exists() and stamp.exists() and stamp.read_text() == wanted):
-        with step(title):
-            stamp.unlink(missing_ok=True)
-            run("rm", "-rf", "--one-file-system", folder)
-            folder.mkdir(parents=True)
-            make()
-            stamp.write_text(wanted)
+    with alone(folder.with_name(f"{folder.name}.lock")):
+        if not (folder.exists() and stamp.exists() and stamp.read_text() == wanted):
+            with step(title):
+                stamp.unlink(missing_ok=True)
+                run("rm", "-rf", "--one-file-system", folder)
+                folder.mkdir()
+                make()
+                stamp.write_text(wanted)
     return folder
