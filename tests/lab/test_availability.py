@@ -148,15 +148,17 @@ def test_a_node_that_does_not_come_back_stops_the_roll_and_the_other_keeps_servi
 
 @pytest.mark.slow
 def test_a_deploy_that_is_killed_again_and_again_is_finished_by_the_next(lab):
-    lab.override(api_token_duration=69)
-    lab.keep_changes()
-    for point in (
+    points = (
         "stage each node",
         "Drain the node",
         "Stop the containers",
         "Make the staged config",
         "Start the containers",
-    ):
+    )
+    for duration, point in enumerate(points, start=70):
+        # A kill can land late, so without a new change the earlier runs may finish the roll.
+        lab.override(api_token_duration=duration)
+        lab.keep_changes()
         command, env = lab.command(*lab.playbook_arguments("deploy"))
         with subprocess.Popen(
             command, env=env, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE, text=True
