@@ -14,7 +14,7 @@ from harness.paths import ENVIRONMENT, KOLLA_CONFIG, SITE
 from harness.shell import wait_until
 
 from tests.support import clicking, staying
-from tests.support.lab import Lab, statuses
+from tests.support.lab import AS_GENERATED, Lab, statuses
 from tests.support.session import session
 
 CONFIRMED = "--yes-i-really-really-mean-it"
@@ -89,6 +89,36 @@ def test_a_second_deploy_passes_kollas_prechecks_and_restarts_nothing(lab):
     assert "Checking free port for HAProxy" in output
     assert "Kerbside front door: OK" in output
     assert starts(lab) == before
+
+
+@pytest.mark.usefixtures("hurried")
+def test_kollas_own_backup_brings_back_what_was_lost(lab):
+    def stored():
+        """Each past session, and each event of an instance that has gone."""
+        past = "SELECT * FROM kerbside.mixin_history WHERE ended AND reason != 'node-lost'"
+        events = f"SELECT * FROM kerbside.auditevents WHERE uuid = '{gone.id}'"
+        return [set(cloud.sql(rows).splitlines()) for rows in (past, events)]
+
+    def why_it_ended():
+        return cloud.sql(f"SELECT reason FROM kerbside.mixin_history WHERE id = '{id}'").strip()
+
+    with lab.scope() as earlier:
+        gone = earlier.boot(lab.admin)
+        assert user.picture(lab.console_url(gone))
+    with lab.viewer(lab.console_url()):
+        [id] = cloud.sql(
+            "SELECT id FROM kerbside.mixin_history WHERE started AND ended IS NULL"
+        ).split()
+        before = stored()
+        lab.kayobe("overcloud", "database", "backup", *AS_GENERATED)
+    cloud.sql("DROP DATABASE kerbside")
+
+    kolla.restore_database()
+    assert all(set() < old <= new for old, new in zip(before, stored(), strict=True))
+    wait_until(why_it_ended, "the session that was open to end", 120)
+    assert why_it_ended() == "node-lost"
+    wait_until(kolla.revive_apis, "OpenStack's APIs", 300)
+    lab.assert_healthy(after="deploy")
 
 
 @pytest.mark.usefixtures("hurried")

@@ -8,7 +8,7 @@ from harness import hosts, network
 from harness.kolla import images
 from harness.paths import ENVIRONMENT, KOLLA, LAB, SITE, STANDIN, STATE
 from harness.releases import NEWEST
-from harness.shell import Failed, each, run
+from harness.shell import Failed, each, run, wait_until
 
 MARK = STATE / "kolla"
 PROXYSQL = "usr/local/bin/proxysql"
@@ -36,6 +36,13 @@ for word; do
 done
 [ -z "$spec" ] || sed -Ei 's/"CAP_SYS_(MODULE|TIME|BOOT|RESOURCE)",//g' "$spec"
 exec /usr/sbin/runc "$@"
+"""
+RESTORE = """
+cd "$(mktemp --directory)"
+gunzip --stdout "$(cat /backup/last_full_file)" | mbstream --extract
+mariabackup --prepare --target-dir=.
+find /var/lib/mysql -mindepth 1 -delete
+mariabackup --copy-back --target-dir=. --datadir=/var/lib/mysql
 """
 
 
@@ -99,6 +106,18 @@ def revive_apis() -> bool:
         if statuses[-1] == "500":
             hosts.on("controller0", "systemctl", "restart", f"kolla-{name}-container")
     return set(statuses) <= {"200", "300"}
+
+
+def restore_database() -> None:
+    """From the last full backup, as Kolla's manual has it for a single node."""
+    host, unit = "controller0", "kolla-mariadb-container"
+    image = hosts.on(host, "docker", "inspect", "--format={{.Config.Image}}", "mariadb").strip()
+    mounts = "--volumes-from=mariadb", "--volume=mariadb_backup:/backup"
+    hosts.on(host, "systemctl", "stop", unit)
+    hosts.on(host, "docker", "run", "--rm", "--network=none", *mounts, image, "sh", "-ec", RESTORE)
+    hosts.on(host, "systemctl", "start", unit)
+    ask = "docker", "exec", "mariadb", "mariadb", "--defaults-file=/etc/mysql/healthcheck.cnf"
+    wait_until(lambda: hosts.works(host, *ask, "--execute=DO 1"), "MariaDB", 120)
 
 
 def _configure(host: str) -> None:

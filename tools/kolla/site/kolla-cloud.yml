@@ -16,6 +16,7 @@ kolla_overcloud_inventory_custom_services: >-
   {{ lookup('template', playbook_dir ~ '/roles/kolla-ansible/templates/overcloud-services.j2')
      | regex_replace('(\[neutron-\w+-agent):children\]\nneutron', '\1]') }}
 
+kolla_enable_mariabackup: true
 kolla_enable_memcached: true
 # Kayobe's default, which the example site turns off.
 kolla_ansible_target_venv: "{{ virtualenv_path }}/kolla-ansible"
