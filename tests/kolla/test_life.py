@@ -106,14 +106,13 @@ def test_kollas_own_backup_brings_back_what_was_lost(lab):
         gone = earlier.boot(lab.admin)
         assert user.picture(lab.console_url(gone))
     with lab.viewer(lab.console_url()):
-        [id] = cloud.sql(
-            "SELECT id FROM kerbside.mixin_history WHERE started AND ended IS NULL"
-        ).split()
+        id = lab.open_session("id")
         before = stored()
         lab.kayobe("overcloud", "database", "backup", *AS_GENERATED)
     cloud.sql("DROP DATABASE kerbside")
 
     kolla.restore_database()
+    wait_until(lambda: cloud.sql("SELECT 1", check=False), "MariaDB")
     assert all(set() < old <= new for old, new in zip(before, stored(), strict=True))
     wait_until(why_it_ended, "the session that was open to end", 120)
     assert why_it_ended() == "node-lost"

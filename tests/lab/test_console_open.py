@@ -9,9 +9,11 @@ from harness.shell import wait_until
 
 from kayobe_kerbside.user import words
 from kayobe_kerbside.wire import vv
-from tests.support import clicking, laptop
-from tests.support.lab import SESSIONS
+from tests.support import clicking, laptop, wheel
+from tests.support.lab import SESSIONS, installs
 from tests.support.laptop import Laptop
+
+pytestmark = installs(wheel.install_on_laptop)
 
 
 @pytest.fixture(scope="module")
@@ -89,8 +91,7 @@ def test_a_network_that_allows_only_port_443_reaches_the_desktop_through_a_web_p
     manual = (ROOT / "docs/tinyproxy.conf").read_text()
     (folder / "tinyproxy.conf").write_text(manual.replace("192.0.2.10", proxy))
     (folder / "filter").write_text(f"^{network.PUBLIC_NAME}$\n")
-    lab.on("controller0", "systemd-run --collect --unit=web-proxy tinyproxy -d")
-    lab.callback(lab.on, "controller0", "systemctl stop web-proxy")
+    lab.serve("controller0", "web-proxy", "tinyproxy -d")
     others = f"ip saddr {network.public('client')} tcp dport != 443 reject with tcp reset"
     lab.nft("controller0", others)
 

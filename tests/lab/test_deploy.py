@@ -102,8 +102,7 @@ def test_the_precheck_lists_every_problem_and_stops_the_deploy(lab):
     lab.set(kerbside_api_prot=1, kerbside_secure_port=6080, kolla_base_distro="rocky")
     lab.write("kolla/config/nova/compute1/nova.conf", "[spice]\nenabled = false\n")
     lab.write("kolla/config/kerbside/kerbside.ini", "[kerbside]\nlog_verbos = true\n")
-    lab.on("compute0", "systemd-run --collect --unit=squatter python3 -m http.server 5950")
-    lab.callback(lab.on, "compute0", "systemctl stop squatter")
+    lab.serve("compute0", "squatter", "python3 -m http.server 5950")
     before = snapshot(lab)
     run = lab.kayobe("overcloud", "service", "deploy", ok=False)
     for said in (

@@ -10,8 +10,9 @@ from harness.desk import here
 from harness.shell import wait_until
 
 from kayobe_kerbside.wire import vv
+from tests.support.lab import installs
 
-pytestmark = pytest.mark.slow
+pytestmark = [pytest.mark.slow, installs(debian_guest.build)]
 
 
 @pytest.fixture(scope="module")

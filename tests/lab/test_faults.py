@@ -13,8 +13,8 @@ from kayobe_kerbside.api import holdings, tenancy
 from kayobe_kerbside.checks import console, door
 from kayobe_kerbside.checks.report import Report
 from kayobe_kerbside.onhost import probe
-from tests.support import clicking, pki
-from tests.support.lab import failures, statuses
+from tests.support import clicking, pki, wheel
+from tests.support.lab import failures, installs, statuses
 from tests.support.laptop import Laptop
 
 slow = pytest.mark.slow
@@ -329,6 +329,7 @@ def test_what_only_a_user_can_meet(lab):
 
 
 @slow
+@installs(wheel.install_on_laptop)
 def test_an_instance_was_started_under_vnc(lab):
     def each_way_in_says(to_an_operator, to_a_user):
         assert to_an_operator in lab.cli("check", "--server", guest.id, ok=False).stdout

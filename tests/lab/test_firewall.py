@@ -26,11 +26,7 @@ def test_a_console_port_answers_kerbside_and_nobody_else(lab):
 
 def test_the_ports_are_closed_over_ipv6_too_and_no_others_are(lab):
     for port in (6000, 6040):
-        lab.on(
-            "compute0",
-            f"systemd-run --collect --unit=at{port} python3 -m http.server --bind :: {port}",
-        )
-        lab.callback(lab.on, "compute0", f"systemctl stop at{port}")
+        lab.serve("compute0", f"at{port}", f"python3 -m http.server --bind :: {port}")
     lab.on(
         "compute0", "until ss -ltn | grep -q :6040 && ss -ltn | grep -q :6000; do sleep 0.2; done"
     )

@@ -12,17 +12,10 @@ BUILD = ("overcloud", "container", "image", "build", "--tags", "kerbside")
 
 @pytest.fixture
 def registry(lab):
-    serve = "docker-registry serve /opt/standin/conf/registry.yml"
-    lab.on("client", f"systemd-run --collect --unit=registry {serve}")
+    """Gives a function that lists its repositories."""
     lab.callback(lab.on, "client", "rm -rf /var/lib/docker-registry/docker/*/*/repositories/gate")
-    lab.callback(lab.on, "client", "systemctl stop registry")
-
-    def repositories():
-        patiently = "--retry 10 --retry-connrefused --retry-delay 1"
-        return lab.on("controller0", f"curl -fsS {patiently} http://client:5000/v2/_catalog")
-
-    repositories()
-    return repositories
+    lab.serve_registry()
+    return lambda: lab.on("controller0", "curl -fsS http://client:5000/v2/_catalog")
 
 
 def images(lab, host):

@@ -12,7 +12,7 @@ from kayobe_kerbside.plan.horizon import FILE
 from kayobe_kerbside.wire import vv
 from tests.support import clicking
 from tests.support.clicking import told
-from tests.support.lab import PASSWORD, statuses
+from tests.support.lab import PASSWORD, installs, statuses
 
 slow = pytest.mark.slow
 SETTINGS = f"/etc/kolla/horizon/{FILE}"
@@ -42,6 +42,7 @@ def test_one_click_opens_the_guest_and_no_log_has_the_token(lab):
 
 
 @slow
+@installs(horizon.install, "oldest")
 def test_the_same_in_the_oldest_horizon(lab):
     lab.callback(restart, lab)
     for node in hosts.CONTROLLERS:

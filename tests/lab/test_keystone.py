@@ -37,14 +37,8 @@ def projects(lab):
 
 
 def refuse(lab, packets):
-    """On the host that has the VIP, ahead of firewalld."""
-    chain = "{ type filter hook input priority -10; }"
-    lab.on(
-        "controller0",
-        f"nft add table inet cut; nft add chain inet cut input '{chain}';"
-        f" nft add rule inet cut input '{packets} reject with tcp reset'",
-    )
-    lab.callback(lab.on, "controller0", "nft delete table inet cut")
+    """On the host that has the VIP."""
+    lab.nft("controller0", f"{packets} reject with tcp reset")
 
 
 def said(run):

@@ -13,14 +13,12 @@ from tests.support import pki
 from tests.support.lab import AS_GENERATED, LOGS, statuses
 
 pytestmark = pytest.mark.slow
-REGISTRY = "docker-registry serve /opt/standin/conf/registry.yml"
 DEAD_PROXY = 'env = ["http_proxy=http://127.0.0.1:9"]\n[engine]'
 KOLLA_AND_OURS = "nova,keystone,loadbalancer,kerbside"
 
 
 def test_podman_runs_a_node_from_a_registry_and_starts_it_after_a_reboot(lab):
-    lab.on("client", f"systemd-run --collect --unit=registry {REGISTRY}")
-    lab.callback(lab.on, "client", "systemctl stop registry")
+    lab.serve_registry()
     lab.on("controller1", "docker rm --force kerbside_api kerbside_proxy")
     with lab.scope() as podman:
         podman.edit("controller1", "/etc/containers/containers.conf", "[engine]", DEAD_PROXY)

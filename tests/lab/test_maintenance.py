@@ -1,7 +1,7 @@
 """Taking a node out of service, and putting it back."""
 
 import pytest
-from harness import cloud, hosts, viewer
+from harness import hosts, viewer
 from harness.shell import wait_until
 
 from tests.support import staying
@@ -23,8 +23,7 @@ def test_a_drained_node_hands_its_viewer_over_and_the_last_one_is_refused(lab):
         staying.has_followed(1)
         assert (lab.metric(DRAINED, node), lab.metric(DRAINED)) == (1, 1)
         last = lab.holder()
-        row = "SELECT node FROM kerbside.mixin_history WHERE started AND ended IS NULL"
-        assert cloud.sql(row).split() == [last] != [node]
+        assert lab.open_session("node") == last != node
 
         assert "no other node is in service" in lab.playbook("drain", "-l", last, ok=False).output
         assert (viewer.channels(), len(viewer.gaps())) == (viewer.CHANNELS, 1)

@@ -10,7 +10,7 @@ from harness.releases import NEWEST, OLDEST
 from harness.shell import run, wait_until
 
 from tests.support import wheel
-from tests.support.lab import AS_GENERATED
+from tests.support.lab import AS_GENERATED, installs
 from tests.support.laptop import Laptop
 
 slow = pytest.mark.slow
@@ -41,6 +41,7 @@ def states(lab, guest):
 
 
 @slow
+@installs(wheel.install, NEWEST)
 def test_backing_out_and_adopting_again_in_batches(lab, install):
     lab.forget()
     lab.callback(lab.reconfigure, EVERYTHING, "-e", "kerbside_keep_novnc=false")
@@ -80,6 +81,9 @@ def test_backing_out_and_adopting_again_in_batches(lab, install):
 
 
 @slow
+@installs(wheel.install, NEWEST)
+@installs(wheel.install_last_release)
+@installs(wheel.install_on_laptop)
 def test_an_upgrade_from_the_last_release_and_the_way_back_lose_nothing(lab, install):
     def deploy(venv=None):
         install(NEWEST, venv)
@@ -134,6 +138,8 @@ def test_the_image_is_built_from_a_folder_of_wheels_with_no_index(lab):
     assert lab.on("controller1", image) != before
 
 
+@installs(wheel.install, OLDEST)
+@installs(OLDEST.kolla_venv)
 def test_the_oldest_release_deploys_a_node_with_podman_and_destroys_both(lab, install):
     """Kolla's part is left out, since the lab's cloud is the newest."""
     lab.callback(lab.reconfigure, EVERYTHING, *AS_GENERATED)

@@ -3,8 +3,9 @@
 import pytest
 
 from tests.support import monitoring
+from tests.support.lab import installs
 
-pytestmark = pytest.mark.slow
+pytestmark = [pytest.mark.slow, installs(monitoring.install_programs)]
 
 
 def test_every_panel_has_data_and_no_alert_holds(lab, tmp_path):

@@ -9,10 +9,11 @@ from harness import cloud, desktop, horizon, hosts, network, staff, user
 from harness.shell import wait_until
 
 from kayobe_kerbside.wire.sockets import Fault
-from tests.support import clicking, directory
-from tests.support.lab import DOOR, LOGS, SESSIONS
+from tests.support import clicking, directory, wheel
+from tests.support.lab import DOOR, LOGS, SESSIONS, installs
 from tests.support.laptop import Laptop
 
+pytestmark = installs(wheel.install_on_laptop)
 slow = pytest.mark.slow
 CLOSE_SECONDS = 5
 

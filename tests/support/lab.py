@@ -10,9 +10,10 @@ from pathlib import Path
 from shlex import quote
 
 import ansible_mitogen
+import pytest
 import requests
 import yaml
-from harness import demo, desktop, hosts, network, site, user, viewer
+from harness import cloud, demo, desktop, hosts, network, site, user, viewer
 from harness.paths import ENVIRONMENT, KOLLA_CONFIG, LAB, SITE
 from harness.releases import NEWEST
 from harness.shell import wait_until
@@ -31,6 +32,8 @@ MITOGEN = {
     "ANSIBLE_STRATEGY": "mitogen_linear",
     "ANSIBLE_STRATEGY_PLUGINS": str(Path(ansible_mitogen.__file__).parent / "plugins/strategy"),
 }
+# A test runs in the lab's network, which reaches no package. This mark calls a function earlier.
+installs = pytest.mark.installs.with_args
 
 
 @dataclass
@@ -188,11 +191,18 @@ class Lab(ExitStack):
         self.on(host, f"nft add table inet fault; {chain}; nft add rule inet fault input {rule}")
         self.callback(self.on, host, "nft delete table inet fault")
 
+    def serve(self, host, unit, command):
+        self.on(host, f"systemd-run --collect --unit={unit} {command}")
+        self.callback(self.on, host, f"systemctl stop {unit}")
+
+    def serve_registry(self):
+        """At client:5000."""
+        self.serve("client", "registry", "docker-registry serve /opt/standin/conf/registry.yml")
+        wait_until(lambda: ":5000" in self.on("client", "ss -Hlnt"), "the registry")
+
     def hear_haproxy(self):
         """Puts what HAProxy logs into the journal of controller0, as the unit haproxy-log."""
-        listener = "systemd-run --collect --unit=haproxy-log python3 /opt/standin/haproxy_log.py"
-        self.on("controller0", listener)
-        self.callback(self.on, "controller0", "systemctl stop haproxy-log")
+        self.serve("controller0", "haproxy-log", "python3 /opt/standin/haproxy_log.py")
         wait_until(lambda: ":5140" in self.on("controller0", "ss -Hlnu"), "the log's listener")
 
     def started(self, host):
@@ -201,8 +211,11 @@ class Lab(ExitStack):
         )
 
     def left_by_destroy(self):
-        """Each container, file and name in Keystone that is ours."""
-        look = "docker ps --all; podman ps --all; ls /var/lib; grep -rl kerbside /etc/kolla || true"
+        """Each container, file, policy rule and name in Keystone that is ours."""
+        look = (
+            "docker ps --all; podman ps --all; ls /var/lib; grep -rl kerbside /etc/kolla || true;"
+            " grep -r --include='policy.*' kerbside /etc/kolla || true"
+        )
         identity = self.admin.identity
         found = [line for host in hosts.OVERCLOUD for line in self.on(host, look).splitlines()]
         for kind in (identity.users, identity.groups, identity.roles):
@@ -298,6 +311,12 @@ class Lab(ExitStack):
         """The node that has the one open session."""
         [node] = [node for node in hosts.CONTROLLERS if self.metric(SESSIONS, node)]
         return node
+
+    def open_session(self, column):
+        """What the history has of the one open session."""
+        rows = f"SELECT {column} FROM kerbside.mixin_history WHERE started AND ended IS NULL"
+        [value] = cloud.sql(rows).split()
+        return value
 
     def migrate(self, server, host):
         """Returns how Nova says that it ended."""

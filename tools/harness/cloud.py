@@ -28,11 +28,11 @@ def standin(host: str, *arguments: str) -> str:
     return on(host, "python3", "/opt/standin/containers.py", *arguments)
 
 
-def sql(statements: str) -> str:
+def sql(statements: str, check: bool = True) -> str:
     client = ["mariadb", "--batch", "--skip-column-names"]
     if kolla.is_chosen():
         client = ["docker", "exec", "-i", "mariadb", *client, "-uroot", f"-p{PASSWORD}"]
-    return on("controller0", *client, input=statements)
+    return on("controller0", *client, input=statements, check=check)
 
 
 def refused_logins() -> int:

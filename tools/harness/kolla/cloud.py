@@ -8,7 +8,7 @@ from harness import hosts, network
 from harness.kolla import images
 from harness.paths import ENVIRONMENT, KOLLA, LAB, SITE, STANDIN, STATE
 from harness.releases import NEWEST
-from harness.shell import Failed, each, run, wait_until
+from harness.shell import Failed, each, run
 
 MARK = STATE / "kolla"
 PROXYSQL = "usr/local/bin/proxysql"
@@ -116,8 +116,6 @@ def restore_database() -> None:
     hosts.on(host, "systemctl", "stop", unit)
     hosts.on(host, "docker", "run", "--rm", "--network=none", *mounts, image, "sh", "-ec", RESTORE)
     hosts.on(host, "systemctl", "start", unit)
-    ask = "docker", "exec", "mariadb", "mariadb", "--defaults-file=/etc/mysql/healthcheck.cnf"
-    wait_until(lambda: hosts.works(host, *ask, "--execute=DO 1"), "MariaDB", 120)
 
 
 def _configure(host: str) -> None:
