@@ -4,6 +4,10 @@ from tests.support.lab import Lab
 from tests.support.session import session
 
 
+def pytest_collection_modifyitems(items):
+    items.sort(key=lambda item: bool(item.get_closest_marker("last")))
+
+
 @pytest.fixture(scope="session")
 def deployed(request):
     marks = (mark for item in request.session.items for mark in item.iter_markers("installs"))

@@ -138,11 +138,13 @@ def test_the_image_is_built_from_a_folder_of_wheels_with_no_index(lab):
     assert lab.on("controller1", image) != before
 
 
+@pytest.mark.last
 @installs(wheel.install, OLDEST)
 @installs(OLDEST.kolla_venv)
 def test_the_oldest_release_deploys_a_node_with_podman_and_destroys_both(lab, install):
     """Kolla's part is left out, since the lab's cloud is the newest."""
-    lab.callback(lab.reconfigure, EVERYTHING, *AS_GENERATED)
+    if lab.stays_up:
+        lab.callback(lab.reconfigure, EVERYTHING, *AS_GENERATED)
     install(OLDEST)
     lab.on("controller1", "docker rm --force kerbside_api kerbside_proxy")
     lab.on("controller1", f"podman import /opt/images/python.tar {cloud.BASE_IMAGE}")

@@ -14,7 +14,8 @@ from tests.support.lab import Lab
 class Session:
     """What the tests share, each made when it is first wanted."""
 
-    def __init__(self):
+    def __init__(self, stays_up):
+        self.stays_up = stays_up
         self.own = Lab(self)
 
     @cached_property
@@ -54,10 +55,10 @@ def session(by_kolla):
     """The demo deploys the lab. One that was up before is used as it is, and left up."""
     assert os.geteuid() == 0, the_lab.NEEDS_ROOT
     with ExitStack() as stack:
-        if not the_lab.is_up():
+        shared = Session(stays_up=the_lab.is_up())
+        if not shared.stays_up:
             stack.callback(the_lab.down)
         demo.ensure(by_kolla)
         stack.enter_context(user.inside())
-        shared = Session()
         stack.callback(shared.forget)
         yield shared
