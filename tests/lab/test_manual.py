@@ -15,7 +15,7 @@ from tests.support.laptop import Laptop
 
 slow = pytest.mark.slow
 MIXIN = SITE / "environments/kerbside"
-EVERYTHING = "kerbside,loadbalancer,keystone,nova"
+EVERYTHING = "kerbside,loadbalancer,keystone,nova,horizon"
 
 
 @pytest.fixture
@@ -87,7 +87,7 @@ def test_backing_out_and_adopting_again_in_batches(lab, install):
 def test_an_upgrade_from_the_last_release_and_the_way_back_lose_nothing(lab, install):
     def deploy(venv=None):
         install(NEWEST, venv)
-        output = lab.reconfigure(f"{EVERYTHING},horizon").output
+        output = lab.reconfigure(EVERYTHING).output
         assert "Kerbside front door: OK" in output
         return output
 
@@ -100,7 +100,7 @@ def test_an_upgrade_from_the_last_release_and_the_way_back_lose_nothing(lab, ins
         return lab.passwords(), {path: path.read_bytes() for path in certificates}
 
     guest, admin = lab.guest, Laptop("admin", "admin", cloud.PASSWORD)
-    lab.callback(lab.reconfigure, f"{EVERYTHING},horizon")
+    lab.callback(lab.reconfigure, EVERYTHING)
     lab.playbook("destroy")
     cloud.sql("DROP TABLE kerbside.mixin_history, kerbside.mixin_sessions")
     deploy(wheel.LAST)
