@@ -47,8 +47,9 @@ def test_a_second_run_changes_nothing_and_shows_no_secret(lab):
     assert snapshot(lab) == before
     secrets = [value for name, value in lab.passwords().items() if name.startswith("kerbside_")]
     assert len(secrets) == 3
-    for secret in (*secrets, "PRIVATE KEY", "?token=", "lab-password"):
+    for secret in (*map(str, secrets), "PRIVATE KEY", "?token=", "lab-password"):
         assert secret not in run.output
+        assert json.dumps(secret)[1:-1] not in run.output
     listing = "find /etc/kolla/kerbside /var/lib/kerbside/config -type f -perm /077"
     assert lab.on("controller0", listing) == ""
 
