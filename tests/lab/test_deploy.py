@@ -15,7 +15,8 @@ CHANGING = "precheck secrets certificates firewall image loadbalancer account gr
 def snapshot(lab):
     look = (
         "find /etc/kolla /etc/firewalld /var/lib/kerbside/config -type f -exec md5sum {} + | sort;"
-        " firewall-cmd --list-all-zones; docker ps --all --quiet; docker images --quiet"
+        # Docker lists what was made in the same second in any order.
+        " firewall-cmd --list-all-zones; (docker ps --all --quiet; docker images --quiet) | sort"
     )
     identity = lab.admin.identity
     return (
