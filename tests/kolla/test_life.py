@@ -14,11 +14,10 @@ from harness.paths import ENVIRONMENT, KOLLA_CONFIG, SITE
 from harness.shell import wait_until
 
 from tests.support import clicking, staying
-from tests.support.lab import AS_GENERATED, Lab, statuses
+from tests.support.lab import AS_GENERATED, EVERYTHING, Lab, statuses
 from tests.support.session import session
 
 CONFIRMED = "--yes-i-really-really-mean-it"
-KOLLA_AND_OURS = "nova,keystone,loadbalancer,horizon,kerbside"
 NEW_PASSWORD = "a%40b@c#d:e/f'g\"h\\i"
 
 
@@ -164,7 +163,7 @@ def test_backing_out_leaves_a_cloud_with_vnc_and_nothing_of_ours(lab):
     lab.forget()
     lab.playbook("destroy")
     lab.cli("detach")
-    lab.reconfigure(KOLLA_AND_OURS)
+    lab.reconfigure(EVERYTHING)
     for host in hosts.OVERCLOUD:
         assert "kerbside" not in lab.on(host, "docker ps --all")
         assert lab.on(host, "grep -rlE 'kerbside|nova-console' /etc/kolla || true") == ""
@@ -179,11 +178,11 @@ def test_adoption_keeps_a_running_guest_and_its_vnc_console(lab):
     qemu = lab.on("compute0", "pgrep --full '^/usr/bin/qemu-system.*-uuid'")
     shutil.rmtree(SITE / "environments/kerbside", ignore_errors=True)
     lab.cli("attach")
-    assert "this cloud runs VNC" in lab.reconfigure(KOLLA_AND_OURS, ok=False).output
+    assert "this cloud runs VNC" in lab.reconfigure(EVERYTHING, ok=False).output
 
     lab.set(kerbside_keep_novnc=True)
     lab.keep_changes()
-    assert "Kerbside front door: OK" in lab.reconfigure(KOLLA_AND_OURS).output
+    assert "Kerbside front door: OK" in lab.reconfigure(EVERYTHING).output
     assert lab.on("compute0", "pgrep --full '^/usr/bin/qemu-system.*-uuid'") == qemu
     assert user.console_url(lab.admin, lab.guest.id, "vnc", "novnc")
 

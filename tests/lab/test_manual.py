@@ -10,12 +10,11 @@ from harness.releases import NEWEST, OLDEST
 from harness.shell import run, wait_until
 
 from tests.support import wheel
-from tests.support.lab import AS_GENERATED, installs
+from tests.support.lab import AS_GENERATED, EVERYTHING, installs
 from tests.support.laptop import Laptop
 
 slow = pytest.mark.slow
 MIXIN = SITE / "environments/kerbside"
-EVERYTHING = "kerbside,loadbalancer,keystone,nova,horizon"
 
 
 @pytest.fixture
