@@ -12,7 +12,7 @@ from harness.paths import KOLLA_CONFIG
 from kayobe_kerbside.api.keystone import Keystone
 from kayobe_kerbside.plan import ini, policy
 from kayobe_kerbside.plan.projects import OWN
-from tests.support.lab import DOOR, PASSWORD, WEB, statuses
+from tests.support.lab import ALL_BUT_HORIZON, DOOR, PASSWORD, WEB, statuses
 
 
 def members(lab, group):
@@ -115,7 +115,7 @@ def test_the_precheck_finds_what_the_later_hooks_would_refuse_but_passes_with_ke
 @pytest.mark.slow
 def test_destroy_finishes_without_keystone_and_the_database(lab):
     passwords = lab.passwords()
-    lab.callback(lab.reconfigure, "nova,keystone,loadbalancer,kerbside")
+    lab.callback(lab.reconfigure, ALL_BUT_HORIZON)
     refuse(lab, f"ip daddr {network.internal('vip')} tcp dport {{ 3306, 5000 }}")
     output = said(lab.playbook("destroy", "-e", "kerbside_destroy_data=true"))
     assert "Kerbside's account, roles, endpoints and project could not be looked for" in output

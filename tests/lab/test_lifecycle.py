@@ -10,11 +10,10 @@ from harness.shell import wait_until
 
 from kayobe_kerbside.wire.sockets import Fault
 from tests.support import pki
-from tests.support.lab import AS_GENERATED, LOGS, statuses
+from tests.support.lab import ALL_BUT_HORIZON, AS_GENERATED, LOGS, statuses
 
 pytestmark = pytest.mark.slow
 DEAD_PROXY = 'env = ["http_proxy=http://127.0.0.1:9"]\n[engine]'
-KOLLA_AND_OURS = "nova,keystone,loadbalancer,kerbside"
 
 
 def test_podman_runs_a_node_from_a_registry_and_starts_it_after_a_reboot(lab):
@@ -117,7 +116,7 @@ def test_a_cloud_with_novnc_tls_everywhere_and_kerbside_on_one_host(lab):
                 kolla_enable_tls_external=True,
                 compute_libvirt_enable_tls=True,
             )
-            run = lab.reconfigure(KOLLA_AND_OURS)
+            run = lab.reconfigure(ALL_BUT_HORIZON)
             assert "Kerbside front door: OK   https://" in run.output
             assert "kerbside" not in lab.on("controller0", "docker ps --all; ls /etc/kolla")
             assert "spice" not in lab.on("compute1", "cat /etc/kolla/nova-compute/nova.conf")
@@ -156,7 +155,7 @@ def test_a_cloud_with_novnc_tls_everywhere_and_kerbside_on_one_host(lab):
         assert "this cloud runs VNC" in lab.playbook("precheck", ok=False).output
     finally:
         lab.forget()
-        lab.reconfigure(KOLLA_AND_OURS, "-e", "kerbside_keep_novnc=false")
+        lab.reconfigure(ALL_BUT_HORIZON, "-e", "kerbside_keep_novnc=false")
 
 
 def test_an_external_kerbside_runs_on_exactly_the_files_that_were_written_for_it(lab):
@@ -207,7 +206,8 @@ def test_destroy_removes_what_we_made_and_a_deploy_takes_the_data_over_again(lab
     )
     certificate = (ENVIRONMENT / "kolla/certificates/kerbside-cert.pem").read_text()
     assert (
-        "take the role admin from kerbside" in lab.reconfigure(KOLLA_AND_OURS, *AS_GENERATED).output
+        "take the role admin from kerbside"
+        in lab.reconfigure(ALL_BUT_HORIZON, *AS_GENERATED).output
     )
     assert (lab.passwords(), audited()) == (passwords, "1")
     assert lab.on("controller1", "cat /var/lib/kerbside/config/kerbside-cert.pem") == certificate
@@ -217,4 +217,4 @@ def test_destroy_removes_what_we_made_and_a_deploy_takes_the_data_over_again(lab
     assert "kerbside" not in str(lab.passwords().keys())
     assert not list((ENVIRONMENT / "kolla/certificates").glob("kerbside-*"))
     assert "-5900" not in lab.on("compute0", "firewall-cmd --list-all-zones")
-    lab.reconfigure(KOLLA_AND_OURS, *AS_GENERATED)
+    lab.reconfigure(ALL_BUT_HORIZON, *AS_GENERATED)

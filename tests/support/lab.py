@@ -26,6 +26,7 @@ SESSIONS = "kerbside_node_sessions"
 PASSWORD = "member-password"
 LOGS = "/var/lib/docker/volumes/kolla_logs/_data/kerbside/*.log"
 PLAYBOOKS = SITE / "environments/kerbside/ansible"
+ALL_BUT_HORIZON = "nova,keystone,loadbalancer,kerbside"
 EVERYTHING = "nova,keystone,loadbalancer,horizon,kerbside"
 AS_GENERATED = ("--skip-tags", "kayobe-generate-config")
 # Many sites run Kayobe with Mitogen, which halves its own generation. The demo runs without it.
