@@ -20,6 +20,9 @@ from .pump import Pipe, Pump
 
 # A process frees a place a moment after we have closed it.
 PER_PROXY = 980
+# The proxy writes each message by itself. Once this is full, the kernel joins them into a few
+# large packets, which cost much less. At half this size, pictures slow down.
+_RECEIVE_BUFFER = 104 * 1024
 
 Endpoint = tuple[str, int]
 _IP_BIND_ADDRESS_NO_PORT = 24
@@ -96,6 +99,7 @@ class Dispatcher:
         keep_alive(client)
         for sock in (client, proxy):
             sock.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+        proxy.setsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF, _RECEIVE_BUFFER)
         # A source address for each destination, so that an alias names one client. Its port is
         # chosen only at connect, or it would be lost to the whole host.
         proxy.setsockopt(socket.IPPROTO_IP, _IP_BIND_ADDRESS_NO_PORT, 1)

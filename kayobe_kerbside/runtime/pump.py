@@ -11,6 +11,12 @@ from contextlib import suppress
 
 # The most that is held for a viewer that has stopped reading.
 _CHUNK = 256 * 1024
+# The most that one channel moves before the others have their turn.
+_TURN = 8 * _CHUNK
+# A picture comes in many writes, and waking for each costs more than its bytes do, here and in
+# HAProxy. So the rest may gather after a read of this size. A key and its echo are smaller.
+_STREAM = 16 * 1024
+_GATHER_SECONDS = 0.002
 
 
 class Pipe:
@@ -21,10 +27,22 @@ class Pipe:
         with suppress(PermissionError):
             fcntl.fcntl(self._in, fcntl.F_SETPIPE_SZ, _CHUNK)
 
-    def move(self, source: socket.socket, sink: socket.socket) -> bytes:
-        """Returns what the sink had no room for. Raises ``EOFError`` or ``OSError``."""
-        if not (left := os.splice(source.fileno(), self._in, _CHUNK)):
-            raise EOFError
+    def move(self, source: socket.socket, sink: socket.socket) -> tuple[int, bytes]:
+        """Returns how much was read, and what the sink had no room for.
+
+        Raises ``EOFError`` or ``OSError``.
+        """
+        total, unsent = 0, b""
+        with suppress(BlockingIOError):
+            while total < _TURN and not unsent:
+                if not (size := os.splice(source.fileno(), self._in, _CHUNK)):
+                    raise EOFError
+                total, unsent = total + size, self._empty_into(sink, size)
+                if size < _STREAM:
+                    break
+        return total, unsent
+
+    def _empty_into(self, sink: socket.socket, left: int) -> bytes:
         try:
             with suppress(BlockingIOError):
                 left -= os.splice(self._out, sink.fileno(), left)
@@ -48,7 +66,7 @@ class Pump:
         self._loop, self._pipe, self._sockets, self._ended = loop, pipe, (one, other), ended
         for source, sink in ((one, other), (other, one)):
             source.setblocking(False)
-            loop.add_reader(source, self._readable, source, sink)
+            self._watch(source, sink)
 
     def before_reading(self, first: Callable[[], None]) -> None:
         """Calls ``first`` once, when the first socket has something to be read."""
@@ -56,7 +74,7 @@ class Pump:
 
         def readable() -> None:
             first()
-            self._loop.add_reader(one, self._readable, one, other)
+            self._watch(one, other)
 
         self._loop.add_reader(one, readable)
 
@@ -67,17 +85,28 @@ class Pump:
             sock.close()
         self._ended()
 
-    def _readable(self, source: socket.socket, sink: socket.socket) -> None:
-        try:
-            unsent = self._pipe.move(source, sink)
-        except BlockingIOError:
+    def _watch(self, source: socket.socket, sink: socket.socket) -> None:
+        self._loop.add_reader(source, self._carry, source, sink, True)
+
+    def _carry(self, source: socket.socket, sink: socket.socket, watched: bool) -> None:
+        if source.fileno() < 0:  # Both ended while a stream gathered.
             return
+        try:
+            size, unsent = self._pipe.move(source, sink)
         except (EOFError, OSError):
             self.end()
             return
-        if unsent:
+        if size < _STREAM and not unsent:
+            if not watched:
+                self._watch(source, sink)
+            return
+        if watched:
             self._loop.remove_reader(source)
+        if unsent:
             self._loop.add_writer(sink, self._writable, source, sink, bytearray(unsent))
+        else:
+            wait = _GATHER_SECONDS if size < _TURN else 0
+            self._loop.call_later(wait, self._carry, source, sink, False)
 
     def _writable(self, source: socket.socket, sink: socket.socket, unsent: bytearray) -> None:
         try:
@@ -89,4 +118,4 @@ class Pump:
             return
         if not unsent:
             self._loop.remove_writer(sink)
-            self._loop.add_reader(source, self._readable, source, sink)
+            self._watch(source, sink)

@@ -19,7 +19,7 @@ from harness import bare, desktop, guests, network, user
 from harness.benchmarks import Result
 from kayobe_kerbside.wire import spice
 
-ROUNDS, SECONDS = 7, 2
+ROUNDS, SECONDS = 21, 2
 _HEADER = spice.message_header(spice.CAPABILITIES)
 _AGENT_DATA, _INSTANCE, _GO = 109, 114, _HEADER.pack(2, 0)
 # QEMU cuts a clipboard or a file into pieces of 2 KB. A picture is as large as it comes.
