@@ -10,6 +10,8 @@ from harness.paths import CACHE, GUEST
 from harness.shell import once, run, wait_until
 
 HOME = CACHE / "guest"
+# The tests build the guest before the lab, so this relies on nothing that the lab installs.
+MACHINE_PACKAGES = "debootstrap dosfstools e2fsprogs fdisk mtools syslinux syslinux-common"
 PACKAGES = """
     linux-image-amd64 udev kmod spice-vdagent xserver-xorg-core xserver-xorg-input-libinput xinit
     x11-xserver-utils x11-utils x11-apps openbox xterm fonts-dejavu-core xclip xdotool alsa-utils
@@ -50,7 +52,7 @@ mke2fs -F -t ext4 -d ../tree -E offset=68157440 raw 900M
 
 
 def build() -> None:
-    install.apt("dosfstools", "e2fsprogs", "fdisk", "mtools", "syslinux", "syslinux-common")
+    install.apt(*MACHINE_PACKAGES.split())
     tree = HOME / "tree"
 
     def debian() -> None:
