@@ -47,12 +47,11 @@ def first_frame() -> Iterator[Result]:
 
 
 def long_history() -> Iterator[Result]:
-    """The rows are too new to be pruned. Each side includes a round of the daemon's chores."""
+    """The rows are too new to be pruned. Each minute includes a round of the daemon's chores."""
 
     def measure() -> tuple[float, float]:
-        before = _processor_seconds()
-        time.sleep(MINUTE)
-        idle = _processor_seconds() - before
+        # One minute can cost a quarter more than the next, with or without a history.
+        idle = median(_idle_minute() for _ in range(3))
         return median(_to_first_frame(DOOR, *guest) for _ in range(2 * ROUNDS)), idle
 
     with user.inside(), _guests(1) as [guest]:
@@ -65,6 +64,12 @@ def long_history() -> Iterator[Result]:
     for what, then, now in zip(("First frame", "A node's idle minute"), old, new, strict=True):
         detail = f"{then:.2f} s against {now:.2f} s"
         yield Result(f"{what}, with {PAST:,} past consoles / with none", then / now, 1.25, detail)
+
+
+def _idle_minute() -> float:
+    before = _processor_seconds()
+    time.sleep(MINUTE)
+    return _processor_seconds() - before
 
 
 def _to_first_frame(door: str, owner: Connection, guest: str) -> float:
