@@ -5,7 +5,7 @@
   ansible.builtin.import_playbook: kerbside-survey.yml
   tags: always
 
-- name: Keep Kerbside's firewalld rules
+- name: Keep Kerbside's firewall rules
   hosts: overcloud
   gather_facts: false
   any_errors_fatal: true

@@ -1,5 +1,1 @@
 """Every decision that the Kerbside mixin for Kayobe makes, its checks and its command."""
-
-from kayobe_kerbside import released
-
-released.install()

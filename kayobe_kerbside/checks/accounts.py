@@ -17,6 +17,7 @@ from kayobe_kerbside.problems import playbook, sentence, some
 from kayobe_kerbside.wire.sessions import SERVICE_TYPE
 
 MICROVERSION = (2, 99)
+_SHARED_KEYSTONE = "Add the mixin's keystone/policy.yaml where Keystone is deployed"
 
 
 def guarded(judge: Callable[[], Verdict], fix: str) -> Callable[[], Verdict]:
@@ -65,6 +66,7 @@ def check_account(report: Report, plan: Plan, admin: Connection, password: str) 
     }
     if plan.managed:
         judges["keystone.sessions"] = _names_sessions
+        judges["keystone.revocation"] = _follows_users
     for id, judge in judges.items():
         report.run(id, guarded(partial(ask, judge), "Bring that API back"))
 
@@ -92,16 +94,34 @@ def _looks_up(plan: Plan, ours: Any) -> Verdict:
 
 
 def _names_sessions(plan: Plan, ours: Any) -> Verdict:
-    """Consoles work without any of this."""
-    if catalog.published(ours) != plan.endpoints:
-        what = f"The catalog lacks the right endpoints for {SERVICE_TYPE}, so no user is known"
-        return warned(what, f"Run {playbook('account')}")
     query = {"all_tenants": 1, "uuid": str(uuid.uuid4()), "limit": 1}
     reply = ours.compute.get("/servers/detail", params=query)
     if not reply.ok or reply.json()["servers"]:
-        what = "Nova doesn't let the account find an instance, so a session gets no project"
-        return warned(what, f"Run {reconfigure(plan, 'nova')}, which delivers nova/policy.yaml")
+        what = "Nova doesn't let the account find an instance, so Kerbside gives no console file"
+        return failed(what, f"Run {reconfigure(plan, 'nova')}, which delivers nova/policy.yaml")
+    if catalog.published(ours) != plan.endpoints:
+        what = f"The catalog lacks the right endpoints for {SERVICE_TYPE}, so no user is known"
+        return warned(what, f"Run {playbook('account')}")
     return passed("The catalog lists the API of sessions, and the account may name their instances")
+
+
+def _follows_users(plan: Plan, ours: Any) -> Verdict:
+    """Keystone applies its policy first, so a user who doesn't exist shows whether we may ask."""
+    nobody = uuid.uuid4().hex
+    calls = {
+        "get_user": f"/users/{nobody}",
+        "get_project": f"/projects/{nobody}",
+        "list_role_assignments": f"/role_assignments?user.id={nobody}",
+        "list_revoke_events": "/OS-REVOKE/events?since=2999-01-01T00:00:00Z",
+    }
+    answers = {rule: ours.identity.get(path).status_code for rule, path in calls.items()}
+    if refused := [f"identity:{rule}" for rule in calls if answers[rule] not in (200, 404)]:
+        what = f"Keystone refuses the account {', '.join(refused)}, so a leaver keeps their desktop"
+        if plan.cloud.shares_keystone:  # Consoles work, and no run here can mend it.
+            return warned(what, _SHARED_KEYSTONE)
+        fix = f"Run {reconfigure(plan, 'keystone')}, which delivers keystone/policy.yaml"
+        return failed(what, fix)
+    return passed("The account may see whether a user still has their access")
 
 
 def _checks_groups(admin: Any, plan: Plan, ours: Any) -> Verdict:
@@ -120,7 +140,7 @@ def _checks_groups(admin: Any, plan: Plan, ours: Any) -> Verdict:
             " logins fail"
         )
         if plan.cloud.shares_keystone:  # Consoles work, and no run here can mend it.
-            return warned(what, "Add the mixin's keystone/policy.yaml where Keystone is deployed")
+            return warned(what, _SHARED_KEYSTONE)
         return failed(
             what, f"Run {reconfigure(plan, 'keystone')}, which delivers keystone/policy.yaml"
         )

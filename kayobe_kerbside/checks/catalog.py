@@ -24,7 +24,9 @@ CATALOG = {
     "kerbside.database": Entry(
         "The node can log in to its database.", (*_NODE[:1], "balancer.proxysql")
     ),
-    "kerbside.schema": Entry("The schema is the one that this Kerbside expects.", _NODE[:2]),
+    "kerbside.schema": Entry(
+        "The schema is the one that this Kerbside and this mixin expect.", _NODE[:2]
+    ),
     "kerbside.api": Entry("The node's API answers.", _NODE[:3]),
     "kerbside.proxy": Entry("The node's proxy completes a SPICE handshake over TLS.", _NODE[:4]),
     "kerbside.guard": Entry(
@@ -40,11 +42,15 @@ CATALOG = {
     "nova.restart": Entry("The running nova_compute has those settings.", _HYPERVISOR[:3]),
     "nova.qemu": Entry("The hypervisor's QEMU has SPICE."),
     "nova.console-ports": Entry("Every guest's SPICE port is within kerbside_console_ports."),
-    "firewall.rules": Entry("firewalld runs, and has the table's rules. Off is a warning."),
+    "nova.other-consoles": Entry(
+        "None of Nova's own proxies leads to a screen. One that the site chose is a warning."
+    ),
+    "firewall.rules": Entry("The table's rules are in force, and will be after a reboot."),
     "firewall.open": Entry(
         "Every node reaches the hypervisor's console ports.", ("firewall.rules",)
     ),
     "firewall.closed": Entry("Another host is refused there.", ("firewall.rules",)),
+    "firewall.nodes": Entry("Such a host is refused at a node's own ports.", ("firewall.rules",)),
     "balancer.config": Entry("HAProxy runs the mixin's current file."),
     "balancer.node": Entry(
         "Each load balancer reaches the node's three ports.", (*_NODE, "firewall.rules")
@@ -66,6 +72,9 @@ CATALOG = {
     "keystone.sessions": Entry(
         "The catalog lists the API of sessions, and the account may name their instances.",
         ("keystone.account", "nova.microversion"),
+    ),
+    "keystone.revocation": Entry(
+        "The account may see whether a user still has their access.", ("keystone.account",)
     ),
     "pools.scheduler": Entry("Each nova-scheduler runs the settings that pools need."),
     "pools.placement": Entry(
@@ -93,6 +102,7 @@ CATALOG = {
             "balancer.node",
             "keystone.account",
             "keystone.token-lookup",
+            "keystone.sessions",
         ),
     ),
     "door.plaintext": Entry("The plaintext SPICE port answers, and demands TLS.", ("door.vv",)),

@@ -17,7 +17,6 @@ from kayobe_kerbside.checks.report import Report, Verdict, failed, passed, skipp
 from kayobe_kerbside.onhost.probe import Attempt
 from kayobe_kerbside.problems import NotYet, Refused, some
 from kayobe_kerbside.wire import handout
-from kayobe_kerbside.wire.sessions import NEEDS_USER
 
 Prober = Callable[..., list[Attempt]]  # Given a URL, and perhaps a ``login``.
 TRIES = 3  # Hypervisors with room to try, once the first has refused.
@@ -141,7 +140,7 @@ def _open_one(
 def visit(knock: Prober, user: Any, url: str) -> list[Attempt]:
     """Says who is asking only where that is demanded, and only to a Kerbside in the catalog."""
     steps = knock(url)
-    is_demanded = any(NEEDS_USER in step["detail"] for step in steps)
+    is_demanded = any(step["fault"] == "http-403" for step in steps)
     if is_demanded and url.startswith(f"{catalog.published(user).get('public')}/"):
         return knock(url, login=user.session.get_token())
     return steps

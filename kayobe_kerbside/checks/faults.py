@@ -44,7 +44,7 @@ FAULTS = {
         f"{_REDEPLOY}, to bring sources.yaml up to date",
     ),
     "vv http-500 *Forbidden*": (
-        "Nova's policy doesn't let Kerbside look the token up",
+        "Nova's policy doesn't let Kerbside look the token or its instance up",
         "Reconfigure with the tag nova",
     ),
     "vv http-500 *OperationalError*": ("Kerbside's database is down", "Bring MariaDB back"),
@@ -56,15 +56,25 @@ FAULTS = {
         "The token has expired, or is another cloud's",
         "Ask for a new console, and open it within [consoleauth] token_ttl",
     ),
+    "vv http-404 *no such instance*": (
+        "Kerbside can't find the instance in Nova",
+        "If it still exists, reconfigure with the tag nova",
+    ),
     "vv http-404 *": (
         "The URL is not Kerbside's /nova-console.vv",
         "Make spice_direct_proxy_base_url end in /nova-console.vv",
     ),
+    "vv http-401 *Log in again*": ("Keystone rejects the login", "Log in again"),
     "vv http-401 *": ("The URL has no token", "Use the whole URL that Nova gave, with its ?token="),
     "vv http-403 *known user*": (
         "This cloud gives no console for a URL alone",
         "Check the instance with --server, or turn kerbside_require_user off",
     ),
+    "vv http-403 *been closed*": (
+        "A session on this instance has just been closed, so a URL alone is refused",
+        "Check the instance with --server, or wait a few minutes",
+    ),
+    "vv http-410 *": ("The URL has been used, and gives only one file", "Ask for a new console"),
     "vv http-429 *": (
         "This address has asked too often",
         "Wait a minute, or raise kerbside_rate_limit",
@@ -121,7 +131,7 @@ FAULTS = {
     "login denied *": (
         "The proxy refuses the password, which lasts one minute",
         "Fetch a new file, and open it at once. Check the nodes' clocks, and look in"
-        " kerbside-proxy.log for a refusal by a node that is full",
+        " kerbside-proxy.log for a refusal, such as by a node that is full",
     ),
     "login no-cryptography *": (
         "This host can't log in to SPICE",

@@ -1,31 +1,49 @@
-"""The firewall: its rules on each host, and what really gets through to each hypervisor."""
+"""The firewall: its rules on each host, and what really gets through to hypervisors and nodes."""
 
 from functools import partial
-from itertools import filterfalse, islice
+from itertools import islice
 
 from kayobe_kerbside.checks.report import Report, Verdict, failed, passed, skipped, warned
 from kayobe_kerbside.checks.seen import Cloud, Seen, reached
+from kayobe_kerbside.plan.firewall import FILE
 from kayobe_kerbside.plan.model import Plan
-from kayobe_kerbside.problems import playbook
+from kayobe_kerbside.problems import Problem, playbook, sentence
 
 Target = tuple[str, int]
+_NOBODY_TO_ASK = skipped("There was no other host to try it from")
+
+
+def cannot_close(host: str, fault: str) -> Problem:
+    fix = (
+        "install the package nftables there, on a kernel that has it; or close the table's ports"
+        " in a firewall of the site's, and set kerbside_firewall: site"
+    )
+    return Problem(f"its ports can't be closed, since {fault}", host, fix)
 
 
 def outsiders(plan: Plan, hosts: list[str]) -> list[str]:
-    """Two hosts that have no business at a console port, so that each can try the other too."""
-    return list(islice(filterfalse(plan.may_dial_consoles, hosts), 2))
+    """For each kind of port, two hosts that have no business there, so each can try the other."""
+    ports = plan.settings.console_ports[0], _node_port(plan)
+    barred = ((host for host in hosts if not plan.may_dial(host, port)) for port in ports)
+    return list(dict.fromkeys(host for each in barred for host in islice(each, 2)))
+
+
+def _node_port(plan: Plan) -> int:
+    return plan.door.node_ports[0]
 
 
 def targets(plan: Plan, cloud: Cloud, host: str) -> list[Target]:
     """What this host is to try."""
     found: list[Target] = []
+    nodes = [plan.hosts[node].address for node in reached(cloud, plan.parts.nodes)]
     if host in plan.parts.balancers and plan.door.balanced:
-        nodes = reached(cloud, plan.parts.nodes)
         found += [
             *plan.vip_ports,
-            *((plan.hosts[node].address, port) for node in nodes for port in plan.door.node_ports),
+            *((node, port) for node in nodes for port in plan.door.node_ports),
         ]
-    if host in plan.parts.nodes or not plan.may_dial_consoles(host):
+    elif not plan.may_dial(host, _node_port(plan)):
+        found += [(node, _node_port(plan)) for node in nodes]
+    if host in plan.parts.nodes or not plan.may_dial(host, plan.settings.console_ports[0]):
         found += [
             (plan.hosts[other].address, seen["beacon"])
             for other, seen in cloud.items()
@@ -35,49 +53,49 @@ def targets(plan: Plan, cloud: Cloud, host: str) -> list[Target]:
 
 
 def check(report: Report, plan: Plan, cloud: Cloud) -> None:
-    hypervisors = reached(cloud, plan.parts.hypervisors)
-    exposed = set(hypervisors)
     for host, seen in cloud.items():
         if "firewall" in seen:
-            report.run("firewall.rules", partial(_rules, plan, host in exposed, seen), host)
-    nodes = reached(cloud, plan.parts.nodes)
-    others = [
-        host for host, seen in cloud.items() if "reach" in seen and not plan.may_dial_consoles(host)
-    ]
+            report.run("firewall.rules", partial(_rules, plan, host, seen), host)
+    hypervisors, nodes = (
+        reached(cloud, each) for each in (plan.parts.hypervisors, plan.parts.nodes)
+    )
+    askers = [host for host, seen in cloud.items() if "reach" in seen]
 
-    def verdicts(host: str, askers: list[str]) -> dict[str, str]:
-        target = f"{plan.hosts[host].address} {cloud[host].get('beacon')}"
+    def verdicts(host: str, port: int | None, askers: list[str]) -> dict[str, str]:
+        target = f"{plan.hosts[host].address} {port}"
         tried = {asker: cloud[asker].get("reach", {}) for asker in askers}
         return {asker: reach[target] for asker, reach in tried.items() if target in reach}
 
+    def barred(host: str, port: int) -> list[str]:
+        return [asker for asker in askers if asker != host and not plan.may_dial(asker, port)]
+
     for host in hypervisors:
-        report.run("firewall.open", partial(_open, cloud[host], verdicts(host, nodes)), host)
+        inside = verdicts(host, cloud[host].get("beacon"), nodes)
+        report.run("firewall.open", partial(_open, cloud[host], inside), host)
+    first = plan.settings.console_ports[0]
     for host in hypervisors:
-        outside = verdicts(host, [other for other in others if other != host])
-        report.run("firewall.closed", partial(_closed, cloud[host], outside), host)
+        outside = verdicts(host, cloud[host].get("beacon"), barred(host, first))
+        what = "The console ports, which have no password,"
+        report.run("firewall.closed", partial(_closed, plan, host, first, what, outside), host)
+    port = _node_port(plan)
+    for host in nodes:
+        outside = verdicts(host, port, barred(host, port))
+        what = "The node's own ports"
+        report.run("firewall.nodes", partial(_closed, plan, host, port, what, outside), host)
 
 
-def _rules(plan: Plan, is_hypervisor: bool, seen: Seen) -> Verdict:
+def _rules(plan: Plan, host: str, seen: Seen) -> Verdict:
     state, fix = seen["firewall"], f"Run {playbook('firewall')}"
-    if not state["running"]:
-        return _off(plan, is_hypervisor)
+    if state["fault"]:
+        problem = cannot_close(host, state["fault"])
+        return failed(sentence(problem.what), sentence(problem.fix))
     if missing := state["added"]:
         return failed(f"{len(missing)} rules are missing, such as {missing[0]}", fix)
     if left := state["removed"]:
         return warned(f"{len(left)} rules are left over, such as {left[0]}", fix)
-    return passed("firewalld has the table's rules")
-
-
-def _off(plan: Plan, is_hypervisor: bool) -> Verdict:
-    first, last = plan.settings.console_ports
-    exposed = (
-        f"anyone who can reach ports {first}-{last} can use any guest's console, with no password"
-        if is_hypervisor
-        else "Kerbside's ports are open to anyone who can reach this host"
-    )
-    switch = f"{'compute' if is_hypervisor else 'controller'}_firewalld_enabled"
-    fix = f"Set {switch}: true with the site's own rules, or copy the table into another firewall"
-    return warned(f"firewalld is off, so {exposed}", fix)
+    if plan.settings.firewall == "site" and not state["firewalld"]:
+        return passed("kerbside_firewall leaves the rules to the site")
+    return passed("The table's rules are in force")
 
 
 def _open(seen: Seen, verdicts: dict[str, str]) -> Verdict:
@@ -92,15 +110,19 @@ def _open(seen: Seen, verdicts: dict[str, str]) -> Verdict:
     return passed(f"Port {seen['beacon']} is open from {', '.join(verdicts)}")
 
 
-def _closed(seen: Seen, verdicts: dict[str, str]) -> Verdict:
-    if not verdicts:
-        return skipped("There was no other host to try it from")
-    if not (intruders := [asker for asker, verdict in verdicts.items() if verdict == "open"]):
-        return passed(f"Port {seen['beacon']} is closed to {', '.join(verdicts)}")
-    what = f"The console ports, which have no password, are open to {intruders[0]}"
-    if not seen.get("firewall", {}).get("running"):
-        return warned(
-            what,
-            "Turn firewalld on with compute_firewalld_enabled, or close them in another firewall",
-        )
-    return failed(what, "Remove the site's rule that accepts them at a priority below -5900")
+def _closed(plan: Plan, host: str, port: int, ports: str, verdicts: dict[str, str]) -> Verdict:
+    intruders = [asker for asker, verdict in verdicts.items() if verdict == "open"]
+    if verdicts and not intruders:
+        return passed(f"{ports} are closed to {', '.join(verdicts)}")
+    is_the_sites = plan.settings.firewall == "site"
+    if not (plan.closes(host, port) or is_the_sites):
+        fix = f"Give them a row in {FILE} that has close: true, and names by address who needs them"
+        return warned(f"{ports} are left open by the site's table", fix)
+    if not intruders:
+        return _NOBODY_TO_ASK
+    fix = (
+        "Close them in the site's firewall, or leave kerbside_firewall unset"
+        if is_the_sites
+        else f"Run {playbook('firewall')}, and see what translates that host's address"
+    )
+    return failed(f"{ports} are open to {intruders[0]}", fix)

@@ -6,7 +6,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 from pathlib import Path
 
-from kayobe_kerbside.checks import precheck
+from kayobe_kerbside.checks import firewall, precheck
 from kayobe_kerbside.checks.nodes import WORST_SKEW
 from kayobe_kerbside.checks.seen import (
     Cloud,
@@ -30,6 +30,7 @@ PULL = "run kayobe overcloud container image pull, and check again"
 def problems(plan: Plan, cloud: Cloud, delivery: Delivery, for_real: bool) -> Iterator[Problem]:
     """Under ``--check`` nothing is ``for_real``, and nothing was pulled."""
     yield from (problem for problem, stops in _unproved(plan, cloud, delivery, for_real) if stops)
+    yield from _unclosable(cloud)
     if delivery.nova and not delivery.may_prepare:
         yield from _open_ports(plan, cloud)
     # With neither, this is a check and no more, and it lists what a deploy would meet.
@@ -124,9 +125,16 @@ def _why_unproved(plan: Plan, host: str, seen: Seen) -> tuple[str, str, bool]:
     return "no container of it could be run", f"run one by hand to see why; or, {VOUCH}", True
 
 
+def _unclosable(cloud: Cloud) -> Iterator[Problem]:
+    """A host that only lacks nftables is left to the firewall's hook, which installs it."""
+    for host, seen in cloud.items():
+        if (rules := seen.get("firewall")) and rules["fault"] and not rules["lacks_nftables"]:
+            yield firewall.cannot_close(host, rules["fault"])
+
+
 def _open_ports(plan: Plan, cloud: Cloud) -> Iterator[Problem]:
     hosts = reached(cloud, plan.parts.hypervisors)
-    if due := [host for host in hosts if cloud[host].get("firewall", {}).get("added")]:
+    if due := [host for host in hosts if (rules := cloud[host].get("firewall")) and rules["added"]]:
         what = "Nova would take this config at its next start, and the console ports aren't closed"
         yield Problem(what, some(due), f"run {playbook('firewall')} first")
 

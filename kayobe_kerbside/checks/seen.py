@@ -2,7 +2,7 @@
 
 from typing import Any, TypedDict
 
-from kayobe_kerbside.onhost import button
+from kayobe_kerbside.onhost import button, firewall
 from kayobe_kerbside.onhost.node import Status
 from kayobe_kerbside.onhost.survey import Survey
 from kayobe_kerbside.plan import nova
@@ -19,7 +19,7 @@ class Seen(TypedDict, total=False):
     node: Status
     sessions: float
     staging: dict[str, Any]
-    firewall: dict[str, Any]
+    firewall: firewall.Outcome
     proxysql_due: list[str]  # ProxySQL's files that are not as wanted.
     button: button.Status
     pull_fault: str  # Why the nova-libvirt image couldn't be pulled.

@@ -14,6 +14,7 @@ from kayobe_kerbside.checks import (
     horizon,
     hypervisors,
     nodes,
+    other_consoles,
     pools,
 )
 from kayobe_kerbside.checks.report import Report, failed, skipped, warned
@@ -34,6 +35,7 @@ def check_hosts(report: Report, plan: Plan, cloud: Cloud) -> None:
             report.run("host.reachable", partial(verdict, f"It was skipped: {error}", fix), host)
     nodes.check(report, plan, cloud)
     hypervisors.check(report, plan, cloud)
+    other_consoles.check(report, plan, cloud)
     firewall.check(report, plan, cloud)
     balancers.check(report, plan, cloud)
     horizon.check(report, plan, cloud)

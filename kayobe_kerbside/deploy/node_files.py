@@ -142,7 +142,8 @@ def _for_containers(
         "history_days": plan.settings.history_days,
         "viewer_options": plan.settings.viewer_options,
         "require_user": plan.settings.require_user,
-        "behind_haproxy": plan.door.balanced,
+        "token_seconds": plan.nova.token_seconds,
+        "balancers": plan.balancer_addresses,
     }
     for part in ("cert", "key"):
         name = f"backend-{part}.pem"

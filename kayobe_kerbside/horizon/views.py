@@ -19,7 +19,7 @@ from openstack_dashboard.api import base
 
 from ..wire import handout
 from ..wire.handout import NoConsole
-from ..wire.sessions import SERVICE_TYPE
+from ..wire.sessions import SERVICE_TYPE, TAKE_OVER
 from ..wire.sockets import Fault
 from . import door
 from .middleware import LOG
@@ -43,6 +43,21 @@ _FIRST_TIME = """\
 <a class="btn btn-default" href="{% url 'horizon:project:instances:index' %}">Back to instances</a>
 {% endblock %}
 """
+_IN_USE = """\
+{% extends "base.html" %}
+{% block title %}Open desktop{% endblock %}
+{% block page_header %}<div class="page-header"><h1>This desktop is in use</h1></div>{% endblock %}
+{% block main %}
+<p>{{ who }}</p>
+<p>If you take it over, their window closes, and they can see that it was you.</p>
+<form method="get">
+{% for name, value in fields.items %}<input type="hidden" name="{{ name }}" value="{{ value }}">
+{% endfor %}
+<button class="btn btn-danger">Take over</button>
+<a class="btn btn-default" href="{% url 'horizon:project:instances:index' %}">Back to instances</a>
+</form>
+{% endblock %}
+"""
 
 
 def open_desktop(request: Any, instance: str) -> Any:
@@ -54,6 +69,10 @@ def open_desktop(request: Any, instance: str) -> Any:
     else:
         try:
             response = _attachment(*_console(request, instance))
+        except handout.InUse as use:
+            # The answer names the session, so that it can never displace a later one.
+            fields = {"name": request.GET.get("name", ""), "file": "", TAKE_OVER: use.session}
+            response = _page(request, _IN_USE, who=str(use), fields=fields)
         except NoConsole as why:
             messages.error(request, str(why))
             response = shortcuts.redirect(urls.reverse("horizon:project:instances:index"))
@@ -61,12 +80,15 @@ def open_desktop(request: Any, instance: str) -> Any:
     return response
 
 
-def _first_time(request: Any) -> Any:
+def _page(request: Any, template: str, **values: object) -> Any:
     project = Horizon.get_dashboard("project")
     request.horizon.update(dashboard=project, panel=project.get_panel("instances"))
-    page = engines["django"].from_string(_FIRST_TIME)
-    values = {"viewers": handout.VIEWERS, "file": f"?{request.GET.urlencode()}&file"}
-    response = HttpResponse(page.render(values, request))
+    return HttpResponse(engines["django"].from_string(template).render(values, request))
+
+
+def _first_time(request: Any) -> Any:
+    file = f"?{request.GET.urlencode()}&file"
+    response = _page(request, _FIRST_TIME, viewers=handout.VIEWERS, file=file)
     response.set_cookie(COOKIE, "told", COOKIE_SECONDS, secure=settings.SESSION_COOKIE_SECURE)
     return response
 
@@ -80,9 +102,9 @@ def _console(request: Any, instance: str) -> tuple[str, str]:
         raise
     name, url = _name(request, instance), console["remote_console"]["url"]
     login = request.user.token.id if _is_vouched_for(request, url) else ""
-    url = door.from_here(url)
+    url, take_over = door.from_here(url), request.GET.get(TAKE_OVER, "")
     try:
-        return name, handout.download(door.web(), url, name, login)[0]
+        return name, handout.download(door.web(), url, name, login, take_over)[0]
     except Fault as fault:
         LOG.warning("No console file came from %s: %s", url.partition("?")[0], fault)
         raise NoConsole(

@@ -3,16 +3,13 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
-from typing import Any, NamedTuple, TypedDict
+from typing import Any
 
-from . import qemu
 from .engine import run
+from .firewall_rules import ACCEPT, Access, Changes, Rule, rules, stale
 
-# A negative priority runs before a zone's own rules, and before the "accept" of a trusted zone.
-# The two numbers also tell our rules from the site's.
-ACCEPT, REJECT = -5901, -5900
 # firewalld writes a zone here when it is first changed. The others hold nothing of ours.
 EDITED_ZONES = Path("/etc/firewalld/zones")
 _OURS = re.compile(
@@ -22,54 +19,19 @@ _OURS = re.compile(
 )
 
 
-class Access(TypedDict):
-    destination: str
-    ports: list[str]
-    sources: list[str]
-    close: bool
-    zone: str
-    interface: str
-
-
-class Rule(NamedTuple):
-    priority: int
-    family: str
-    source: str
-    destination: str
-    ports: str
-
-    def __str__(self) -> str:
-        source = self.source and f' source address="{self.source}"'
-        destination = self.destination and f' destination address="{self.destination}"'
-        verdict = "accept" if self.priority == ACCEPT else 'reject type="tcp-reset"'
-        return (
-            f'rule priority="{self.priority}" family="{self.family}"{source}{destination}'
-            f' port port="{self.ports}" protocol="tcp" {verdict}'
-        )
-
-    def covers(self, port: int) -> bool:
-        ends = self.ports.split("-")
-        return int(ends[0]) <= port <= int(ends[-1])
+def as_text(rule: Rule) -> str:
+    source = rule.source and f' source address="{rule.source}"'
+    destination = rule.destination and f' destination address="{rule.destination}"'
+    verdict = "accept" if rule.priority == ACCEPT else 'reject type="tcp-reset"'
+    return (
+        f'rule priority="{rule.priority}" family="{rule.family}"{source}{destination}'
+        f' port port="{rule.ports}" protocol="tcp" {verdict}'
+    )
 
 
 def ours(texts: Iterable[str]) -> set[Rule]:
     found = (match.groups("") for text in texts if (match := _OURS.fullmatch(text)))
     return {Rule(int(priority), *rest) for priority, *rest in found}
-
-
-def rules(row: Access) -> Iterator[Rule]:
-    def family(address: str) -> str:
-        return "ipv6" if ":" in address else "ipv4"
-
-    destination = row["destination"]
-    for ports in row["ports"]:
-        for source in row["sources"]:
-            yield Rule(
-                ACCEPT, family(source), "" if source.endswith("/0") else source, destination, ports
-            )
-        if row["close"]:
-            for closed in [family(destination)] if destination else ["ipv4", "ipv6"]:
-                yield Rule(REJECT, closed, "", destination, ports)
 
 
 def zones(row: Access, active: Mapping[str, Mapping[str, Sequence[str]]], default: str) -> set[str]:
@@ -84,36 +46,18 @@ def zones(row: Access, active: Mapping[str, Mapping[str, Sequence[str]]], defaul
     return {*(bound or [default]), *by_source, row["zone"]}
 
 
-def stale(
-    present: set[Rule], wanted: set[Rule], spare: Iterable[str], guests: Iterable[int]
-) -> set[Rule]:
-    """What can go: not the way in of a spared address, nor the only lock on a guest's display."""
-    locks = [rule for rule in wanted if rule.priority == REJECT and not rule.destination]
-    exposed = [port for port in guests if not any(lock.covers(port) for lock in locks)]
-    spared = set(spare) - {rule.source for rule in wanted}
-    return {
-        rule
-        for rule in present - wanted
-        if rule.source not in spared and not any(map(rule.covers, exposed))
-    }
-
-
 def is_running() -> bool:
     return run("systemctl", "is-active", "--quiet", "firewalld")[0] == 0
 
 
-def reconcile(rows: list[Access], spare: list[str], force: bool, check: bool) -> dict[str, Any]:
-    """``kept`` counts the rules that are no longer wanted but had to stay."""
-    if not is_running():
-        return {"running": False, "added": [], "removed": [], "kept": 0}
+def reconcile(rows: list[Access], spare: list[str], guests: list[int], check: bool) -> Changes:
     from firewall.client import FirewallClient  # It comes with firewalld.
 
     client = FirewallClient()
     names, permanent = client.getZones(), client.config().getZoneByName
     edited = {zone: permanent(zone) for zone in names if (EDITED_ZONES / f"{zone}.xml").exists()}
     default, active = client.getDefaultZone(), _in_use(client.getActiveZones(), edited)
-    guests = [] if force else qemu.spice_ports()
-    added, removed, kept = set(), set(), set()
+    changes = Changes(set(), set(), set())
     for zone in names:
         wanted = {
             rule for row in rows if zone in zones(row, active, default) for rule in rules(row)
@@ -124,15 +68,15 @@ def reconcile(rows: list[Access], spare: list[str], force: bool, check: bool) ->
             going = stale(present, wanted, spare, guests)
             # Accepts come before rejects and go after them, so that nobody is shut out between.
             for rule in sorted(wanted - present):
-                added.add(f"{zone}: {rule}")
+                changes.added.add(f"{zone}: {as_text(rule)}")
                 if not check:
-                    place.addRichRule(str(rule))
+                    place.addRichRule(as_text(rule))
             for rule in sorted(going, reverse=True):
-                removed.add(f"{zone}: {rule}")
+                changes.removed.add(f"{zone}: {as_text(rule)}")
                 if not check:
-                    place.removeRichRule(str(rule))
-            kept |= present - wanted - going
-    return {"running": True, "added": sorted(added), "removed": sorted(removed), "kept": len(kept)}
+                    place.removeRichRule(as_text(rule))
+            changes.kept.update(present - wanted - going)
+    return changes
 
 
 def _in_use(active: Mapping[str, Any], permanent: Mapping[str, Any]) -> dict[str, Any]:

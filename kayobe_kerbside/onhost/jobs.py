@@ -11,7 +11,7 @@ if TYPE_CHECKING:
     from . import (
         button,  # noqa: F401
         files,  # noqa: F401
-        firewalld,  # noqa: F401
+        firewall,  # noqa: F401
         listener,  # noqa: F401
         maintenance,  # noqa: F401
         node,  # noqa: F401

@@ -134,7 +134,7 @@ def database(
 
 def misfit(container_engine: str, image: str) -> str:
     """Why the image can't take over the database that this node runs on, or nothing."""
-    has = status(container_engine)["schema"]
+    has = status(container_engine)["schema"].partition(" ")[0]  # The rest is the mixin's.
     ask = "from onhost.runtime import schema; print(*schema.shipped().known)"
     failed, known, error = engine.run(
         container_engine, "run", "--rm", "--network=none", f"--user={UID}",

@@ -11,6 +11,7 @@ from urllib.parse import SplitResult, parse_qs, quote, urlsplit
 
 from ..wire import fetch, peer, spice, ticket, tls, vv
 from ..wire.scrub import one_line
+from ..wire.sessions import CHECK
 from ..wire.sockets import Deadline, Fault, dial, resolve
 
 STEPS = (
@@ -40,14 +41,14 @@ def probe(
     timeout: float = SECONDS,
     login: str = "",
 ) -> list[Attempt]:
-    """Start from a console URL. Logging in disconnects whoever is on that console.
+    """Start from a console URL. Without a login, the URL stays unused and nobody is disturbed.
 
     ``ca`` is PEM text to trust for HTTPS, besides the system's CAs. ``address`` is dialled in
     place of every name, and certificates are still checked against the names. ``login`` is a
     Keystone token, for a cloud that wants to know who is asking.
     """
     with suppress(Fault), _Visit(timeout, address) as visit:
-        visit.open_console(visit.download(url, ca, verify, login), log_in)
+        visit.open_console(visit.download(url, ca, verify, login, is_check=not log_in), log_in)
     return visit.steps
 
 
@@ -84,9 +85,10 @@ class _Visit(ExitStack):
         finally:
             step["seconds"] = round(time.monotonic() - started, 3)
 
-    def download(self, text: str, ca: str, verify: bool, login: str = "") -> vv.Console:
+    def download(self, text: str, ca: str, verify: bool, login: str, is_check: bool) -> vv.Console:
         with self.step("name") as facts:
             url, host, port = _split(text)
+            url = url._replace(query=f"{url.query}&{CHECK}") if is_check else url
             for token in parse_qs(url.query).get("token", []):
                 self._secrets += [token, quote(token, errors="replace")]
             addresses = facts["addresses"] = resolve(self._address or host, self._deadline)

@@ -19,6 +19,9 @@ NOVA = {
     "nova_conductor": "nova-conductor",
     "nova_scheduler": "nova-scheduler",
 }
+HTML5_PROXY, SERIAL_PROXY = "nova_spicehtml5proxy", "nova_serialproxy"
+# As a proxy's database, this leaves it no token to accept.
+NO_DATABASE = "sqlite://"
 HAPROXY_FILE = "services.d/kerbside.cfg"
 PATCHED_FILE = "services.d/kerbside_proxy.cfg"
 _SALT = os.urandom(16)
@@ -48,6 +51,7 @@ class Survey(TypedDict):
     haproxy: Layers
     patched_haproxy: Layers  # The patched Kolla role's front ends.
     proxysql: Layers
+    html5_is_open: bool  # Nova's SPICE proxy for browsers runs, and can look a token up.
     listeners: list[Listener]
     spice_ports: list[int]
     guests: dict[str, bool]  # Whether each running guest has a SPICE display.
@@ -70,8 +74,9 @@ def survey(
 ) -> Survey:
     """``ask_qemu`` is "host", "image" (the one about to be deployed), "container", or empty."""
     found = engine.containers(
-        container_engine, *NOVA, *node.CONTAINERS, "haproxy", "proxysql", "nova_libvirt"
-    )
+        container_engine, *NOVA, *node.CONTAINERS, "haproxy", "proxysql", "nova_libvirt",
+        HTML5_PROXY, SERIAL_PROXY,
+    )  # fmt: skip
 
     def layers(name: str, generated: str, copied: str, parse: Callable[[str], Options]) -> Layers:
         alive = name in found and found[name]["running"]
@@ -116,6 +121,7 @@ def survey(
             "/etc/proxysql/users/kerbside.yaml",
             _login,
         ),
+        html5_is_open=_finds_tokens(found.get(HTML5_PROXY)),
         listeners=_listeners(),
         spice_ports=qemu.spice_ports(),
         guests=qemu.displays(),
@@ -149,6 +155,12 @@ def _pick(text: str, options: list[str]) -> dict[str, str]:
     """Of a repeated key the last counts, as it does for Nova."""
     held = {f"{line.section}.{line.key}": line.value for line in assignments(text.splitlines())}
     return {option: held[option] for option in options if option in held}
+
+
+def _finds_tokens(proxy: engine.Container | None) -> bool:
+    text = proxy and proxy["running"] and engine.read("/etc/nova/nova.conf", proxy)
+    option = "database.connection"
+    return bool(text and _pick(text, [option]).get(option) != NO_DATABASE)
 
 
 def _stamp(text: str) -> dict[str, str]:

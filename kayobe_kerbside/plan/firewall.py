@@ -28,12 +28,17 @@ class Row:
     sources: list[str]
     close: bool
 
+    def covers(self, port: int) -> bool:
+        return any(first <= port <= last for first, last in map(values.ports, self.ports))
+
 
 class Table:
     def __init__(
         self, site: Site, settings: Settings, door: Door, parts: HostGroups, hosts: dict[str, Host]
     ) -> None:
         self.site, self.door, self.parts, self.hosts = site, door, parts, hosts
+        self.settings = settings
+        self.knows_balancers = door.balanced and not parts.has_foreign_balancer
         self.sets = {
             "nodes": parts.nodes,
             "hypervisors": parts.hypervisors,
@@ -52,29 +57,45 @@ class Table:
         }
         self.node_ports = dict(zip(self.ports, map(str, door.node_ports), strict=False))
 
-    def rows(self, problems: list[Problem], warnings: list[Problem] | None = None) -> list[Row]:
+    def rows(self, problems: list[Problem]) -> list[Row]:
         rows: list[Row] = []
-        for name, entry in self.site.merged(FILE).items():
-            if name == "consoles" and not entry and warnings is not None:
-                what = (
-                    "nothing under 'consoles:' drops that row, so anyone who can reach a"
-                    " hypervisor can use its guests' consoles, with no password"
-                )
-                fix = f"remove that line; or, if this is meant, write 'consoles: {OPEN}'"
-                warnings.append(Problem(what, FILE, fix))
+        table, known = self.site.merged(FILE), len(problems)
+        for name, entry in table.items():
             try:
                 is_dropped = not entry or str(entry).lower() == OPEN
                 rows += [] if is_dropped else self._rows(name, entry)
             except ValueError as expected:
                 what = f"the row '{name}' can't be read"
                 problems.append(Problem(what, FILE, f"give {expected}"))
+        is_meant = self.settings.firewall == "site" or str(table.get("consoles")).lower() == OPEN
+        if not is_meant and len(problems) == known:
+            problems += self._open_consoles(rows)
         return [row for row in rows if row.hosts]
+
+    def _open_consoles(self, rows: list[Row]) -> Iterator[Problem]:
+        first, last = self.settings.console_ports
+        closed = {
+            host
+            for row in rows
+            if row.close and all(row.covers(port) for port in range(first, last + 1))
+            for host in row.hosts
+        }
+        if exposed := [host for host in self.parts.hypervisors if host not in closed]:
+            what = f"no row closes the consoles on {some(exposed)}, which have no password"
+            fix = (
+                "leave the row consoles as the mixin has it; or, if a firewall of the site's closes"
+                " them, set kerbside_firewall: site"
+            )
+            yield Problem(what, FILE, fix)
 
     def _rows(self, name: str, entry: Any) -> Iterator[Row]:
         _check_keys(entry)
         target, close = values.text(entry["to"]), values.flag(entry.get("close", False))
+        admitted = names(entry.get("from"))
+        # Closing would cut off a load balancer whose address the mixin doesn't have.
+        close &= self.knows_balancers or "balancers" not in admitted
         for hosts, network, destination in self._targets(target):
-            sources = self._sources(names(entry.get("from")), network, destination)
+            sources = self._sources(admitted, network, destination)
             admits_everyone = sources == _of_family(ANYWHERE, destination)
             yield Row(
                 name=name,

@@ -5,13 +5,15 @@ from dataclasses import dataclass, field
 from functools import cache
 from itertools import chain
 
+from kayobe_kerbside.plan import nova
 from kayobe_kerbside.plan.settings import Settings
 from kayobe_kerbside.problems import Problem, some
 from kayobe_kerbside.site import values
 from kayobe_kerbside.site.config import Site
 from kayobe_kerbside.site.kolla.model import Kolla
 
-_PROXIES = ("nova-novncproxy", "nova-spicehtml5proxy")
+NOVNC, HTML5, SERIAL = "nova-novncproxy", "nova-spicehtml5proxy", "nova-serialproxy"
+_PROXIES = (NOVNC, HTML5)
 _MONITORS = ("prometheus-server", "prometheus-blackbox-exporter")
 INI_STRATEGY = "kolla_openstack_custom_config_ini_merge_strategy_default"
 
@@ -43,8 +45,11 @@ class HostGroups:
     other_hypervisors: list[str]
     balancers: list[str]
     monitors: list[str]
-    console_proxies: list[str]
+    console_proxies: list[str]  # Those of Nova's that dial a guest's display.
     dashboards: list[str] = field(default_factory=list)  # Those that are to have the button.
+    # Each of Nova's proxies that the site has chosen, which all go round Kerbside -> its hosts.
+    ways_round: dict[str, list[str]] = field(default_factory=dict)
+    has_foreign_balancer: bool = False  # One that only Kolla's inventory has.
 
 
 def parts(site: Site, settings: Settings, kolla: Kolla) -> HostGroups:
@@ -65,14 +70,18 @@ def parts(site: Site, settings: Settings, kolla: Kolla) -> HostGroups:
     nodes = nodes or site.members("controllers")
     monitors = running("prometheus", _MONITORS, "all") if kolla.flag("enable_prometheus") else []
     has_button = settings.horizon_button and kolla.flag("enable_horizon")
+    wanted = (NOVNC, SERIAL, HTML5) if nova.keeps_html5(kolla) else (NOVNC, SERIAL)
+    proxies = {name: running("nova-cell", [name], name, "nova-conductor") for name in wanted}
     return HostGroups(
         nodes=[] if settings.mode == "external" else nodes,
         hypervisors=[host for host in computes if host in chosen],
         other_hypervisors=[host for host in computes if host not in chosen],
         balancers=known(kolla.members("loadbalancer")),
         monitors=monitors,
-        console_proxies=running("nova-cell", _PROXIES, *_PROXIES, "nova-conductor"),
+        console_proxies=known([host for name in _PROXIES for host in proxies.get(name, ())]),
         dashboards=known(kolla.members("horizon")) if has_button else [],
+        ways_round={name: hosts for name, hosts in proxies.items() if hosts},
+        has_foreign_balancer=not overcloud.issuperset(kolla.members("loadbalancer")),
     )
 
 

@@ -28,6 +28,11 @@ from kayobe_kerbside.site.config import Noting, Site
 from kayobe_kerbside.site.kolla.model import Kolla
 
 CERTIFICATES = "kolla/config/kerbside/certificates.yml"
+_NO_EXTERNAL_ADDRESS = Problem(
+    "it is empty, so the mixin's rules on the hypervisors would refuse Kerbside",
+    "kerbside_external_addresses",
+    "list the addresses that Kerbside dials from",
+)
 
 
 def make(site: Site) -> Plan:
@@ -62,14 +67,14 @@ def make(site: Site) -> Plan:
     compute = nova.plan(chosen, on_hypervisors, front.url, only_on, theirs)
     needs_rules = chosen.mode != "kolla" and chosen.keystone_role != "admin"
     role = chosen.keystone_role if needs_rules else None
-    rules = policy.plan(site, role, errors, naming=chosen.mode == "managed")
+    rules = policy.plan(site, role, errors, keeps_sessions=chosen.mode == "managed")
 
     with collecting(errors):
         errors += image.problems(site.real)
 
     rows, spec, source_types = [], None, set()
     with collecting(errors):
-        rows = firewall.Table(site, chosen, front, parts, known).rows(errors, warnings)
+        rows = firewall.Table(site, chosen, front, parts, known).rows(errors)
     errors += ports.port_clashes(site, chosen, front, parts, kolla, rows, known)
     with collecting(errors):
         vips = [] if chosen.mode == "external" else [front.internal_vip, front.external_vip]
@@ -82,6 +87,8 @@ def make(site: Site) -> Plan:
     conflicts: list[Problem] = []
     with collecting(errors):
         conflicts += misplaced.find(site, chosen, parts.nodes)
+    if chosen.mode == "external" and not chosen.external_addresses:
+        (warnings if chosen.firewall == "site" else conflicts).append(_NO_EXTERNAL_ADDRESS)
     conflicts += nova.switch_conflicts(on_hypervisors, chosen)
     conflicts += nova.conflicts(compute, chosen, front.url, parts.hypervisors)
     button = horizon.plan(kolla, front, parts.dashboards, known)
@@ -141,11 +148,6 @@ def _exposures(
     if chosen.mode == "managed" and not front.balanced:
         what = "without HAProxy nothing limits requests, ends TLS or hides the web UI"
         yield Problem(what, "kolla_enable_haproxy", "do these in the site's own load balancer")
-    if chosen.mode == "external" and not chosen.external_addresses:
-        what = "it is empty, so wherever firewalld runs the hypervisors will refuse Kerbside"
-        yield Problem(
-            what, "kerbside_external_addresses", "list the addresses that Kerbside dials from"
-        )
     if chosen.mode != "managed" and chosen.viewer_options:
         what = "a Kerbside that the mixin doesn't run makes its console files without them"
         yield Problem(what, "kerbside_viewer_options", "leave it unset, or use the mode managed")
@@ -153,5 +155,5 @@ def _exposures(
         what = "a Kerbside that the mixin doesn't run gives a console to whoever has its URL"
         yield Problem(what, "kerbside_require_user", "leave it unset, or use the mode managed")
     if not chosen.client_cidrs:
-        what = "it is empty, so wherever firewalld runs no user can open a console"
+        what = "it is empty, so no user can open a console"
         yield Problem(what, "kerbside_client_cidrs", "list the users' networks, or leave it unset")

@@ -10,7 +10,7 @@ from typing import Any
 import msgspec
 
 from kayobe_kerbside.certificates import Spec
-from kayobe_kerbside.onhost import firewalld
+from kayobe_kerbside.onhost import firewall_rules
 from kayobe_kerbside.plan import sessions
 from kayobe_kerbside.plan.cloud import Cloud, Database
 from kayobe_kerbside.plan.door import Door
@@ -73,6 +73,14 @@ class Plan:
         apis = {door.internal_vip: api, door.external_vip: door.port}
         return [(vip, port) for vip, api in apis.items() for port in (api, *spice)]
 
+    @property
+    def balancer_addresses(self) -> list[str]:
+        """Those from which HAProxy may dial a node."""
+        if not self.door.balanced:
+            return []
+        own = (self.hosts[name].address for name in self.parts.balancers)
+        return sorted({str(ip_address(each)) for each in (self.door.internal_vip, *own) if each})
+
     @cached_property
     def hosts_by_address(self) -> dict[str, str]:
         return {host.address: name for name, host in self.hosts.items() if host.address}
@@ -93,9 +101,9 @@ class Plan:
         )
         return hashlib.sha256(_ENCODER.encode(inputs)).hexdigest()[:12]
 
-    def rows_for(self, host: str) -> list[firewalld.Access]:
+    def rows_for(self, host: str) -> list[firewall_rules.Access]:
         return [
-            firewalld.Access(
+            firewall_rules.Access(
                 destination=row.destination,
                 ports=row.ports,
                 sources=row.sources,
@@ -108,15 +116,19 @@ class Plan:
             for leg in [getattr(self.hosts[host], row.network)]
         ]
 
-    def may_dial_consoles(self, host: str) -> bool:
+    def may_dial(self, host: str, port: int) -> bool:
+        """Whether a row lets the host reach that port of another host's own address."""
         if not (host in self.hosts and (address := self.hosts[host].address)):
             return True  # Nothing shows that it may not.
-        first = str(self.settings.console_ports[0])
-        rows = (
-            row for row in self.firewall if any(ports.split("-")[0] == first for ports in row.ports)
-        )
+        rows = (row for row in self.firewall if row.covers(port) and not row.destination)
         return any(
             ip_address(address) in ip_network(source) for row in rows for source in row.sources
+        )
+
+    def closes(self, host: str, port: int) -> bool:
+        return any(
+            row.close and host in row.hosts and row.covers(port) and not row.destination
+            for row in self.firewall
         )
 
     def as_data(self) -> dict[str, Any]:

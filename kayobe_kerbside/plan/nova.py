@@ -20,6 +20,8 @@ TOKEN_TTL = "consoleauth.token_ttl"
 WATCHED = (ENABLED, BASE_URL, ADDRESS, LISTEN, VNC)
 # Any of these shows that the site has thought about how long a token should live.
 LIFETIME = (TOKEN_TTL, "DEFAULT.console_token_ttl", "consoleauth.enforce_session_timeout")
+OUR_TOKEN_SECONDS, NOVAS_TOKEN_SECONDS = 60, 600
+HTML5 = "nova_spice_html5"
 
 # Kolla fills these in for each host.
 OWN_ADDRESS = "{{ api_interface_address }}"
@@ -35,6 +37,8 @@ class Nova:
     only_on: list[str]  # Empty where every hypervisor gets it.
     # The site's own values for the options that validation reads, to name the file at fault.
     overrides: list[Override]
+    token_seconds: int  # The longest that a console's URL lives, on any hypervisor.
+    keeps_html5: bool  # The site has asked for Nova's SPICE proxy for browsers.
 
     def override_of(self, option: str, host: str) -> Override | None:
         """The one that wins on that host. Kolla merges a host's own files last."""
@@ -55,11 +59,28 @@ def plan(
             if kolla.has(variable := f"nova_spice_{name}"):
                 ours[f"spice.{name}"] = f"{{{{ {variable} }}}}"
     if not any(override.option in LIFETIME for override in overrides):
-        ours[TOKEN_TTL] = "60"
+        ours[TOKEN_TTL] = str(OUR_TOKEN_SECONDS)
     theirs = [override for override in overrides if override.service in ("", "nova-compute")]
     already = {override.option for override in theirs if _stands_in_for_ours(override)}
     compute = in_sections({option: ours[option] for option in ours if option not in already})
-    return Nova(compute, only_on, [override for override in theirs if override.option in WATCHED])
+    watched = [override for override in theirs if override.option in WATCHED]
+    return Nova(compute, only_on, watched, _token_seconds(overrides), keeps_html5(kolla))
+
+
+def keeps_html5(kolla: Kolla) -> bool:
+    """Kolla's default is to have that proxy, so only the site's own word counts as a choice."""
+    chosen, _ = kolla.sites_own(HTML5) or (False, "")
+    return is_on(str(chosen))
+
+
+def _token_seconds(overrides: list[Override]) -> int:
+    """A line that may not hold on every hypervisor leaves Nova's default on the others."""
+    theirs = [override for override in overrides if override.option in LIFETIME]
+    lives = [each for each in theirs if each.option.endswith("ttl") and each.value.isdecimal()]
+    seconds = [int(each.value) for each in lives]
+    if not any(each.certain and not each.host for each in lives):
+        seconds.append(NOVAS_TOKEN_SECONDS if theirs else OUR_TOKEN_SECONDS)
+    return max(seconds)
 
 
 def _stands_in_for_ours(override: Override) -> bool:
@@ -131,7 +152,7 @@ def switch_conflicts(kolla: Kolla, settings: Settings) -> Iterator[Problem]:
 
 
 def warnings(kolla: Kolla) -> Iterator[Problem]:
-    for name in (f"nova_spice_{name}" for name in ("html5", *BESIDE_NOVNC)):
+    for name in (f"nova_spice_{name}" for name in BESIDE_NOVNC):
         if (found := kolla.layers.by_site.get(name)) and not kolla.has(name):
             what = f"this release of Kolla-Ansible ignores {name}, and so does the mixin"
             yield Problem(what, found.where, "remove it, or upgrade")

@@ -19,8 +19,9 @@ DEFAULTS = {
         "identity:check_user_in_group": _READERS.format(f"{_GROUP} and {_USER}"),
     },
 }
-# With these, our own nodes find the name and the project of a session's instance.
-NAMING = {
+# With these, our own nodes find the name and the project of a session's instance, and notice when
+# its user loses their access.
+OF_SESSIONS = {
     "nova": {
         "os_compute_api:servers:detail": "rule:project_reader_or_admin",
         "os_compute_api:servers:detail:get_all_tenants": "rule:context_is_admin",
@@ -30,19 +31,25 @@ NAMING = {
         "identity:get_project": _READERS.format(
             f"domain_id:{_PROJECTS_DOMAIN} and not None:{_PROJECTS_DOMAIN}"
         )
-        + " or project_id:%(target.project.id)s"
+        + " or project_id:%(target.project.id)s",
+        "identity:get_user": _READERS.format("token.domain.id:%(target.user.domain_id)s")
+        + " or user_id:%(target.user.id)s",
+        "identity:list_role_assignments": _READERS.format(
+            "domain_id:%(target.domain_id)s and not None:%(target.domain_id)s"
+        ),
+        "identity:list_revoke_events": "rule:service_or_admin",
     },
 }
-EVERY = {service: DEFAULTS[service] | NAMING[service] for service in DEFAULTS}
+EVERY = {service: DEFAULTS[service] | OF_SESSIONS[service] for service in DEFAULTS}
 
 
 def plan(
-    site: Site, role: str | None, problems: list[Problem], naming: bool = False
+    site: Site, role: str | None, problems: list[Problem], keeps_sessions: bool = False
 ) -> dict[str, dict[str, str]]:
     """Service -> what the mixin's policy.yaml holds. No role adds no rule."""
     return {
         service: _rules(site, service, defaults, role, problems)
-        for service, defaults in (EVERY if naming else DEFAULTS).items()
+        for service, defaults in (EVERY if keeps_sessions else DEFAULTS).items()
     }
 
 

@@ -1,11 +1,14 @@
 """The steps that change a host's firewall, and a load balancer's files."""
 
+from kayobe_kerbside.checks.firewall import cannot_close
 from kayobe_kerbside.checks.seen import Seen
 from kayobe_kerbside.deploy import balancer_files
-from kayobe_kerbside.onhost import files, firewalld
+from kayobe_kerbside.onhost import files
+from kayobe_kerbside.onhost import firewall as host_firewall
 from kayobe_kerbside.onhost.survey import HAPROXY_FILE
 from kayobe_kerbside.plan import firewall
 from kayobe_kerbside.plugins.step import Result, Step
+from kayobe_kerbside.problems import Refused
 
 
 class FirewallTable(Step):
@@ -17,35 +20,37 @@ class FirewallTable(Step):
             return not survey or (not retired and "kerbside_proxy" in survey["containers"])
 
         self.say("\n".join(firewall.as_text(self.plan.firewall)))
-        if not self.delivery.checked:  # Otherwise the precheck has.
-            self.warn(each for each in self.plan.warnings if each.where == firewall.FILE)
         spare = [host.address for name, host in self.plan.hosts.items() if may_run_kerbside(name)]
         due = [host for host, seen in self.cloud.items() if _is_due(seen)]
         return {"spare": list(filter(None, spare)), "due": due}
 
 
 def _is_due(seen: Seen) -> bool:
-    known = seen.get("firewall", {})
-    in_line = known.get("running") and not (known["added"] or known["removed"])
+    known = seen.get("firewall")
+    in_line = known and not (known["added"] or known["removed"] or known["lacks_nftables"])
     return "survey" in seen and not in_line
 
 
 class Firewall(Step):
-    def step(self, spare: list[str], state: str = "present") -> Result:
-        rows = self.plan.rows_for(self.host) if state == "present" else []
-        force = state == "absent" and self.plan.settings.destroy_force
+    def step(self, spare: list[str], state: str = "present", may_lack: bool = False) -> Result:
+        """With ``may_lack``, a host that lacks nftables says so and isn't refused."""
         done = self.on_host(
-            firewalld.reconcile, rows=rows, spare=spare, force=force, check=self.check
+            host_firewall.reconcile,
+            rows=self.plan.rows_for(self.host) if state == "present" else [],
+            has_table=self.plan.settings.firewall == "mixin",
+            spare=spare,
+            force=state == "absent" and self.plan.settings.destroy_force,
+            check=self.check,
         )
+        excused = done["lacks_nftables"] and (may_lack or self.check)
+        if done["fault"] and not excused:
+            raise Refused(cannot_close(self.host, done["fault"]))
         if done["kept"] and state == "absent":
             self.warn([
                 f"{self.host} keeps its rules, since a guest there still has a SPICE display"
                 " with no password."
                 " Run this again once each has had a hard reboot, or set kerbside_destroy_force"
             ])  # fmt: skip
-        if rows and not done["running"]:
-            what = f"firewalld is off on {self.host}, and stays off"
-            self.warn([f"{what}, so the table's rules aren't in force there"])
         return {"changed": bool(done["added"] or done["removed"]), **done}
 
 

@@ -7,7 +7,7 @@ from typing import Any
 from ansible.errors import AnsibleConnectionFailure
 
 from kayobe_kerbside.deploy import balancer_files
-from kayobe_kerbside.onhost import button, files, firewalld, listener, node, qemu, survey
+from kayobe_kerbside.onhost import button, files, firewall, listener, node, qemu, survey
 from kayobe_kerbside.plan import nova, scheduler
 from kayobe_kerbside.plugins.step import Call, Result, Step
 from kayobe_kerbside.problems import Refused
@@ -50,8 +50,9 @@ class SurveyStep(Surveyor):
         calls = self._validation_calls() if purpose == "validation" else {}
         rows = self.plan.rows_for(self.host)
         if purpose == "precheck" or (rows and purpose == "validation"):
-            asked = {"rows": rows, "spare": [], "force": False, "check": True}
-            calls["firewall"] = firewalld.reconcile, asked
+            has_table = self.plan.settings.firewall == "mixin"
+            asked = {"rows": rows, "has_table": has_table, "spare": [], "force": False}
+            calls["firewall"] = firewall.reconcile, asked | {"check": True}
         if purpose == "precheck" and self.host in self.plan.our_nodes:
             calls["sessions"] = node.consoles, {}
         if purpose == "precheck" and self.host in self.plan.parts.balancers:

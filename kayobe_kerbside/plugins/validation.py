@@ -9,7 +9,6 @@ from kayobe_kerbside.checks.report import Report, skipped
 from kayobe_kerbside.checks.seen import reached
 from kayobe_kerbside.instances import displays
 from kayobe_kerbside.onhost import files, probe, reach
-from kayobe_kerbside.plan.firewall import FILE as FIREWALL
 from kayobe_kerbside.plugins import verdict
 from kayobe_kerbside.plugins.connection import as_admin, authorities
 from kayobe_kerbside.plugins.step import Result, Step
@@ -50,7 +49,6 @@ class Validate(Step):
                 console.not_run(report, skipped("--check boots no canary"))
             else:
                 validation.check_console(report, plan, cloud, admin, self._probe)
-        self.warn(each for each in plan.warnings if each.where == FIREWALL)
         verdict.give(report.as_text(plan.door.url), None if report.ok else "red")
         if self.check:  # What fails now may be just what the real run would mend.
             return {}

@@ -44,7 +44,7 @@ def run(arguments: argparse.Namespace) -> None:
         daemon = ["python3", "-m", str(__package__), "daemon"]
         supervise("proxy", daemon, Watchdog(database.answers).watch, name="The daemon")
     elif arguments.command == "daemon":
-        fit.check(without="kerbside.api")
+        fit.check(without=["kerbside.api", "oslo_policy.policy"])
         from .daemon import Node
 
         Node().run()

@@ -23,8 +23,13 @@ class Backlog:
         self.add = self._writes.put
         threading.Thread(target=self._work, daemon=True).start()
 
+    def flush(self) -> None:
+        """Returns once all that has been added has been tried."""
+        self._writes.join()
+
     def _work(self) -> NoReturn:
         while True:
             write = self._writes.get()
             with log.errors("An event couldn't be recorded"):
                 write()
+            self._writes.task_done()

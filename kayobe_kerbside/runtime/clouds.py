@@ -4,12 +4,14 @@ from __future__ import annotations
 
 import ssl
 import tempfile
+from collections.abc import Mapping
 from functools import cache
 from pathlib import Path
 from typing import Any
 
 import certifi
 import yaml
+from keystoneauth1.identity import v3
 from keystoneauth1.plugin import BaseAuthPlugin
 from keystoneauth1.session import Session
 
@@ -17,6 +19,8 @@ from . import settings
 
 SITE_CAS = "etc/kerbside/cloud-ca.pem"
 SECONDS = 15
+_LOGIN = ("username", "password", "project_name", "user_domain_id", "project_domain_id")
+_logged_in: dict[tuple[Any, ...], Session] = {}
 
 
 def sources() -> list[dict[str, Any]]:
@@ -30,6 +34,15 @@ def session(auth: BaseAuthPlugin, verify: bool | str | None) -> Session:
     # HAProxy could close a kept connection just as it was used again.
     once = {"Connection": "close"}
     return Session(auth=auth, verify=trusted(verify), timeout=SECONDS, additional_headers=once)
+
+
+def as_account(source: Mapping[str, Any]) -> Session:
+    """On a login that is kept, since Keystone takes a quarter of a second to check a password."""
+    login, verify = {key: source[key] for key in _LOGIN}, source.get("verify", True)
+    key = source["url"], verify, *login.values()
+    if key not in _logged_in:
+        _logged_in[key] = session(v3.Password(auth_url=source["url"], **login), verify)
+    return _logged_in[key]
 
 
 def region(url: str, username: str) -> str | None:

@@ -6,14 +6,14 @@ import asyncio
 import sys
 import threading
 import time
-from collections.abc import Callable
-from typing import Any, NoReturn
 
-from . import control, dispatcher, log, metrics, proxies, settings, state
-from .guard import handover, messages, selftest, sessions
-from .guard.recorder import Recorder
+from . import chores, control, dispatcher, log, metrics, proxies, settings, state
+from .guard import handover, messages, selftest
 from .guard.routing import Guard
-from .history import History
+from .sessions import last_release
+from .sessions.admission import Admissions
+from .sessions.history import BEAT_SECONDS, History
+from .sessions.lifecycle import Lifecycle
 from .upstream import daemon, tables
 
 PRUNE_SECONDS = 3600
@@ -26,22 +26,20 @@ class Node:
         self.loop = asyncio.new_event_loop()
         self.proxies = proxies.Proxies(proxies.needed(self.options.max_sessions))
         self.dispatcher = dispatcher.Dispatcher(
-            self.loop, [ports[:2] for ports in self.proxies.ports], self.options.behind_haproxy
+            self.loop, [ports[:2] for ports in self.proxies.ports], self.options.balancers
         )
         self.history = History(tables.ENGINE)
         self.guard = Guard(
             self.loop,
-            sessions.Sessions(tables.ENGINE),
+            Lifecycle(self.history, daemon.NAME),
+            Admissions(self.history, self.options.require_user, self.options.token_seconds),
             tables.Consoles(),
-            Recorder(self.history, daemon.NAME),
             messages.switch_to(daemon.FRONT_DOOR, daemon.EXPECTED.subject),
             self.options.max_sessions,
         )
 
     def run(self) -> None:
         state.set_proven(False)
-        self.guard.sessions.prepare()
-        self.history.prepare()
         # Every desktop's bytes pass through the loop, which must not wait long for the interpreter.
         sys.setswitchinterval(0.001)
         threading.Thread(target=self.loop.run_forever, daemon=True).start()
@@ -62,8 +60,8 @@ class Node:
                 "cut": self.guard.cut_all,
             }
         )
-        _every(sessions.BEAT_SECONDS, self.guard.beat, "The open sessions couldn't be recorded")
-        _every(PRUNE_SECONDS, self._prune, "Old rows couldn't be pruned")
+        chores.every(BEAT_SECONDS, self.guard.beat, "The open sessions couldn't be recorded")
+        chores.every(PRUNE_SECONDS, self._prune, "Old rows couldn't be pruned")
         threading.Thread(target=self._prove, daemon=True).start()
 
     def _prove(self) -> None:
@@ -84,21 +82,12 @@ class Node:
 
     def _prune(self) -> None:
         tables.prune(self.options.history_days)
-        self.history.prune(self.options.history_days)
-        self.guard.sessions.forget_lapsed()
+        self.history.prune(self.options.history_days, self.options.token_seconds)
+        last_release.drop_once_unused(self.history)
 
     def _metrics(self) -> str:
+        guard = self.guard
         ours = metrics.of_sessions(
-            len(self.guard.held()), self.guard.limit, self.guard.refusals, self.dispatcher.dropped
+            len(guard.held()), guard.limit, guard.unchecked, guard.refusals, self.dispatcher.dropped
         )
         return self.proxies.metrics() + ours
-
-
-def _every(seconds: float, chore: Callable[[], Any], failure: str) -> None:
-    def repeat() -> NoReturn:
-        while True:
-            with log.errors(failure):
-                chore()
-            time.sleep(seconds)
-
-    threading.Thread(target=repeat, daemon=True).start()

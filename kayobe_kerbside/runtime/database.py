@@ -13,7 +13,7 @@ from pymysql.constants import ER
 
 from ..wire.scrub import one_line
 from ..wire.sockets import Deadline
-from . import schema, settings
+from . import log, migrations, schema, settings
 from .settings import Failure, Login
 from .sql_url import connect_arguments
 
@@ -25,6 +25,7 @@ NOT_IN_PROXYSQL = (
     " Run Kayobe's service reconfigure with the tags kerbside and loadbalancer"
 )
 
+_KERBSIDES_VERSION = "alembic_version"
 _ANY_HOST = "%"
 _SCHEMA = "SELECT 1 FROM information_schema.schemata WHERE schema_name = %s"
 _USER = "SELECT 1 FROM mysql.user WHERE user = %s AND host = %s"
@@ -33,7 +34,7 @@ _REFUSED_BY_PROXYSQL = "ProxySQL Error: Access denied"
 
 def status() -> dict[str, str]:
     revision, error = _look()
-    return {"database": error, "schema": revision, "schema_wanted": schema.head()}
+    return {"database": error, "schema": revision, "schema_wanted": schema.heads()}
 
 
 def answers() -> bool:
@@ -99,14 +100,35 @@ def drop(root: Login) -> bool:
 
 
 def migrate() -> bool:
-    revision, shipped = _revision(), schema.shipped()
-    if revision == shipped.head:
-        return False
-    if revision and revision not in shipped.known:
-        raise Failure(
-            f"The database's schema, {revision}, is newer than this Kerbside's, {shipped.head}. "
-            "Deploy the Kerbside that made it, or a later one."
-        )
+    """Brings Kerbside's tables up to date, and then the mixin's own."""
+    steps = [
+        ("Kerbside", _KERBSIDES_VERSION, schema.shipped(), _upgrade_kerbsides),
+        ("mixin", migrations.VERSION_TABLE, schema.ours(), _upgrade_ours),
+    ]
+    due = []
+    for owner, table, shipped, upgrade in steps:
+        revision = _revision(table)
+        if revision and revision not in shipped.known:
+            raise Failure(
+                f"The database's schema, {revision}, is newer than this {owner}'s, {shipped.head}. "
+                f"Deploy the {owner} that made it, or a later one."
+            )
+        due += [upgrade] if revision != shipped.head else []
+    for upgrade in due:
+        upgrade()
+    return bool(due)
+
+
+def _upgrade_ours() -> None:
+    import sqlalchemy
+
+    try:
+        schema.upgrade(sqlalchemy.create_engine(settings.option("sql_url")))
+    except sqlalchemy.exc.SQLAlchemyError as error:
+        raise Failure(f"The mixin's tables couldn't be migrated: {log.reason(error)}") from None
+
+
+def _upgrade_kerbsides() -> None:
     upgrade = subprocess.run(
         ["kerbside", "db", "upgrade"],
         env=settings.environment(),
@@ -118,29 +140,32 @@ def migrate() -> bool:
     if upgrade.returncode:
         reason = upgrade.stderr.rpartition("Database upgrade failed: ")[2]
         raise Failure(f"kerbside db upgrade failed: {one_line(reason, [_ours()['password']], 400)}")
-    return True
 
 
 def _look() -> tuple[str, str]:
-    """The revision, or an error. PyMySQL limits only each single read."""
+    """Kerbside's revision and the mixin's, or an error. PyMySQL limits only each single read."""
     try:
-        return Deadline(LOOK_SECONDS + 1).call(_revision), ""
+        return Deadline(LOOK_SECONDS + 1).call(_revisions), ""
     except Failure as failure:
         return "", str(failure)
     except futures.TimeoutError:
         return "", f"The database didn't answer in {LOOK_SECONDS} s"
 
 
-def _revision() -> str:
+def _revisions() -> str:
+    return f"{_revision(_KERBSIDES_VERSION)} {_revision(migrations.VERSION_TABLE)}".rstrip()
+
+
+def _revision(table: str) -> str:
     with _cursor(_ours(), LOOK_SECONDS) as cursor:
         try:
             # Writes nothing, yet fails as the proxy does if the server is read-only or locked.
-            cursor.execute("UPDATE alembic_version SET version_num = version_num WHERE FALSE")
+            cursor.execute(f"UPDATE {table} SET version_num = version_num WHERE FALSE")
         except pymysql.ProgrammingError as error:
             if error.args[0] == ER.NO_SUCH_TABLE:
                 return ""
             raise
-        return cursor.fetchone()[0] if cursor.execute("SELECT * FROM alembic_version") else ""
+        return cursor.fetchone()[0] if cursor.execute(f"SELECT * FROM {table}") else ""
 
 
 def _ours() -> dict[str, Any]:

@@ -10,7 +10,7 @@ from __future__ import annotations
 import asyncio
 import socket
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from contextlib import ExitStack, suppress
 from dataclasses import dataclass
 
@@ -41,10 +41,13 @@ class Dispatcher:
         self,
         loop: asyncio.AbstractEventLoop,
         proxies: Sequence[Sequence[int]],
-        behind_haproxy: bool = False,
+        balancers: Collection[str] = (),
     ) -> None:
-        """Each proxy has a port on loopback for each listener that ``serve`` is given."""
-        self._loop, self._proxies, self._behind_haproxy = loop, proxies, behind_haproxy
+        """Each proxy has a port on loopback for each listener that ``serve`` is given.
+
+        Only the addresses in ``balancers`` are believed about where a connection comes from.
+        """
+        self._loop, self._proxies, self._balancers = loop, proxies, balancers
         self._load = [0] * len(proxies)
         self._by_alias: dict[Endpoint, _Connection] = {}
         self._anonymous: dict[_Connection, None] = {}  # Oldest first.
@@ -117,9 +120,11 @@ class Dispatcher:
         self._anonymous[connection] = None
 
         def find_source() -> None:
-            connection.peer = proxy_protocol.take(client) or peer
+            # Anyone's line is taken off, so that a new load balancer works before it is listed.
+            if (source := proxy_protocol.take(client)) and peer[0] in self._balancers:
+                connection.peer = source
 
-        if self._behind_haproxy:
+        if self._balancers:
             pump.before_reading(find_source)
 
 

@@ -2,14 +2,16 @@
 
 from __future__ import annotations
 
+import io
+import json
 import threading
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 from urllib.parse import parse_qs
 
 from ..wire import sessions
 from ..wire.scrub import scrub
-from . import metrics, state
+from . import log, metrics, state
 
 # For each worker. Few requests run at once, since they share one interpreter and 15 database
 # connections. The rest wait, up to a number that leaves threads for the health check.
@@ -19,6 +21,11 @@ THREADS = ADMITTED + 8
 WAIT_SECONDS = 45
 # Where a caller's Keystone token is in the environment. Kerbside would log it as a header.
 CALLERS_TOKEN = "kayobe_kerbside.token"
+# Where the application may leave a function, which is called only if its whole reply was sent.
+ONCE_SENT = "kayobe_kerbside.once_sent"
+BODY_BYTES = 64 * 1024
+# Hanging up on a client that is still sending would lose it the reply.
+_DISCARDED_BYTES = 64 * 1024 * 1024
 
 Environ = dict[str, Any]
 Headers = list[tuple[str, str]]
@@ -32,11 +39,14 @@ class Front:
         self._admitted = threading.Semaphore(ADMITTED)
         self._running = threading.Semaphore(RUNNING)
 
-    def __call__(self, environ: Environ, start_response: Callable[..., Any]) -> list[bytes]:
+    def __call__(self, environ: Environ, start_response: Callable[..., Any]) -> Iterator[bytes]:
         ours = _OURS.get(environ["PATH_INFO"])
-        status, headers, body = ours() if ours else self._in_turn(environ)
+        status, headers, body = ours() if ours else _too_big(environ) or self._in_turn(environ)
         start_response(status, headers)
-        return [body]
+        yield body
+        if then := environ.get(ONCE_SENT):
+            with log.errors("A reply that was sent couldn't be recorded"):
+                then()
 
     def _in_turn(self, environ: Environ) -> Reply:
         if not self._admitted.acquire(blocking=False):
@@ -57,6 +67,20 @@ class Front:
             return _call(self._of_sessions, environ)
         environ[CALLERS_TOKEN] = environ.pop("HTTP_X_AUTH_TOKEN", "")
         return _made_safe(environ, *_call(self._application, environ))
+
+
+def _too_big(environ: Environ) -> Reply | None:
+    """Reads the body, before the request takes a turn that a slow client would hold."""
+    stream = environ["wsgi.input"]
+    body = stream.read(BODY_BYTES + 1)
+    if len(body) <= BODY_BYTES:
+        environ["wsgi.input"] = io.BytesIO(body)
+        return None
+    for _ in range(_DISCARDED_BYTES // BODY_BYTES):
+        if not stream.read(BODY_BYTES):
+            break
+    error = {"code": 413, "message": f"The body is larger than {BODY_BYTES // 1024} KiB."}
+    return _word("413 Content Too Large", json.dumps({"error": error}), "application/json")
 
 
 def _health() -> Reply:
@@ -81,8 +105,8 @@ def _unavailable(reason: str) -> Reply:
     return _word("503 Service Unavailable", reason)
 
 
-def _word(status: str, word: str) -> Reply:
-    headers = [("Content-Type", "text/plain"), ("Content-Length", str(len(word)))]
+def _word(status: str, word: str, kind: str = "text/plain") -> Reply:
+    headers = [("Content-Type", kind), ("Content-Length", str(len(word)))]
     return status, headers, word.encode()
 
 

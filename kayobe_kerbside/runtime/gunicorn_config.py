@@ -24,3 +24,9 @@ control_socket_disable = True
 forwarded_allow_ips = "*"
 forwarder_headers = ""
 secure_scheme_headers = {"X-FORWARDED-PROTO": "https"}
+
+
+def post_worker_init(_worker: object) -> None:
+    from . import wsgi
+
+    wsgi.follow_keystone()

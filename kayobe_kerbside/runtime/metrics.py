@@ -30,12 +30,15 @@ def text() -> str:
     return "".join(_family(name, meaning, {"": value}) for name, (meaning, value) in gauges.items())
 
 
-def of_sessions(held: int, limit: int, refusals: Mapping[str, int], dropped: int) -> str:
+def of_sessions(
+    held: int, limit: int, unchecked: int, refusals: Mapping[str, int], dropped: int
+) -> str:
     """The daemon's own, which it serves with the proxy's."""
     reasons = {f'{{reason="{reason}"}}': count for reason, count in refusals.items()}
     families = [
         ("kerbside_node_sessions", "Open sessions with Nova's instances.", {"": held}),
         ("kerbside_node_session_limit", "The most that the node admits.", {"": limit}),
+        ("kerbside_node_unchecked_sessions", "Those overdue at Keystone.", {"": unchecked}),
         ("kerbside_node_refusals_total", "Channels that the guard refused.", reasons),
         ("kerbside_node_dropped_total", "Connections dropped for lack of room.", {"": dropped}),
     ]

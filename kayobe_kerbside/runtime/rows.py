@@ -1,26 +1,38 @@
-"""Reads and changes rows, each time in a transaction of its own."""
+"""Reads and changes rows, each time in a transaction of its own unless one is given."""
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from typing import Any
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, nullcontext
+from copy import copy
+from typing import Any, TypeVar
 
 import sqlalchemy as sql
 
 _READ_AT_ONCE, _DELETED_AT_ONCE = 50_000, 500
+_Self = TypeVar("_Self", bound="Rows")
 
 
 class Rows:
     def __init__(self, engine: sql.Engine) -> None:
-        self._engine = engine
+        self._begin: Any = engine.begin
+
+    @contextmanager
+    def transaction(self: _Self) -> Iterator[_Self]:
+        """Gives the same object, all of whose changes are committed together or not at all."""
+        with self._begin() as connection:
+            within = copy(self)
+            within._begin = lambda: nullcontext(connection)
+            yield within
 
     def read(self, query: sql.Executable) -> Sequence[sql.Row[Any]]:
-        with self._engine.connect() as connection:
-            return connection.execute(query).all()
+        with self._begin() as connection:
+            return list(connection.execute(query))
 
     def change(self, statement: sql.Executable) -> int:
-        with self._engine.begin() as connection:
-            return connection.execute(statement).rowcount
+        """Returns how many rows the statement matched."""
+        with self._begin() as connection:
+            return int(connection.execute(statement).rowcount)
 
     def delete(self, table: sql.Table, *conditions: sql.ColumnElement[bool]) -> None:
         """By key and in small steps. One DELETE would lock all it scanned, and strain Galera."""

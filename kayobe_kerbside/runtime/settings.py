@@ -29,7 +29,8 @@ class Options(NamedTuple):
     history_days: int
     viewer_options: dict[str, str]
     require_user: bool
-    behind_haproxy: bool  # So a connection's first line may be believed about its source.
+    token_seconds: int  # How long one of Nova's URLs lives.
+    balancers: list[str]  # The addresses that are believed about where a connection comes from.
 
 
 class Login(NamedTuple):

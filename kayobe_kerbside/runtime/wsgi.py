@@ -1,5 +1,9 @@
 """Kerbside's API behind our middleware. gunicorn loads this once, before it forks."""
 
+from functools import partial
+
+from ..wire.sessions import REVOKED
+from . import chores
 from .front import Front
 from .upstream import fit
 
@@ -9,8 +13,18 @@ def _whole() -> Front:
     from .service import routes
     from .upstream import api, issuing
 
-    sessions = routes.application(issuing.HISTORY, issuing.terminate, issuing.USABLE_SECONDS)
+    sessions = routes.application(issuing.HISTORY, issuing.tell_to_end, issuing.FILE_SECONDS)
     return Front(api.adapted(), sessions)
+
+
+def follow_keystone() -> None:
+    """In each worker. The API's container does it, so that no desktop's bytes wait for it."""
+    from .sessions import recheck
+    from .upstream import issuing, web_login
+
+    revoke = partial(issuing.tell_to_end, reason=REVOKED)
+    rounds = recheck.Recheck(issuing.HISTORY, revoke, web_login.WEB_UI, issuing.FILE_SECONDS)
+    chores.every(recheck.LOOK_SECONDS, rounds.run_if_due, "The sessions couldn't be checked")
 
 
 application = _whole()

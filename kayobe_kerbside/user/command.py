@@ -2,6 +2,7 @@
 
 import argparse
 import tempfile
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -30,16 +31,21 @@ class OpenConsole(command.Command):
             metavar="<program>",
             help="Program to open the file with (default: remote-viewer)",
         )
+        parser.add_argument(
+            "--take-over",
+            action="store_true",
+            help="Open it even if someone else is on it, which closes their window",
+        )
         return parser
 
     def take_action(self, parsed_args: argparse.Namespace) -> None:
-        cloud, server = self.app.client_manager.sdk_connection, parsed_args.server
+        cloud = self.app.client_manager.sdk_connection
+        fetch = partial(console.fetch, cloud, parsed_args.server, parsed_args.take_over)
         try:
             if parsed_args.save:
-                _save(console.fetch(cloud, server).text, parsed_args.save)
+                _save(fetch().text, parsed_args.save)
             else:
-                program = viewer.find(parsed_args.viewer)
-                staying.stay(program, cloud, console.fetch(cloud, server), self.log.warning)
+                staying.stay(viewer.find(parsed_args.viewer), cloud, fetch(), self.log.warning)
         except NoConsole as why:
             raise exceptions.CommandError(str(why)) from None
 

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import certifi
-from keystoneauth1.exceptions import ClientException
+from keystoneauth1.exceptions import ClientException, Unauthorized
 from openstack import exceptions
 from requests.utils import get_environ_proxies, select_proxy
 
@@ -15,6 +15,7 @@ from kayobe_kerbside.user import words
 from kayobe_kerbside.user.sessions import Sessions
 from kayobe_kerbside.wire import handout, tls, vv
 from kayobe_kerbside.wire.scrub import one_line
+from kayobe_kerbside.wire.sessions import ANYONE
 from kayobe_kerbside.wire.sockets import Fault
 from kayobe_kerbside.wire.web import Web
 
@@ -29,15 +30,18 @@ class Fetched(NamedTuple):
     session: str = ""  # Empty where the cloud keeps no history.
 
 
-def fetch(cloud: Any, wanted: str) -> Fetched:
+def fetch(cloud: Any, wanted: str, take_over: bool = False) -> Fetched:
     server, url = _ask_nova(cloud, wanted)
     login = cloud.session.get_token() if Sessions(cloud).serves(url) else ""
     verify, proxy = cloud.session.verify, select_proxy(url, get_environ_proxies(url)) or ""
     ca = _authorities(verify) if verify else ""
     try:
         context = tls.trusting(ca, system=True, check_name=True) if verify else tls.unverified()
-        text, session = handout.download(Web(context, SECONDS, proxy), url, server.name, login)
+        web, whom = Web(context, SECONDS, proxy), ANYONE if take_over else ""
+        text, session = handout.download(web, url, server.name, login, whom)
         return Fetched(server.name, text, proxy, server.id, session if login else "")
+    except handout.InUse as who:
+        raise words.in_use(str(who)) from None
     except Fault as fault:
         if fault.code != "closed":
             step = "tls" if fault.code == "untrusted" else "vv"
@@ -81,6 +85,8 @@ def _ask_nova(cloud: Any, wanted: str) -> tuple[Any, str]:
         )
     except exceptions.HttpException as error:
         raise handout.refusal(error.status_code or 500, "") from None
+    except Unauthorized:
+        raise handout.Denied(handout.LOG_IN_AGAIN) from None
     except (ClientException, exceptions.SDKException) as error:
         raise handout.nova_is_silent(one_line(str(error))) from None
     if not reply.ok:

@@ -1,7 +1,7 @@
 """The command lines of ``openstack console session list`` and ``close``."""
 
 import argparse
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import iso8601
@@ -66,6 +66,7 @@ class CloseSessions(command.Command):
     def take_action(self, parsed_args: argparse.Namespace) -> None:
         which = _given(parsed_args, "all_projects", "server", "user", "ids")
         done = Sessions(self.app.client_manager.sdk_connection).close(**which)
+        self.app.stdout.writelines(f"{line}\n" for line in _outcome(done))
         if not (done["sessions"] or done["revoked"]):
             hint = "" if parsed_args.all_projects else " in this project. See --all-projects"
             raise Failure(f"No open session or unused console file matches{hint}.")
@@ -74,6 +75,19 @@ class CloseSessions(command.Command):
                 f"The node of {', '.join(lingering)} hasn't yet said that it has ended it. It can't"
                 " be opened again. See openstack console session list."
             )
+
+
+def _outcome(done: Json) -> Iterator[str]:
+    def described(session: Json) -> str:
+        who = title(session["user_name"] or "no known user")
+        where = title(session["server_name"] or session["server_id"])
+        return f"{session['id']}: {who} on {where}, from {session['address']}"
+
+    yield from (f"Closed {described(each)}." for each in done["sessions"] if each["ended_at"])
+    if count := done["revoked"]:
+        yield f"Revoked {count} unused console file{'s' * (count > 1)}."
+    for each in done.get("unknown", ()):
+        yield f"Still open is {described(each)}. To end it too, close it by that ID."
 
 
 def _add_whose(parser: Any, group: Any) -> None:
@@ -88,7 +102,7 @@ def _given(arguments: argparse.Namespace, *names: str) -> dict[str, Any]:
 
 
 def _text(typed: str) -> str:
-    if not typed:  # As an unset shell variable gives.
+    if not typed.strip():  # As an unset shell variable gives.
         raise argparse.ArgumentTypeError("it is empty")
     return typed
 

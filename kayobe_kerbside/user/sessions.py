@@ -8,6 +8,7 @@ from keystoneauth1 import exceptions
 from keystoneauth1.adapter import Adapter
 from osc_lib.exceptions import CommandError
 
+from kayobe_kerbside.wire.handout import LOG_IN_AGAIN
 from kayobe_kerbside.wire.scrub import one_line
 from kayobe_kerbside.wire.sessions import PATH, SERVICE_TYPE
 
@@ -19,6 +20,10 @@ Json = dict[str, Any]
 
 class Failure(CommandError):
     """In whole sentences for a user."""
+
+
+class Refused(Failure):
+    """Asking again with the same login would get the same answer."""
 
 
 class Sessions:
@@ -58,6 +63,8 @@ class Sessions:
             reply = self._api.request(
                 PATH + path, method, raise_exc=False, timeout=SECONDS, redirect=False, **options
             )
+        except exceptions.Unauthorized:
+            raise Refused(LOG_IN_AGAIN) from None
         except exceptions.CatalogException:
             raise Failure(f"This cloud's catalog has no {SERVICE_TYPE} in this region.") from None
         except exceptions.ClientException as error:
@@ -69,4 +76,5 @@ class Sessions:
             said = one_line(body["error"]["message"], limit=1000)
         except (ValueError, KeyError, TypeError):  # HAProxy's own page, or an earlier release's.
             said = "The cloud's desktop service gave no answer. Try again in a minute."
-        raise Failure(f"{said} (HTTP {reply.status_code})")
+        kind = Refused if reply.status_code in (401, 403) else Failure
+        raise kind(f"{said} (HTTP {reply.status_code})")

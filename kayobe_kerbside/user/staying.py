@@ -6,10 +6,10 @@ from typing import Any, TypeVar
 
 from kayobe_kerbside.user import console, viewer, words
 from kayobe_kerbside.user.console import Fetched
-from kayobe_kerbside.user.sessions import Failure, Sessions
+from kayobe_kerbside.user.sessions import Failure, Refused, Sessions
 from kayobe_kerbside.user.tunnel import Tunnel
 from kayobe_kerbside.wire import handout, vv
-from kayobe_kerbside.wire.handout import NoConsole
+from kayobe_kerbside.wire.handout import Denied, NoConsole
 from kayobe_kerbside.wire.sessions import RESUME_SECONDS
 
 # Longer than a node takes to record why a session ended.
@@ -29,7 +29,7 @@ def stay(program: str, cloud: Any, fetched: Fetched, say: Callable[[str], object
             return
         say(words.CUT_OFF)
         ready = way_back.after(ready)
-    say(words.OBSTACLES.get(ready, "The console has ended."))
+    say(ready)
 
 
 class _WayBack:
@@ -47,8 +47,9 @@ class _WayBack:
         return _retrying(lambda: self._reopen(lost.server), self._deadline, pause_first=False)
 
     def _reopen(self, server: str) -> Fetched | str:
-        if obstacle := self._sessions.show(self._last_open)["obstacle"]:
-            return str(obstacle)
+        last = self._sessions.show(self._last_open)
+        if last["obstacle"]:
+            return words.obstacle(last["obstacle"], last.get("obstacle_by"))
         fetched = console.fetch(self._cloud, server)
         return fetched._replace(text=console.reachable(fetched))
 
@@ -58,6 +59,8 @@ def _retrying(attempt: Callable[[], _T], deadline: float, pause_first: bool = Tr
     while True:
         try:
             return attempt()
+        except (Refused, Denied):  # Each try with an old password counts towards a lockout.
+            raise
         except (Failure, NoConsole) as why:
             if time.monotonic() > deadline:
                 raise words.gave_up(str(why)) from None

@@ -1,7 +1,8 @@
 """What went wrong, for someone who can't mend the cloud but can tell its operator."""
 
 from kayobe_kerbside.checks import faults
-from kayobe_kerbside.wire.handout import NoConsole, title
+from kayobe_kerbside.wire import sessions
+from kayobe_kerbside.wire.handout import Denied, NoConsole, title
 
 _NETWORK = (
     "This computer can't reach the cloud's desktop service. Check that you are on a network or VPN"
@@ -23,10 +24,21 @@ _ADVICE = {
 
 CUT_OFF = "The connection to the console has ended. Asking the cloud why."
 OBSTACLES = {
-    "closed": "The session was closed by an operator, or by someone in your project.",
-    "replaced": "The console has been opened somewhere else.",
-    "guest-ended": "The instance ended the console, as it does when it is stopped.",
+    sessions.CLOSED: "The session was closed by {who}.",
+    sessions.REPLACED: "The console has been opened somewhere else, by {who}.",
+    sessions.REVOKED: "The session has ended because your access to it was withdrawn.",
+    sessions.EXPIRED: "The session has lasted as long as this cloud allows it.",
+    sessions.GUEST_ENDED: "The instance ended the console, as it does when it is stopped.",
 }
+
+
+def obstacle(reason: str, by: str | None) -> str:
+    who = title(by) if by else "someone whom the cloud doesn't know"
+    return OBSTACLES.get(reason, "The console has ended.").format(who=who)
+
+
+def in_use(who: str) -> Denied:
+    return Denied(f"{who} To open it all the same, which closes their window, add --take-over.")
 
 
 def gave_up(why: str) -> NoConsole:

@@ -4,11 +4,11 @@ from __future__ import annotations
 
 import re
 from typing import cast
-from urllib.parse import parse_qs, urlsplit
+from urllib.parse import parse_qs, urlencode, urlsplit
 
 from . import vv
 from .scrub import one_line
-from .sessions import ID_HEADER, TOKEN_HEADER
+from .sessions import ID_HEADER, OCCUPANT_HEADER, REFUSAL_HEADER, TAKE_OVER, TOKEN_HEADER
 from .sockets import Code, Fault
 from .web import Web
 
@@ -19,6 +19,7 @@ VIEWERS = {
     "Windows": "Install virt-viewer from https://virt-manager.org/download.",
     "macOS": "Install virt-viewer with MacPorts: sudo port install virt-viewer.",
 }
+LOG_IN_AGAIN = "The cloud no longer accepts your login. Log in again."
 
 # What a user is to do, for each state of Nova's in which there is no screen.
 _NO_SCREEN = {
@@ -40,6 +41,18 @@ class NoConsole(Exception):
     """Why not, in whole sentences for a user. It never holds a token."""
 
 
+class Denied(NoConsole):
+    """Asking again with the same login would get the same answer."""
+
+
+class InUse(Denied):
+    """Says who is on the desktop, which the user may take over."""
+
+    def __init__(self, who: str, session: str) -> None:
+        super().__init__(who)
+        self.session = session
+
+
 class Refusal(NoConsole):
     """Nova's own. It doesn't say when the cause is the instance's state."""
 
@@ -49,7 +62,7 @@ def check_state(name: str, status: str) -> None:
         raise NoConsole(f"The instance {title(name)} {_NO_SCREEN[status]}, and then try again.")
 
 
-def refusal(status: int, text: str) -> Refusal:
+def refusal(status: int, text: str) -> NoConsole:
     """For an error that Nova gave in place of an instance or of its console."""
     if "type spice-direct" in text or status == 501:
         return Refusal(
@@ -61,8 +74,9 @@ def refusal(status: int, text: str) -> Refusal:
             "This instance was started without a desktop console. A hard reboot gives it one, so"
             " save your work in it first."
         )
+    if status == 401:
+        return Denied(LOG_IN_AGAIN)
     known = {
-        401: "Your login has expired. Log in again.",
         403: "You may not open this instance's console. That usually takes the role member.",
         404: "There is no such instance in this project and region.",
         406: "This region of the cloud is too old to offer desktop consoles.",
@@ -75,15 +89,23 @@ def nova_is_silent(how: str) -> NoConsole:
     return NoConsole(f"Nova gave no console ({how}). Try again, or tell your cloud's operator.")
 
 
-def download(web: Web, url: str, name: str, login: str = "") -> tuple[str, str]:
+def download(
+    web: Web, url: str, name: str, login: str = "", take_over: str = ""
+) -> tuple[str, str]:
     """The file behind a console's URL, with the name on its window, and its session if known.
 
-    ``login`` is the user's Keystone token, by which Kerbside knows who is asking.
+    ``login`` is the user's Keystone token, by which Kerbside knows who is asking. ``take_over`` is
+    the session that they have agreed to displace.
     """
-    status, text, headers = web.ask(url, {TOKEN_HEADER: login} if login else {})
+    confirmed = f"&{urlencode({TAKE_OVER: take_over})}" if take_over else ""
+    status, text, headers = web.ask(url + confirmed, {TOKEN_HEADER: login} if login else {})
     if status != 200:
-        tokens = parse_qs(urlsplit(url).query).get("token", [])
-        raise Fault(cast("Code", f"http-{status}"), one_line(text, tokens))
+        said = one_line(text, parse_qs(urlsplit(url).query).get("token", []), limit=400)
+        if OCCUPANT_HEADER in headers:
+            raise InUse(said, headers[OCCUPANT_HEADER])
+        if REFUSAL_HEADER in headers:
+            raise Denied(said)
+        raise Fault(cast("Code", f"http-{status}"), said)
     vv.parse(text)
     return vv.changed(text, {"title": title(name)}), headers.get(ID_HEADER, "")
 

@@ -2,8 +2,29 @@
 
 SERVICE_TYPE = "console-session"
 PATH = "/v1/sessions"
-# With a request for a console file this says who is asking, and the reply names the session.
-TOKEN_HEADER, ID_HEADER = "X-Auth-Token", "X-Console-Session"
-NEEDS_USER = "This cloud gives a console only to a known user"
 # For how long ``openstack console open`` tries to get a lost console back.
 RESUME_SECONDS = 120
+
+# With a request for a console file this says who is asking, and the reply names the session.
+TOKEN_HEADER, ID_HEADER = "X-Auth-Token", "X-Console-Session"
+# That request's parameters. The first names the session to displace, or is ANYONE. The second asks
+# for a file that opens nothing, which leaves the URL unused.
+TAKE_OVER, ANYONE, CHECK = "take_over", "any", "check"
+# A refusal has its reason, and the session that the caller could take over.
+REFUSAL_HEADER, OCCUPANT_HEADER = "X-Console-Refusal", "X-Console-Occupant"
+IN_USE, USED_URL, REJECTED_LOGIN, NO_INSTANCE = (
+    "in-use",
+    "used-url",
+    "rejected-login",
+    "no-instance",
+)
+
+# Why a session ended.
+DISCONNECTED = "disconnected"  # The viewer hung up, or the way to it broke.
+GUEST_ENDED = "guest-ended"
+REPLACED = "replaced"
+CLOSED = "closed"
+REVOKED = "revoked"
+EXPIRED = "expired"
+LEFT_BEHIND = "left-behind"  # It was to move, and didn't arrive.
+NODE_LOST = "node-lost"

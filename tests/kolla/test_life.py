@@ -1,19 +1,18 @@
 """The life of a cloud that Kolla itself builds. Each test starts where the one before it ended."""
 
 import json
-import re
 import shutil
 
 import pytest
 import yaml
-from harness import cloud, demo, hosts, network, user, viewer
+from harness import cloud, demo, hosts, network, staff, user, viewer
 from harness import lab as the_lab
 from harness.benchmarks.hooks import redeploy
 from harness.kolla import cloud as kolla
 from harness.paths import ENVIRONMENT, KOLLA_CONFIG, SITE
 from harness.shell import wait_until
 
-from tests.support import clicking, staying
+from tests.support import clicking, leaving, staying, ways_round
 from tests.support.lab import AS_GENERATED, EVERYTHING, Lab, statuses
 from tests.support.session import session
 
@@ -68,6 +67,17 @@ def test_one_click_in_kollas_own_horizon_opens_the_guest(lab):
     clicking.opens_the_guest(lab)
 
 
+def test_the_front_door_is_the_only_way_to_a_screen(lab):
+    ways_round.ports_are_closed(lab)
+    health = "docker inspect --format '{{.State.Health.Status}}' nova_spicehtml5proxy"
+    assert lab.on("controller0", health).strip() == "healthy"
+    assert not ways_round.html5_answers(lab, "vip")
+
+
+def test_a_leaver_loses_their_desktop(lab):
+    leaving.ends_desktops(lab, lab.enter_context(staff.member("desk")))
+
+
 def test_a_viewer_follows_its_guest_to_another_hypervisor_and_back(lab):
     staying.through_migrations(lab, lab.boot(lab.admin, host="compute0"))
 
@@ -94,7 +104,7 @@ def test_a_second_deploy_passes_kollas_prechecks_and_restarts_nothing(lab):
 def test_kollas_own_backup_brings_back_what_was_lost(lab):
     def stored():
         """Each past session, and each event of an instance that has gone."""
-        past = "SELECT * FROM kerbside.mixin_history WHERE ended AND reason != 'node-lost'"
+        past = "SELECT * FROM kerbside.mixin_history WHERE ended"
         events = f"SELECT * FROM kerbside.auditevents WHERE uuid = '{gone.id}'"
         return [set(cloud.sql(rows).splitlines()) for rows in (past, events)]
 
@@ -208,7 +218,7 @@ def test_destroy_finishes_although_kolla_has_already_destroyed_the_cloud(lab):
     lab.kayobe("overcloud", "service", "destroy", CONFIRMED)
     lab.playbook("destroy", "-e", "kerbside_destroy_data=true")
     for host in hosts.OVERCLOUD:
-        left = "docker ps --all; ls /etc/kolla /var/lib; firewall-cmd --list-all-zones"
-        assert not re.findall("kerbside|-5900", lab.on(host, left, check=False))
+        left = lab.on(host, "docker ps --all; ls /etc/kolla /var/lib", check=False)
+        assert ("kerbside" in left, lab.has_rules(host)) == (False, False)
     assert not list(KOLLA_CONFIG.glob("kerbside/*"))
     assert not [name for name in lab.passwords() if name.startswith("kerbside")]

@@ -12,6 +12,7 @@ from kayobe_kerbside.wire import vv
 from tests.support import clicking, laptop, wheel
 from tests.support.lab import SESSIONS, installs
 from tests.support.laptop import Laptop
+from tests.support.sessions import connected, fetch
 
 pytestmark = installs(wheel.install_on_laptop)
 
@@ -44,8 +45,8 @@ def test_it_comes_back_after_haproxy_restarts_and_not_after_an_operator_ends_it(
     with Laptop().at_work(member.server) as process:
         lab.on("controller0", "docker restart --time=0 haproxy")
         laptop.has_shown(2)
-        assert Laptop().console("session", "close", "--user=member") == (0, "")
-        assert words.OBSTACLES["closed"] in laptop.last_words(process)
+        assert Laptop().console("session", "close", "--user=member")[0] == 0
+        assert "closed by member" in laptop.last_words(process)
     assert len(viewer.pictures()) == 2
 
 
@@ -75,9 +76,11 @@ def test_it_follows_a_migration_in_one_window_and_ends_when_that_is_closed(lab, 
 @pytest.mark.slow
 def test_it_does_not_take_the_console_back_or_outlast_the_guest(lab, member):
     with Laptop().at_work(member.server) as process:
-        colleague = lab.desktop(member.server)
-        assert words.OBSTACLES["replaced"] in laptop.last_words(process)
+        url, token = lab.console_url(member.server), lab.admin.session.get_token()
+        colleague = connected(lab, fetch(url, token, take_over="any").text)
+        assert "opened somewhere else, by admin" in laptop.last_words(process)
     assert colleague.echo()
+    colleague.close()
     with Laptop().at_work(member.server) as process:
         member.cloud.compute.reboot_server(member.server, "HARD")
         assert words.OBSTACLES["guest-ended"] in laptop.last_words(process)

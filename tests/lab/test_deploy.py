@@ -14,8 +14,10 @@ CHANGING = "precheck secrets certificates firewall image loadbalancer account gr
 
 def snapshot(lab):
     look = (
-        "find /etc/kolla /etc/firewalld /var/lib/kerbside/config -type f -exec md5sum {} + | sort;"
+        "set +e; find /etc/kolla /etc/firewalld /var/lib/kerbside/config -type f -exec md5sum {} +"
+        " | sort;"
         # Docker lists what was made in the same second in any order.
+        " nft list table inet kerbside; systemctl show --property=InvocationID kerbside-firewall;"
         " firewall-cmd --list-all-zones; (docker ps --all --quiet; docker images --quiet) | sort"
     )
     identity = lab.admin.identity

@@ -78,13 +78,28 @@ def test_a_hypervisor_refuses_or_drops(lab, verdict):
 
 
 @slow
-def test_the_console_ports_are_open_to_all(lab):
-    accept = 'rule priority="-9000" port port="5900-6031" protocol="tcp" accept'
-    rule = f"--zone=trusted --{{}}-rich-rule='{accept}'"
-    lab.on("compute0", f"firewall-cmd {rule.format('add')}")
+def test_the_sites_own_firewall_leaves_the_console_ports_open(lab):
     with lab.scope() as fault:
-        fault.callback(lab.on, "compute0", f"firewall-cmd {rule.format('remove')}")
-        assert_cause(lab, "firewall.closed", "compute0", "Remove the site's rule")
+        fault.set(kerbside_firewall="site")
+        lab.playbook("firewall")
+        assert not lab.has_rules("compute1")
+        assert_cause(lab, "firewall.closed", "compute1", "the site's firewall")
+        nodes = ", ".join(map(network.internal, hosts.CONTROLLERS))
+        fault.nft("compute1", f"'ip saddr != {{ {nodes} }} tcp dport 5900-6031 drop'")
+        lab.assert_healthy()
+    follow(lab, assert_cause(lab, "firewall.rules", "compute1", "kerbside-firewall.yml"))
+
+
+@slow
+def test_keystone_lacks_the_rules_for_following_users(lab):
+    with lab.scope() as fault:
+        [policy] = lab.on("controller0", "ls /etc/kolla/keystone*/policy.yaml | head -1").split()
+        fault.callback(time.sleep, 5)  # HAProxy takes it back.
+        fault.callback(restart_nova, lab, "controller0", "keystone")
+        fault.edit("controller0", policy, "identity:list_revoke_events", "unused")
+        restart_nova(lab, "controller0", "keystone")
+        time.sleep(5)
+        assert_cause(lab, "keystone.revocation", None, "--tags keystone")
     lab.assert_healthy()
 
 

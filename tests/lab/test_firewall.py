@@ -1,8 +1,12 @@
-"""Real firewalld. The lab's internal network is in the zone trusted."""
+"""Real firewalld and nftables. The lab's internal network is in the zone trusted."""
+
+import time
 
 import pytest
-from harness import network
+from harness import cloud, hosts, network
+from harness.shell import wait_until
 
+from tests.support import ways_round
 from tests.support.lab import statuses
 
 COMPUTE0 = network.internal("compute0")
@@ -13,25 +17,16 @@ def rules(lab, host, *options):
 
 
 def test_a_console_port_answers_kerbside_and_nobody_else(lab):
-    assert lab.fault() == ""
-    port = lab.admin.compute.validate_console_auth_token(lab.console_url().partition("=")[2]).port
-    verdicts = {
-        host: lab.reach(host, COMPUTE0, port) for host in network.NUMBERS if host != "compute0"
-    }
-    assert verdicts == {
-        "controller0": "open", "controller1": "open",
-        "compute1": "refused", "client": "refused", "control": "refused",
-    }  # fmt: skip
+    ways_round.ports_are_closed(lab)
 
 
-def test_the_ports_are_closed_over_ipv6_too_and_no_others_are(lab):
+@pytest.mark.parametrize(("host", "stranger"), [hosts.HYPERVISORS, hosts.HYPERVISORS[::-1]])
+def test_the_ports_are_closed_over_ipv6_too_and_no_others_are(lab, host, stranger):
     for port in (6000, 6040):
-        lab.serve("compute0", f"at{port}", f"python3 -m http.server --bind :: {port}")
-    lab.on(
-        "compute0", "until ss -ltn | grep -q :6040 && ss -ltn | grep -q :6000; do sleep 0.2; done"
-    )
-    address = network.internal6("compute0")
-    assert [lab.reach("compute1", address, port) for port in (6000, 6040)] == ["refused", "open"]
+        lab.serve(host, f"at{port}", f"python3 -m http.server --bind :: {port}")
+    lab.on(host, "until ss -ltn | grep -q :6040 && ss -ltn | grep -q :6000; do sleep 0.2; done")
+    address = network.internal6(host)
+    assert [lab.reach(stranger, address, port) for port in (6000, 6040)] == ["refused", "open"]
 
 
 def test_clients_outside_the_cidrs_are_refused_and_the_sites_rules_stay(lab):
@@ -58,25 +53,65 @@ def test_clients_outside_the_cidrs_are_refused_and_the_sites_rules_stay(lab):
     assert lab.fault(origin="control") == ""
 
 
+@pytest.mark.parametrize(
+    "command",
+    [
+        "systemctl stop firewalld",
+        "firewall-cmd --reload",
+        "systemctl stop firewalld; nft flush ruleset",
+    ],
+)
+def test_the_ports_stay_closed_whatever_happens_to_firewalld(lab, command):
+    port = ways_round.console_port(lab, lab.guest)
+    for host in ("compute0", "controller1"):
+        lab.callback(lab.on, host, "systemctl start firewalld")
+        lab.on(host, command)
+        if "flush" in command:
+            wait_until(lambda host=host: "kerbside" in lab.on(host, "nft list tables"), "ours", 10)
+    assert lab.reach("compute1", COMPUTE0, port) == "refused"
+    assert lab.reach("compute1", network.internal("controller1"), 13002) == "refused"
+    assert lab.fault() == ""
+
+
+def test_novas_proxy_for_browsers_leads_to_no_screen_on_the_mixins_config(lab):
+    """The quick lab runs the real proxy by hand, once with its file and once without."""
+    with ways_round.novas_proxy(lab, overridden=False):
+        assert ways_round.html5_answers(lab, "controller0")
+    with ways_round.novas_proxy(lab, overridden=True):
+        assert not ways_round.html5_answers(lab, "controller0")
+
+
+@pytest.mark.slow
+def test_a_hypervisor_with_no_firewalld_is_closed_after_a_reboot(lab):
+    hosts.power_off("compute1")
+    hosts.boot("compute1")
+    lab.callback(time.sleep, 10)  # Nova hears from it again.
+    lab.callback(cloud.standin, "compute1", "up", "nova_libvirt", "nova_compute")
+    lab.serve("compute1", "listener", "python3 -m http.server 6000")
+    address = network.internal("compute1")
+    wait_until(lambda: lab.reach("controller0", address, 6000) == "open", "the listener")
+    assert lab.reach("compute0", address, 6000) == "refused"
+
+
+@pytest.mark.slow
+def test_a_host_that_cannot_get_nftables_stops_the_run_before_kolla(lab):
+    lab.on("compute1", "systemctl stop kerbside-firewall; mv /usr/sbin/nft /root")
+    with lab.scope() as lacking:
+        lacking.callback(lab.on, "compute1", "mv /root/nft /usr/sbin")
+        output = lab.reconfigure("nova", ok=False).output
+    assert "kerbside_firewall: site" in " ".join(output.split())
+    assert "Install nftables" in output
+    assert "Deploy the hypervisors" not in output
+    lab.assert_healthy(after="firewall")
+
+
 @pytest.mark.slow
 def test_a_host_with_no_zone_is_closed_and_firewalld_is_never_turned_on(lab):
     lab.set(internal_zone="")
-    lab.on(
-        "compute1",
-        "firewall-cmd --zone=trusted --remove-interface=eth0; firewall-cmd --zone=public"
-        " --add-service=ssh",
-    )
-    lab.callback(lab.on, "compute1", "systemctl restart firewalld")
-    lab.on("compute0", "systemctl stop firewalld")
-    lab.callback(lab.on, "compute0", "systemctl start firewalld")
+    unbind = "firewall-cmd --zone=trusted --remove-interface=eth0"
+    lab.on("compute0", f"{unbind}; firewall-cmd --zone=public --add-service=ssh")
+    lab.callback(lab.on, "compute0", "systemctl restart firewalld")
     report = lab.assert_healthy(after="firewall")
-    assert statuses(report, "firewall.closed") == {"compute0": "warn", "compute1": "pass"}
-    assert statuses(report, "firewall.open") == {"compute0": "pass", "compute1": "pass"}
-    [off] = [
-        c
-        for c in report["checks"]
-        if (c["id"], c["status"]) == ("firewall.rules", "warn") and c["host"] == "compute0"
-    ]
-    assert "no password" in off["summary"]
-    assert "compute_firewalld_enabled" in off["fix"]
-    assert lab.on("compute0", "systemctl is-active firewalld", check=False).strip() == "inactive"
+    for id in ("firewall.closed", "firewall.open"):
+        assert statuses(report, id) == {"compute0": "pass", "compute1": "pass"}
+    assert lab.on("compute1", "systemctl is-active firewalld", check=False).strip() == "inactive"

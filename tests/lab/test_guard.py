@@ -35,7 +35,8 @@ def test_no_way_to_a_deleted_instance_opens_the_one_that_took_its_port(lab, web,
     with lab.scope() as earlier:
         gone = earlier.boot(lab.admin, host="compute1")
         files = [user.download(lab.console_url(gone))]
-    files.append(web(f"/console/proxy/kolla/{gone.id}/console.vv").text)
+        files.append(web(f"/console/proxy/kolla/{gone.id}/console.vv").text)
+    assert web(f"/console/proxy/kolla/{gone.id}/console.vv").status_code == 404
     heir = lab.boot(lab.admin, host="compute1")
     own = user.download(lab.console_url(heir))
     assert address(heir) == address(gone)
@@ -75,17 +76,16 @@ def test_the_web_ui_lists_no_canary(lab, web):
         url = user.console_url(canaries.member, guest.id)
         assert lab.fault(f"{url}&canary") == ""
         assert guest.id not in web("/console").text
-        assert lab.fault(url) == ""
+        assert lab.fault(user.console_url(canaries.member, guest.id)) == ""
         assert guest.id in web("/console").text
 
 
 def test_a_console_file_costs_no_login_at_keystone(lab):
     """Once each worker has its token, a password that has been spoilt goes unnoticed."""
-    url = lab.console_url()
     for _ in range(40):
-        requests.get(url, timeout=30).raise_for_status()
+        requests.get(lab.console_url(), timeout=30).raise_for_status()
     ours = "local_user_id IN (SELECT id FROM keystone.local_user WHERE name = 'kerbside')"
     flip = f"UPDATE keystone.password SET password_hash = REVERSE(password_hash) WHERE {ours}"
     cloud.sql(flip)
     lab.callback(cloud.sql, flip)
-    assert [requests.get(url, timeout=30).status_code for _ in range(2)] == [200, 200]
+    assert [requests.get(lab.console_url(), timeout=30).status_code for _ in range(2)] == [200, 200]

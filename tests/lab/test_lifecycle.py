@@ -59,7 +59,8 @@ def test_a_former_node_gets_the_new_sources_while_it_shares_the_database(lab):
 def hides_another_instance(lab, port, tls_port):
     """Through the one node, to a guest on compute0 that demands TLS."""
     stale = guests.Guest(str(uuid4()), network.internal("compute0"), port)
-    wait_until(lambda: not cloud.sql("SELECT 1 FROM kerbside.mixin_sessions"), "no viewer")
+    open_sessions = "SELECT 1 FROM kerbside.mixin_history WHERE started AND ended IS NULL"
+    wait_until(lambda: not cloud.sql(open_sessions), "no viewer")
     with guests.known([stale]):
         row = f"uuid = '{stale.uuid}'"
         cloud.sql(f"UPDATE kerbside.consoles SET secure_port = {tls_port} WHERE {row}")
@@ -120,8 +121,9 @@ def test_a_cloud_with_novnc_tls_everywhere_and_kerbside_on_one_host(lab):
             assert "Kerbside front door: OK   https://" in run.output
             assert "kerbside" not in lab.on("controller0", "docker ps --all; ls /etc/kolla")
             assert "spice" not in lab.on("compute1", "cat /etc/kolla/nova-compute/nova.conf")
-            assert "5900" not in lab.on("compute1", "firewall-cmd --list-all-zones")
+            assert not lab.has_rules("compute1")
             assert "compute1: they have no SPICE" in run.output
+            assert "noVNC goes round Kerbside" in run.output
             assert "can't migrate to compute1" in lab.cli("instances", ok=None).output
 
             assert user.picture(lab.console_url())
@@ -193,7 +195,7 @@ def test_destroy_removes_what_we_made_and_a_deploy_takes_the_data_over_again(lab
     assert "compute0 keeps its rules" in lab.playbook("destroy").output
     assert lab.left_by_destroy() == []
     for host in hosts.OVERCLOUD:
-        assert ("-5900" in lab.on(host, "firewall-cmd --list-all-zones")) == (host == "compute0")
+        assert lab.has_rules(host) == (host == "compute0")
     assert (lab.passwords(), audited()) == (passwords, "1")
 
     # What the patched Kolla role leaves: secrets, certificates, a database and an administrator.
@@ -216,5 +218,5 @@ def test_destroy_removes_what_we_made_and_a_deploy_takes_the_data_over_again(lab
     assert "kerbside" not in cloud.sql("SHOW DATABASES; SELECT user FROM mysql.user")
     assert "kerbside" not in str(lab.passwords().keys())
     assert not list((ENVIRONMENT / "kolla/certificates").glob("kerbside-*"))
-    assert "-5900" not in lab.on("compute0", "firewall-cmd --list-all-zones")
+    assert not lab.has_rules("compute0")
     lab.reconfigure(ALL_BUT_HORIZON, *AS_GENERATED)

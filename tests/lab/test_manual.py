@@ -9,9 +9,8 @@ from harness.paths import ENVIRONMENT, ROOT, SITE
 from harness.releases import NEWEST, OLDEST
 from harness.shell import run, wait_until
 
-from tests.support import wheel
+from tests.support import upgrading, wheel
 from tests.support.lab import AS_GENERATED, EVERYTHING, installs
-from tests.support.laptop import Laptop
 
 slow = pytest.mark.slow
 MIXIN = SITE / "environments/kerbside"
@@ -82,7 +81,6 @@ def test_backing_out_and_adopting_again_in_batches(lab, install):
 @slow
 @installs(wheel.install, NEWEST)
 @installs(wheel.install_last_release)
-@installs(wheel.install_on_laptop)
 def test_an_upgrade_from_the_last_release_and_the_way_back_lose_nothing(lab, install):
     def deploy(venv=None):
         install(NEWEST, venv)
@@ -90,34 +88,22 @@ def test_an_upgrade_from_the_last_release_and_the_way_back_lose_nothing(lab, ins
         assert "Kerbside front door: OK" in output
         return output
 
-    def audited():
-        rows = f"SELECT timestamp, message FROM kerbside.auditevents WHERE uuid = '{guest.id}'"
-        return set(cloud.sql(rows).splitlines())
-
     def stored():
         certificates = (ENVIRONMENT / "kolla/certificates").glob("kerbside-*")
         return lab.passwords(), {path: path.read_bytes() for path in certificates}
 
-    guest, admin = lab.guest, Laptop("admin", "admin", cloud.PASSWORD)
     lab.callback(lab.reconfigure, EVERYTHING)
-    lab.playbook("destroy")
-    cloud.sql("DROP TABLE kerbside.mixin_history, kerbside.mixin_sessions")
+    lab.playbook("destroy", "-e", "kerbside_destroy_force=true")
+    ours = "history", "events", "urls", "chores", "version"
+    cloud.sql(f"USE kerbside; DROP TABLE {', '.join(f'mixin_{name}' for name in ours)}")
     deploy(wheel.LAST)
     before = stored()
+    upgrading.keeps_a_desktop_and_the_history(lab, deploy)
 
-    with lab.viewer(lab.console_url()):
-        rows = audited()
-        assert "1 console is open" in deploy()
-    with lab.viewer(lab.console_url()):
-        [session] = admin.sessions()
-    assert set() < rows < audited()
-
-    rows, identity = audited(), lab.admin.identity
-    identity.delete_service(identity.find_service("kerbside"))
+    history = upgrading.ended_sessions()
     deploy(wheel.LAST)
     assert user.picture(lab.console_url())
-    assert (stored(), rows < audited()) == (before, True)
-    assert session["ID"] in cloud.sql("SELECT id FROM kerbside.mixin_history")
+    assert (stored(), history <= upgrading.ended_sessions()) == (before, True)
 
 
 @slow
@@ -148,7 +134,7 @@ def test_the_oldest_release_deploys_a_node_with_podman_and_destroys_both(lab, in
     lab.on("controller1", "docker rm --force kerbside_api kerbside_proxy")
     lab.on("controller1", f"podman import /opt/images/python.tar {cloud.BASE_IMAGE}")
     lab.write("inventory/host_vars/controller1.yml", "container_engine: podman\n")
-    lab.drop_rule("compute1", "trusted")
+    lab.drop_rule("compute0", "trusted")
     hooks = MIXIN / "hooks/overcloud-service-deploy"
     before, after = (
         lab.kayobe("playbook", "run", *sorted(hooks.glob(f"{when}.d/*")))

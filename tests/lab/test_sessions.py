@@ -1,17 +1,27 @@
 """Who is connected, and ending a session: as a member, the help desk and strangers try it."""
 
-import json
 import time
 
 import pytest
 import requests
-from harness import cloud, desktop, horizon, hosts, network, staff, user
+from harness import cloud, horizon, hosts, network, staff, user
 from harness.shell import wait_until
 
 from kayobe_kerbside.wire.sockets import Fault
 from tests.support import clicking, directory, wheel
 from tests.support.lab import DOOR, LOGS, SESSIONS, installs
 from tests.support.laptop import Laptop
+from tests.support.sessions import (
+    api,
+    await_end,
+    connected,
+    file_of,
+    give,
+    let_a_tokens_life_pass,
+    listed,
+    logged,
+    shown,
+)
 
 pytestmark = installs(wheel.install_on_laptop)
 slow = pytest.mark.slow
@@ -19,49 +29,16 @@ CLOSE_SECONDS = 5
 
 
 @pytest.fixture(scope="module")
-def member(deployed):
+def staffer(deployed):
     with staff.member(clicking.NAME) as member:
         yield member
 
 
-def connected(lab, console_file):
-    with user.inside("client"):
-        return lab.enter_context(desktop.from_file(console_file))
-
-
-def give(lab, account, role, project=staff.PROJECT):
-    identity = lab.admin.identity
-    identity.assign_project_role_to_user(
-        identity.find_project(project), account, identity.find_role(role)
-    )
-
-
-def api(token, path="", body=None, **query):
-    reply = requests.request(
-        "POST" if body else "GET",
-        f"{DOOR}/v1/sessions{path}",
-        headers={"X-Auth-Token": token},
-        params=query,
-        json=body,
-        timeout=30,
-    )
-    return reply.status_code, reply.json()
-
-
-def named_sessions(token, **query):
-    """The instance's name and project follow a moment after its file."""
-
-    def listed():
-        return [row for row in api(token, **query)[1]["sessions"] if row["project_name"]]
-
-    wait_until(listed, "a session with its names", 10)
-    return listed()
-
-
-def events(lab, id):
-    read = f"cat {LOGS} | grep -F {id} | grep -F '\"event\"' || true"
-    lines = "".join(lab.on(node, read) for node in hosts.CONTROLLERS).splitlines()
-    return [json.loads(line[line.index("{") :]) for line in lines]
+@pytest.fixture
+def member(lab, staffer):
+    wait_until(lambda: not listed(lab, staffer.server), "the last test's session to end")
+    let_a_tokens_life_pass()
+    return staffer
 
 
 def test_a_member_sees_and_ends_their_projects_session_and_its_files(lab, member):
@@ -80,15 +57,16 @@ def test_a_member_sees_and_ends_their_projects_session_and_its_files(lab, member
     }
     assert lab.metric(SESSIONS, row["Node"])
 
-    assert laptop.console("session", "close", "--server", clicking.NAME) == (0, "")
+    status, said = laptop.console("session", "close", "--server", clicking.NAME)
+    assert (status, f"Closed {row['ID']}" in said, "Revoked 1 unused" in said) == (0, True, True)
     wait_until(lambda: not at_work.open_channels(), "its channels to close", 1)
     with pytest.raises(Fault):
         connected(lab, unused)
     assert others.echo()
     [ended] = laptop.sessions("--ended", "--user=member", f"--since={row['Started']}")
     assert (ended["ID"], ended["Reason"], ended["Closed By"]) == (row["ID"], "closed", "member")
-    logged = [(each["event"], each["user_name"]) for each in events(lab, row["ID"])]
-    assert logged == [("session-start", "member"), ("session-end", "member")]
+    lines = [(each["event"], each["user_name"]) for each in logged(lab, row["ID"])]
+    assert lines == [("session-start", "member"), ("session-end", "member")]
     assert connected(lab, laptop.file(member.server)).echo()
 
 
@@ -115,7 +93,7 @@ def test_the_help_desk_ends_any_session_and_opens_none(lab, member):
 
 def test_a_bad_token_or_another_projects_learns_nothing(lab, member):
     at_work = connected(lab, user.download(user.console_url(member.cloud, member.server.id)))
-    [row] = named_sessions(member.cloud.session.get_token())
+    [row] = listed(lab, member.server)
     stranger = lab.member("strangers")
     token = stranger.session.get_token()
 
@@ -125,7 +103,9 @@ def test_a_bad_token_or_another_projects_learns_nothing(lab, member):
     assert never[0] == 403
     assert api(token, f"/{row['id']}") == api(token, marker=row["id"]) == never
     assert api(token, "/close", {"ids": [row["id"]]}) == never
-    assert api(token, "/close", {"server": member.server.id})[1] == {"sessions": [], "revoked": 0}
+    assert api(token, "/close", {"server": member.server.id})[1] == {
+        "sessions": [], "revoked": 0, "unknown": []
+    }  # fmt: skip
     assert api(token, "/close", {"server": member.server.id, "all_projects": True})[0] == 403
 
     stranger.identity.delete("/auth/tokens", headers={"X-Subject-Token": token}, raise_exc=True)
@@ -139,9 +119,46 @@ def test_a_bad_token_or_another_projects_learns_nothing(lab, member):
 def test_the_button_says_who_clicked(lab, member):
     page = horizon.log_in(lab.enter_context(horizon.browser()), member.name, staff.PASSWORD)
     connected(lab, horizon.click(page)[1])
-    assert [row["user_name"] for row in named_sessions(member.cloud.session.get_token())] == [
-        "member"
-    ]
+    assert [row["user_name"] for row in listed(lab, member.server)] == ["member"]
+
+
+def test_a_close_leaves_a_session_that_had_ended_as_it_was(lab, member):
+    with lab.scope() as earlier:
+        connected(earlier, file_of(member.cloud, member.server))
+        [row] = listed(lab, member.server)
+    ended, token = await_end(lab, row["id"]), member.cloud.session.get_token()
+    connected(lab, file_of(member.cloud, member.server))
+    for which in ({"server": member.server.id}, {"ids": [row["id"]]}):
+        assert api(token, "/close", which)[0] == 200
+        assert shown(lab, row["id"])["session"] == ended
+    assert shown(lab, row["id"])["obstacle"] == "closed"
+
+
+def test_a_close_by_name_finds_the_desktop_that_was_made_again(lab, member):
+    with lab.scope() as earlier:
+        connected(earlier, file_of(member.cloud, earlier.boot(member.cloud)))
+    again = lab.boot(member.cloud)
+    connected(lab, file_of(member.cloud, again))
+    status, done = api(member.cloud.session.get_token(), "/close", {"server": again.name})
+    assert (status, [row["server_id"] for row in done.get("sessions", [])]) == (200, [again.id])
+
+
+@pytest.mark.parametrize(
+    ("path", "body", "status", "cause"),
+    [
+        ("/close", '{"user": " ", "all_projects": true}', 400, "user"),
+        ("?ended=banana", "", 400, "ended"),
+        ("/close", "[" * 30_000, 400, "JSON"),
+        ("/close", " " * 10_000_000, 413, "64 KiB"),
+    ],
+    ids=["blank", "banana", "deep", "huge"],
+)
+def test_a_bad_request_is_told_its_cause(lab, path, body, status, cause):
+    headers = {"X-Auth-Token": lab.admin.session.get_token(), "Content-Type": "application/json"}
+    method, url = "POST" if body else "GET", f"{DOOR}/v1/sessions{path}"
+    reply = requests.request(method, url, headers=headers, data=body, timeout=30)
+    assert (reply.status_code, cause in reply.text) == (status, True), reply.text[:200]
+    assert reply.json()["error"]["code"] == status
 
 
 @slow
@@ -162,8 +179,8 @@ def test_a_long_history_is_paged_and_an_application_credential_reads_it(lab, mem
         OS_APPLICATION_CREDENTIAL_ID=made.id,
         OS_APPLICATION_CREDENTIAL_SECRET=made.secret,
     )
-    listed = laptop.sessions("--ended", "--user=past")
-    assert [row["ID"] for row in listed] == [str(number) for number in range(2345, 0, -1)]
+    rows = laptop.sessions("--ended", "--user=past")
+    assert [row["ID"] for row in rows] == [str(number) for number in range(2345, 0, -1)]
     rest = "--ended", "--user=past", "--marker=9", "--limit=2", "-fvalue", "-cID"
     assert laptop.console("session", "list", *rest) == (0, "8\n7\n")
     connected(lab, laptop.file(member.server))
@@ -182,7 +199,7 @@ def test_a_user_in_a_directory_has_their_own_sessions_and_no_others(lab, member)
     assert laptop.console("session", "close", "--server", lab.guest.id)[0] == 1
 
     admin = Laptop("admin", "admin", cloud.PASSWORD)
-    assert admin.console("session", "close", "--all-projects", "--user", directory.USER) == (0, "")
+    assert admin.console("session", "close", "--all-projects", "--user", directory.USER)[0] == 0
     wait_until(lambda: not at_work.open_channels(), "its channels to close", 1)
     assert others.echo()
     lab.assert_healthy(after="account groups")

@@ -3,15 +3,14 @@
 import subprocess
 import time
 from concurrent.futures import ThreadPoolExecutor
-from pathlib import Path
 
 import pytest
 from harness import cloud, desktop, guests, hosts, network, user, viewer
 from harness.shell import wait_until
 
-from kayobe_kerbside.onhost import node as onhost
 from tests.support import staying
 from tests.support.lab import SESSIONS, failures
+from tests.support.sessions import ask_node
 
 slow = pytest.mark.slow
 WHOLE_SECONDS = 10
@@ -51,15 +50,11 @@ def test_a_viewer_that_cannot_follow_loses_all_of_its_channels(lab):
 
 
 @slow
-def test_a_viewer_that_ignores_a_hand_over_is_cut_although_its_node_and_guest_stay(
-    lab, monkeypatch
-):
+def test_a_viewer_that_ignores_a_hand_over_is_cut_although_its_node_and_guest_stay(lab):
     """After a migration the old QEMU exits, which would close the channels by itself."""
     deaf = lab.desktop()
-    as_the_host_sees_it = Path(f"/proc/{hosts.pid(lab.holder())}/root{onhost.SHARED}")
-    monkeypatch.setattr(onhost, "SHARED", as_the_host_sees_it)
     with ThreadPoolExecutor() as pool:
-        said = pool.submit(onhost.ask, "hand-over")
+        said = pool.submit(ask_node, lab, "hand-over")
         wait_until(lambda: not deaf.open_channels(), "every channel to close", WHOLE_SECONDS)
     assert said.result() == {"handed": 0, "cut": 1}
 
@@ -74,8 +69,9 @@ def test_a_sessions_channels_share_a_node_and_end_together_when_it_falls_silent(
         with user.inside(next(origins)):
             opened = desktop.Desktop(door, *guests.passwords([guest]), desktop.EIGHT)
         [node] = cloud.sql(
-            "SELECT DISTINCT node FROM kerbside.proxychannels JOIN kerbside.mixin_sessions"
-            f" USING (session_id) WHERE instance = '{guest.uuid}'"
+            "SELECT DISTINCT channel.node FROM kerbside.proxychannels AS channel JOIN"
+            " kerbside.mixin_history AS session ON session.id = BINARY channel.session_id"
+            f" WHERE server_id = '{guest.uuid}'"
         ).split()
         if sessions.setdefault(node, lab.enter_context(opened)) is not opened:
             opened.close()

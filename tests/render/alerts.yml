@@ -79,6 +79,18 @@ tests:
     promql_expr_test:
       - {expr: ALERTS, eval_time: 18m}
 
+  - name: Sessions that stay unchecked raise one alert, and a moment of it none
+    interval: 1m
+    input_series:
+      - {series: 'kerbside_node_unchecked_sessions{instance="a"}', values: 0 1 0 0 2 2 2}
+      - {series: 'kerbside_node_unchecked_sessions{instance="b"}', values: 0 0 0 0 1 1 1}
+    promql_expr_test:
+      - {expr: 'ALERTS{alertstate="firing"}', eval_time: 2m}
+      - expr: count by (alertname) (ALERTS{alertstate="firing"})
+        eval_time: 6m
+        exp_samples:
+          - {labels: '{alertname="KerbsideSessionsUnchecked"}', value: 1}
+
   - name: A certificate has 29 days left, for SPICE or for HTTPS, and another 31
     interval: 1m
     input_series:

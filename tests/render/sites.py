@@ -164,6 +164,12 @@ def cells_on_ipv6():
     }
 
 
+def defaults():
+    """Nothing is set."""
+    groups = {"controllers": ["ctl0"], "network": ["ctl0"], "compute": ["cmp0"]}
+    return {**cloud(groups), **SHOW_PLAN}
+
+
 def one_vip_on_443():
     """Internal TLS on the only VIP, whose port 443 is free because Horizon is off."""
     groups = {"controllers": ["ctl0"], "network": ["ctl0"], "compute": ["cmp0"]}

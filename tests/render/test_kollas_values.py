@@ -73,7 +73,9 @@ THEIRS = {
     "door_single_frontend": "haproxy_single_external_frontend | bool",
     "balancers": "groups.loadbalancer",
     "hypervisors": "groups.compute",
-    "console_proxies": "groups['nova-spicehtml5proxy'] if html5_is_enabled | bool else []",
+    "console_proxies": "groups['nova-spicehtml5proxy']"
+    # Kolla's own default is the boolean, so this is the site's choice.
+    " if html5_is_enabled | bool and nova_spice_html5 | default('') == 'yes' else []",
 }
 
 

@@ -3,6 +3,7 @@
 import pytest
 from harness.releases import RELEASES
 
+from kayobe_kerbside.onhost.survey import NO_DATABASE
 from tests.render import readers, sites
 from tests.support.render import Site
 
@@ -45,6 +46,13 @@ def check_keystone(render, host, folder):
     assert database["proxysql"] == any("/proxysql/users/" in name for name in render.hosts)
 
 
+def check_html5_is_shut(render, host, folder):
+    proxy = readers.nova_conf(render, f"{host}/nova-spicehtml5proxy", folder)
+    conductor = readers.nova_conf(render, f"{host}/nova-conductor", folder)
+    assert proxy["database.connection"] == NO_DATABASE != conductor["database.connection"]
+    assert render.plan["parts"]["console_proxies"] == []
+
+
 def sources(render, name):
     return [row["sources"] for row in render.plan["firewall"] if row["name"] == name]
 
@@ -75,12 +83,19 @@ class TestAllInOne:
         assert not render.plan["cloud"]["libvirt_in_container"]
         assert "enable_nova_libvirt_container: false" in render.config["globals.yml"]
 
-    def test_the_html5_proxy_that_this_release_always_deploys_gets_through(self, render):
-        assert "aio/nova-spicehtml5proxy/nova.conf" in render.hosts
-        assert render.plan["parts"]["console_proxies"] == ["aio"]
-        assert ["nova_spice_html5" in warning["what"] for warning in render.plan["warnings"]] == [
-            True
-        ]
+    def test_the_html5_proxy_that_this_release_always_deploys_is_shut(self, render, tmp_path):
+        check_html5_is_shut(render, "aio", tmp_path)
+
+
+class TestDefaults:
+    site = (sites.defaults, "2026.1")
+
+    def test_the_html5_proxy_is_shut(self, render, tmp_path):
+        check_html5_is_shut(render, "ctl0", tmp_path)
+
+
+class TestDefaultsOn20252(TestDefaults):
+    site = (sites.defaults, "2025.2")
 
 
 class TestSpreadOut:
@@ -171,6 +186,9 @@ class TestOneVipOn443:
         kollas = binds["keystone_internal_front"].split()[1:4]
         assert binds["kerbside_public_front"].split() == ["192.0.2.2:443", *kollas]
         assert kollas[-1].endswith("haproxy-internal.pem")
+
+    def test_the_html5_proxy_is_shut(self, render, tmp_path):
+        check_html5_is_shut(render, "ctl0", tmp_path)
 
     def test_the_node_has_a_high_port(self, render, tmp_path):
         assert servers(ours(render, "ctl0")["kerbside_public_back"]) == ["192.0.2.10:13443"]

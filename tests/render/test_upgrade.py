@@ -8,7 +8,7 @@ from harness.releases import NEWEST
 from tests.support import wheel
 from tests.support.render import ENVIRONMENT, MIXIN, Site, cloud, contents
 
-RELEASED = ["0e35413"]  # The commit of each stored format.
+RELEASED = ["0e35413", "9b9b193"]  # The commit of each stored format.
 STORING = ("precheck", "secrets", "certificates")
 
 

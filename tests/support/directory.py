@@ -6,6 +6,7 @@ from harness.shell import wait_until
 USER = "ldap.user"
 _HOME = "/var/lib/ldap/lab"
 _SUFFIX = "dc=example,dc=test"
+_START = f"systemd-run --collect --unit=directory slapd -d0 -f {_HOME}/slapd.conf"
 _SLAPD = f"""\
 include /etc/ldap/schema/core.schema
 include /etc/ldap/schema/cosine.schema
@@ -30,6 +31,7 @@ _DOMAINS = """\
 [identity]
 domain_specific_drivers_enabled = true
 domain_configurations_from_database = true
+cache_time = 5
 [token]"""
 
 
@@ -38,7 +40,7 @@ def domain(lab):
     (home := hosts.disk("client") / _HOME.lstrip("/")).mkdir()
     (home / "slapd.conf").write_text(_SLAPD)
     hosts.on("client", "slapadd", "-f", f"{_HOME}/slapd.conf", input=_ENTRIES)
-    lab.on("client", f"systemd-run --collect --unit=directory slapd -d0 -f {_HOME}/slapd.conf")
+    lab.on("client", _START)
 
     [conf] = lab.on("controller0", "ls /etc/kolla/keystone*/keystone.conf | head -1").split()
     lab.callback(_restart_keystone, lab)
@@ -54,6 +56,12 @@ def domain(lab):
     config = {"identity": {"driver": "ldap"}, "ldap": ldap}
     identity.put(f"/domains/{made.id}/config", json={"config": config}, raise_exc=True)
     return made
+
+
+def start_without_its_user(lab):
+    change = f"dn: cn={USER},{_SUFFIX}\nchangetype: delete\n"
+    hosts.on("client", "slapmodify", "-f", f"{_HOME}/slapd.conf", input=change)
+    lab.on("client", _START)
 
 
 def _restart_keystone(lab):

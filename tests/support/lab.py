@@ -187,6 +187,12 @@ class Lab(ExitStack):
         first = f"{command} --list-rich-rules | grep accept | sort | head -1"
         self.on(host, f'{command} --remove-rich-rule="$({first})"')
 
+    def has_rules(self, host):
+        """In firewalld or nftables, now or after a reboot."""
+        look = "firewall-cmd --list-all-zones; nft list tables; ls /etc /etc/systemd/system"
+        found = self.on(host, f"set +e; {look}", check=False)
+        return bool(re.search("-5900|inet kerbside|kerbside-firewall", found))
+
     def nft(self, host, rule):
         """Someone else's firewall, ahead of firewalld."""
         chain = "nft add chain inet fault input '{ type filter hook input priority -10; }'"
@@ -319,6 +325,11 @@ class Lab(ExitStack):
         rows = f"SELECT {column} FROM kerbside.mixin_history WHERE started AND ended IS NULL"
         [value] = cloud.sql(rows).split()
         return value
+
+    def prolong_passwords(self, server):
+        """So that only a revocation can kill its files."""
+        later = "SET expires = expires + 600"
+        cloud.sql(f"UPDATE kerbside.consoletokens {later} WHERE uuid = '{server.id}'")
 
     def migrate(self, server, host):
         """Returns how Nova says that it ended."""

@@ -157,6 +157,7 @@ def bare_survey(host):
         proxysql=_layers(None),
         lacks_libvirt_image=False,
         engine_fault="",
+        html5_is_open=False,
         listeners=[],
         spice_ports=[],
         guests={},
@@ -186,13 +187,18 @@ def healthy_cloud(plan):
         cloud[host]["button"] = {"silence": "", "stamp": stamp, "fault": "", "door": ""}
     for row in plan.firewall:
         for host in row.hosts:
-            cloud[host]["firewall"] = {"running": True, "added": [], "removed": [], "kept": 0}
+            cloud[host]["firewall"] = {
+                "firewalld": True, "added": [], "removed": [], "kept": 0, "fault": "",
+                "lacks_nftables": False,
+            }  # fmt: skip
 
+    vips = plan.door.internal_vip, plan.door.external_vip
     outsiders = firewall.outsiders(plan, list(cloud))
     for host in (*plan.parts.nodes, *plan.parts.balancers, *outsiders):
-        to_console = "open" if plan.may_dial_consoles(host) else "refused"
         cloud[host]["reach"] = {
-            f"{address} {port}": to_console if port == BEACON else "open"
+            f"{address} {port}": "open"
+            if plan.may_dial(host, port) or address in vips
+            else "refused"
             for address, port in firewall.targets(plan, cloud, host)
         }
     return cloud

@@ -29,8 +29,7 @@ def through_migrations(lab, server):
             expire_passwords(server)
             assert lab.migrate(server, host) == "completed"
             has_followed(times)
-            where = f"SELECT host FROM kerbside.mixin_sessions WHERE instance = '{server.id}'"
-            assert cloud.sql(where).strip() == network.internal(host)
+            assert lab.open_session("host") == network.internal(host)
 
 
 def through_a_roll(lab, server):

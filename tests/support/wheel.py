@@ -7,7 +7,7 @@ from harness.paths import BUILD, CACHE, ROOT
 from harness.releases import NEWEST
 from harness.shell import once, run
 
-LAST_RELEASE = "0e35413"
+LAST_RELEASE = "9b9b193"
 FOLDER = CACHE / "from-wheel"
 LAST = CACHE / "last-release"
 LAPTOP = CACHE / "laptop"  # With the OpenStack client, and no Kayobe or Ansible.

@@ -29,7 +29,7 @@ def standin(host: str, *arguments: str) -> str:
 
 
 def sql(statements: str, check: bool = True) -> str:
-    client = ["mariadb", "--batch", "--skip-column-names"]
+    client = ["mariadb", "--batch", "--skip-column-names", "--default-character-set=utf8mb4"]
     if kolla.is_chosen():
         client = ["docker", "exec", "-i", "mariadb", *client, "-uroot", f"-p{PASSWORD}"]
     return on("controller0", *client, input=statements, check=check)

@@ -76,13 +76,19 @@ def forget() -> None:
 def passwords(guests: Sequence[Guest]) -> list[str]:
     """Each is good for ten minutes."""
     made = [secrets.token_hex(24) for _ in guests]
-    rows = ", ".join(
-        f"('{password}', '{secrets.token_hex(6)}', '{guest.uuid}', 'kolla',"
-        " UNIX_TIMESTAMP(), UNIX_TIMESTAMP() + 600)"
-        for guest, password in zip(guests, made, strict=True)
+    files = [
+        f"'{secrets.token_hex(6)}', '{guest.uuid}', 'kolla', UNIX_TIMESTAMP()" for guest in guests
+    ]
+    sessions = ", ".join(f"({file})" for file in files)
+    tokens = ", ".join(
+        f"({file}, UNIX_TIMESTAMP() + 600, '{password}')"
+        for file, password in zip(files, made, strict=True)
     )
-    columns = "token, session_id, uuid, source, created, expires"
-    cloud.sql(f"INSERT INTO kerbside.consoletokens ({columns}) VALUES {rows}")
+    cloud.sql(
+        f"USE kerbside; INSERT INTO mixin_history (id, server_id, source, seen) VALUES {sessions};"
+        f" INSERT INTO consoletokens (session_id, uuid, source, created, expires, token)"
+        f" VALUES {tokens}"
+    )
     return made
 
 

@@ -12,6 +12,7 @@ CONTROLLERS = ("controller0", "controller1")
 HYPERVISORS = ("compute0", "compute1")
 OVERCLOUD = (*CONTROLLERS, *HYPERVISORS)
 ALL = (*OVERCLOUD, "client")
+WITHOUT_FIREWALLD = ("compute1", "client")  # Kayobe's default is to have none.
 
 CONTAINERS_CONF = """\
 [containers]
@@ -118,7 +119,7 @@ def _lay_disk(host: str, public_key: str) -> None:
         (disk(host) / name).parent.mkdir(parents=True, exist_ok=True)
         (disk(host) / name).write_text(text)
     (disk(host) / "usr/local/bin/podman").chmod(0o755)
-    if host == "client":
+    if host in WITHOUT_FIREWALLD:
         (disk(host) / "etc/systemd/system/firewalld.service").symlink_to("/dev/null")
 
 

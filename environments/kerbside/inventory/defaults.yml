@@ -37,8 +37,8 @@ all:
     # The service account in Keystone.
     kerbside_keystone_user: kerbside
 
-    # Its role, which may look a console token up, check a group's members, and list instances to
-    # name their sessions. It can't open a console. "admin" adds no policy rule.
+    # Its role, which may look a console token up, check a group's members, list instances, and read
+    # whether a user still has access. It can't open a console. "admin" adds no policy rule.
     kerbside_keystone_role: kerbside
 
     # The Keystone group whose members may log in to the web UI. Any member can open any project's
@@ -68,6 +68,10 @@ all:
     # true refuses a console to anyone who has only its URL. The button and "openstack console
     # open" say who is asking, and still work.
     kerbside_require_user: false
+
+    # "mixin": an nftables table of the mixin's closes the console ports and the nodes' own.
+    # "site": a firewall of the site's does, and validation still proves it.
+    kerbside_firewall: mixin
 
     # The networks that may reach the front door.
     kerbside_client_cidrs: [0.0.0.0/0, "::/0"]

@@ -6,6 +6,7 @@ import asyncio
 import time
 
 from .. import log
+from ..sessions.tables import ROW
 from .relay import FOLLOW_SECONDS
 from .routing import Guard, Session
 
@@ -24,12 +25,13 @@ def some(guard: Guard) -> dict[str, int]:
 
 
 async def _move(session: Session) -> bool:
-    channel, sessions = session.channel, session.guard.sessions
+    channel, history = session.channel, session.guard.lifecycle.history
+    has_returned = ROW.id == channel.session, ROW.ref != channel.ref
     with log.errors(f"The session {channel.session} couldn't be handed over"):
         await session.relay.redirect()
         deadline = time.monotonic() + FOLLOW_SECONDS + 1
         while time.monotonic() < deadline:
             await asyncio.sleep(_LOOK_SECONDS)
-            if await asyncio.to_thread(sessions.has_returned, channel.session, channel.ref):
+            if await asyncio.to_thread(history.first, *has_returned):
                 return True
     return False

@@ -7,15 +7,20 @@ import socket
 import threading
 import time
 from concurrent.futures import Future
+from contextlib import ExitStack
 from dataclasses import dataclass, field
+from functools import partial
 from typing import NamedTuple, Protocol
 
+from ...wire.sessions import DISCONNECTED, GUEST_ENDED, IN_USE, LEFT_BEHIND, NODE_LOST
 from ...wire.sockets import Fault
 from .. import log
+from ..sessions.admission import BARRED, NO_USER, Admissions, Refusal
+from ..sessions.history import LAPSE_SECONDS, is_unchecked
+from ..sessions.lifecycle import NO_SESSION, USED_FILE, Lifecycle
+from ..sessions.tables import IS_OPEN, ROW, Condition, Row
 from .messages import Address, Malformed
-from .recorder import DISCONNECTED, GUEST_ENDED, LEFT_BEHIND, Recorder
 from .relay import Relay
-from .sessions import Sessions
 
 LOOPBACK = "127.0.0.1"
 # The self-test's instances begin so, and none of Nova's can. They are neither counted nor audited.
@@ -23,9 +28,12 @@ PRETEND = "00000000-5e1f-7e57-"
 # How long a password that has run out is good again, for a viewer that was told to come back.
 RETURN_SECONDS = 20
 # How long an end waits to be recorded: the viewer may come back, or another be taking its place.
-_UNDECIDED_SECONDS = {LEFT_BEHIND: RETURN_SECONDS, GUEST_ENDED: 1.5, DISCONNECTED: 0}
+_UNDECIDED_SECONDS = {LEFT_BEHIND: RETURN_SECONDS, GUEST_ENDED: 1.5}
 
-REASONS = ("wrong-instance", "port-in-use", "no-session", "full", "unreachable", "not-qemu")
+REASONS = (
+    "wrong-instance", "port-in-use", "full", "unreachable", "not-qemu",
+    NO_SESSION, USED_FILE, IN_USE, BARRED, NO_USER,
+)  # fmt: skip
 
 
 class Channel(NamedTuple):
@@ -39,6 +47,10 @@ class Channel(NamedTuple):
     ca: str
     client: str = ""
 
+    @property
+    def is_pretend(self) -> bool:
+        return self.instance.startswith(PRETEND)
+
 
 class Consoles(Protocol):
     """Kerbside's own records."""
@@ -51,11 +63,14 @@ class Consoles(Protocol):
         """Unless the instance has been given another address meanwhile."""
 
 
-class Refusal(Exception):
-    def __init__(self, reason: str, detail: str, *, gone: bool = False) -> None:
-        """``gone`` says that the instance is certainly not at that address."""
-        super().__init__(detail)
-        self.reason, self.gone = reason, gone
+class Gone(Refusal):
+    """The instance is certainly not at that address."""
+
+
+class Ending(NamedTuple):
+    reason: str
+    when: int
+    due: float  # When it is to be recorded.
 
 
 @dataclass(eq=False)
@@ -64,6 +79,7 @@ class Session:
 
     guard: Guard
     channel: Channel
+    connection_id: int | None = None
     relay: Relay = field(init=False)
     task: Future[None] = field(init=False)  # The loop itself holds a task only weakly.
 
@@ -73,15 +89,14 @@ class Session:
     def admit(self, connection_id: int, instance: str) -> None:
         channel = self.channel
         if instance != channel.instance.lower():
-            raise Refusal("wrong-instance", f"{channel.address} is now {instance}", gone=True)
-        who = channel.session, channel.source, instance, channel.ref, channel.client
-        if not (instance.startswith(PRETEND) or self.guard.recorder.start(*who)):
-            raise Refusal("no-session", "its session has been closed")
-        self.guard.sessions.open(
-            channel.session, channel.ref, connection_id, channel.instance, channel.address
-        )
+            raise Gone("wrong-instance", f"{channel.address} is now {instance}")
+        if not channel.is_pretend:
+            route = {"connection_id": connection_id, **channel.address._asdict()}
+            self.guard.lifecycle.start(channel.session, channel.ref, channel.client, **route)
+        self.connection_id = connection_id
 
     def redirect(self, destination: Address) -> bytes:
+        self.guard.lifecycle.send_back(self.channel.session, self.channel.ref)
         self.guard.consoles.reopen(self.channel, destination, RETURN_SECONDS)
         with log.errors("A move couldn't be recorded"):
             self.guard.consoles.audit(self.channel, f"Sent the viewer back, for {destination}")
@@ -92,105 +107,167 @@ class Guard:
     def __init__(
         self,
         loop: asyncio.AbstractEventLoop,
-        sessions: Sessions,
+        lifecycle: Lifecycle,
+        admissions: Admissions,
         consoles: Consoles,
-        recorder: Recorder,
         way_back: bytes,
         limit: int,
     ) -> None:
         """``way_back`` is the message that sends a viewer to the front door."""
-        self.loop, self.sessions, self.consoles, self.way_back = loop, sessions, consoles, way_back
-        self.recorder, self.limit = recorder, limit
+        self.loop, self.lifecycle, self.admissions = loop, lifecycle, admissions
+        self.consoles, self.way_back, self.limit = consoles, way_back, limit
         self.refusals = dict.fromkeys(REASONS, 0)
+        self.unchecked = 0  # Sessions here whose user Keystone hasn't lately vouched for.
         self._held: set[Session] = set()
+        self._endings: dict[Channel, Ending] = {}  # Those that are yet to be recorded.
         self._lock = threading.RLock()
 
     def route(self, channel: Channel) -> Address:
         """Where the proxy is to dial. Raises ``Refusal``."""
         try:
-            if channel.kind == "main":
-                return self._relay(channel)
-            if address := self.sessions.address_of(channel.session, channel.connection_id):
-                return address
-            raise Refusal("no-session", "its session has no main channel that proved the instance")
+            return self._relay(channel) if channel.kind == "main" else self._proved(channel)
         except Refusal as refusal:
-            self._record(channel, refusal)
+            self._refuse(channel, refusal)
             raise
 
     def held(self) -> list[Session]:
         """The users' sessions on this node."""
         with self._lock:
-            return [each for each in self._held if not each.channel.instance.startswith(PRETEND)]
+            return [each for each in self._held if not each.channel.is_pretend]
 
     def beat(self) -> None:
-        channels = [each.channel for each in self.held() if each.relay.is_open]
-        self.recorder.beat([channel.ref for channel in channels])
-        self.sessions.prepare()
-        self.sessions.beat([channel.session for channel in channels])
+        """Vouches for the open sessions, and cuts any that the record doesn't have as open."""
+        for channel, ending in self._endings.copy().items():
+            if ending.due <= time.monotonic():
+                self._record_end(channel)
+        held = self._open()
+        channels = *(each.channel for each in held), *self._endings.copy()
+        welcome = self.lifecycle.beat([channel.ref for channel in channels])
+        self.unchecked = sum(map(is_unchecked, welcome))
+        refs = {row.ref for row in welcome}
+        self._cut([each for each in held if each.channel.ref not in refs])
 
     def cut_all(self) -> int:
-        held = [session for session in self.held() if session.relay.is_open]
+        return self._cut(self._open())
+
+    def stop(self) -> None:
+        """Records every end at once, since the process is about to go."""
+        held = self._open()
         for session in held:
+            self._note_end(session, otherwise=NODE_LOST)
+        self._cut(held)
+        for channel in self._endings.copy():
+            self._record_end(channel)
+
+    def _open(self) -> list[Session]:
+        return [session for session in self.held() if session.relay.is_open]
+
+    def _cut(self, sessions: list[Session]) -> int:
+        for session in sessions:
             self.loop.call_soon_threadsafe(session.relay.cut)
-        return len(held)
+        return len(sessions)
+
+    def _proved(self, channel: Channel) -> Address:
+        """The address that its main channel has proved, on this node or another."""
+        with self._lock:
+            for each in self._held:
+                if (each.channel.session, each.connection_id) == (
+                    channel.session,
+                    channel.connection_id,
+                ):
+                    return each.channel.address
+        if row := self._live(ROW.id == channel.session, ROW.connection_id == channel.connection_id):
+            return Address(row.host, row.port, row.tls_port)
+        raise Refusal(NO_SESSION, "its session has no main channel that proved the instance")
+
+    def _live(self, *conditions: Condition) -> Row | None:
+        is_vouched_for = ROW.seen > time.time() - LAPSE_SECONDS
+        return self.lifecycle.history.first(IS_OPEN, is_vouched_for, *conditions)
 
     def _relay(self, channel: Channel) -> Address:
         if channel.connection_id:
-            raise Refusal("no-session", "it claims to continue a migration")
-        # QEMU disconnects its viewer at the next login, before it says which instance it is.
-        if holder := self.sessions.holder(channel.address, other_than=channel.instance):
-            raise Refusal("port-in-use", f"{channel.address} is now {holder}", gone=True)
+            raise Refusal(NO_SESSION, "it claims to continue a migration")
         session = Session(self, channel)
-        with self._lock:
-            others = [each for each in self.held() if each.channel.instance != channel.instance]
-            if len(others) >= self.limit and not channel.instance.startswith(PRETEND):
-                raise Refusal("full", f"this node holds its limit of {self.limit} sessions")
-            listener = socket.create_server((LOOPBACK, 0))
-            self._held.add(session)
+        with ExitStack() as unless_relayed:
+            if not channel.is_pretend:
+                self._check_port(channel)
+                row = self.lifecycle.claim(channel.session, channel.ref, channel.client)
+                unless_relayed.callback(self.lifecycle.release, channel.session, channel.ref)
+                if not row.started:
+                    self.admissions.admit_again(row)
+            with self._lock:
+                others = [each for each in self.held() if each.channel.instance != channel.instance]
+                if len(others) >= self.limit and not channel.is_pretend:
+                    raise Refusal("full", f"this node holds its limit of {self.limit} sessions")
+                listener = socket.create_server((LOOPBACK, 0))
+                self._held.add(session)
+            unless_relayed.pop_all()
         listener.setblocking(False)
         address = Address(LOOPBACK, listener.getsockname()[1], 0)
         session.task = asyncio.run_coroutine_threadsafe(self._carry(session, listener), self.loop)
         return address
 
+    def _check_port(self, channel: Channel) -> None:
+        """QEMU disconnects its viewer at the next login, before it says which instance it is."""
+        host, *ports = channel.address
+        ports = list(filter(None, ports))
+        shared = ROW.host == host, ROW.port.in_(ports) | ROW.tls_port.in_(ports)
+        if holder := self._live(*shared, ROW.server_id != channel.instance.lower()):
+            raise Gone("port-in-use", f"{channel.address} is now {holder.server_id}")
+
     async def _carry(self, session: Session, listener: socket.socket) -> None:
-        channel, refusal = session.channel, None
+        channel, relay, refusal = session.channel, session.relay, None
         try:
-            await session.relay.run(listener)
+            await relay.run(listener)
         except Exception as error:  # Whatever it is, it ends this session and no other.
             refusal = _as_refusal(error, channel.address)
         finally:
             with self._lock:
                 self._held.discard(session)
-        with log.errors("The end of a session couldn't be recorded"):
-            if session.relay.is_open:
-                self._record_end(session)
-                await asyncio.to_thread(self.sessions.close, channel.session, channel.ref)
-            if refusal:
-                await asyncio.to_thread(self._record, channel, refusal)
+        if channel.is_pretend:
+            return
+        if relay.is_open:
+            if wait := self._note_end(session, otherwise=DISCONNECTED):
+                record = partial(self._record_end, channel)
+                self.loop.call_later(wait, self.loop.run_in_executor, None, record)
+            else:
+                await asyncio.to_thread(self._record_end, channel)
+        else:
+            with log.errors("A file couldn't be given back"):
+                await asyncio.to_thread(self.lifecycle.release, channel.session, channel.ref)
+        if refusal:
+            await asyncio.to_thread(self._refuse, channel, refusal)
 
-    def _record_end(self, session: Session) -> None:
-        channel, relay, now = session.channel, session.relay, int(time.time())
-        reason = GUEST_ENDED if relay.guest_hung_up else DISCONNECTED
+    def _note_end(self, session: Session, otherwise: str) -> float:
+        """Returns how many seconds its record is to wait."""
+        relay = session.relay
+        reason = GUEST_ENDED if relay.guest_hung_up else otherwise
         reason = LEFT_BEHIND if relay.was_sent_back else reason
+        wait = _UNDECIDED_SECONDS.get(reason, 0)
+        ending = Ending(reason, int(time.time()), time.monotonic() + wait)
+        self._endings.setdefault(session.channel, ending)
+        return wait
 
-        def record() -> None:
-            with log.errors("The end of a session couldn't be recorded"):
-                self.recorder.end(channel.session, channel.ref, reason, now)
+    def _record_end(self, channel: Channel) -> None:
+        """If this fails, the next beat tries again."""
+        with log.errors("The end of a session couldn't be recorded"):
+            if ending := self._endings.get(channel):
+                self.lifecycle.end(channel.session, channel.ref, ending.reason, ending.when)
+                self._endings.pop(channel, None)
 
-        self.loop.call_later(_UNDECIDED_SECONDS[reason], self.loop.run_in_executor, None, record)
-
-    def _record(self, channel: Channel, refusal: Refusal) -> None:
-        if channel.instance.startswith(PRETEND):
+    def _refuse(self, channel: Channel, refusal: Refusal) -> None:
+        if channel.is_pretend:
             return
         with self._lock:
             self.refusals[refusal.reason] += 1
-        where = {"server_id": channel.instance, "address": channel.client, "channel": channel.kind}
-        self.recorder.refuse(channel.session, reason=refusal.reason, detail=str(refusal), **where)
+        where = {"address": channel.client, "channel": channel.kind}
+        self.lifecycle.refuse(refusal, channel.session, channel.instance.lower(), **where)
         message = f"Refused a {channel.kind} channel ({refusal.reason}): {refusal}"
         with log.errors("A refusal couldn't be recorded"):
             self.consoles.audit(channel, message)
             # Forgetting an instance takes its tokens too, which an open session still needs.
-            if refusal.gone and not self.sessions.is_viewed(channel.instance):
+            is_viewed = ROW.server_id == channel.instance.lower()
+            if isinstance(refusal, Gone) and not self._live(is_viewed):
                 self.consoles.forget(channel)
 
 
@@ -199,5 +276,5 @@ def _as_refusal(error: Exception, address: Address) -> Refusal:
         return error
     if isinstance(error, (Malformed, Fault)):
         return Refusal("not-qemu", f"{address}: {error.args[-1]}")
-    gone = isinstance(error, ConnectionRefusedError)
-    return Refusal("unreachable", f"{address}: {str(error) or 'it timed out'}", gone=gone)
+    kind = Gone if isinstance(error, ConnectionRefusedError) else Refusal
+    return kind("unreachable", f"{address}: {str(error) or 'it timed out'}")

@@ -7,20 +7,29 @@ from collections.abc import Callable
 from datetime import datetime, timezone
 from typing import Any
 
-import iso8601
+from keystoneauth1.exceptions import ClientException
+from pydantic import ValidationError
 from sqlalchemy.exc import SQLAlchemyError
 from werkzeug import Request, Response
-from werkzeug.exceptions import BadRequest, HTTPException, ServiceUnavailable
+from werkzeug.exceptions import (
+    BadRequest,
+    Forbidden,
+    HTTPException,
+    ServiceUnavailable,
+    Unauthorized,
+)
 from werkzeug.routing import Map, Rule
 
-from ...wire.sessions import PATH, TOKEN_HEADER
-from .. import log
-from ..history import History, Row
-from . import callers, rules
-from .desk import CLOSE, LIST, Desk
+from ...wire.sessions import PATH, SERVICE_TYPE, TOKEN_HEADER
+from .. import keystone, log
+from ..keystone import Caller
+from ..policy import CLOSE, LIST
+from ..sessions.history import History
+from ..sessions.tables import EVENT, MOVE, REFUSAL, Row
+from . import access_rules
+from .desk import Close, Desk
+from .requests import CloseRequest, ListRequest
 
-PAGE, MOST = 100, 1000
-MOST_BYTES = 64 * 1024
 _TEXT = (
     "id", "user_id", "user_name", "project_id", "project_name", "server_id", "server_name",
     "address", "node", "reason", "closed_by",
@@ -29,19 +38,21 @@ _TEXT = (
 Json = dict[str, Any]
 
 
-def application(
-    history: History, terminate: Callable[[Row], None], usable_seconds: int
-) -> Callable[..., Any]:
+def application(history: History, tell_to_end: Close, file_seconds: int) -> Callable[..., Any]:
     @Request.application
     def serve(request: Request) -> Response:
-        request.max_content_length = MOST_BYTES
         try:
-            caller = callers.identify(request.headers.get(TOKEN_HEADER, ""))
+            desk = Desk(history, tell_to_end, file_seconds, _caller(request))
             view, values = _ROUTES.bind_to_environ(request).match()
-            desk = Desk(history, terminate, usable_seconds, caller, rules.for_caller(caller))
             return _reply(200, view(desk, request, **values))
         except HTTPException as error:
             return _error(error)
+        except ValidationError as error:
+            first = error.errors()[0]
+            what = first["loc"][0] if first["loc"] else "The body"
+            return _error(BadRequest(f"{what}: {first['msg'].removeprefix('Value error, ')}."))
+        except ClientException:
+            return _error(ServiceUnavailable("Keystone doesn't answer."))
         except SQLAlchemyError as error:
             log.say(f"The history can't be read or written: {log.reason(error)}")
             return _error(ServiceUnavailable("Kerbside's database doesn't answer."))
@@ -49,19 +60,19 @@ def application(
     return serve
 
 
+def _caller(request: Request) -> Caller:
+    if not (caller := keystone.of_this_cloud().identify(request.headers.get(TOKEN_HEADER, ""))):
+        raise Unauthorized("This needs a valid Keystone token.")
+    if not access_rules.allow(caller, request.method, request.path):
+        raise Forbidden(f"Your credential's access rules for {SERVICE_TYPE} don't allow this.")
+    return caller
+
+
 def _list(desk: Desk, request: Request) -> Json:
-    asked = request.args
-    server, user = asked.get("server", ""), asked.get("user", "")
-    whose = desk.whose(LIST, _flag(asked.get("all_projects")), server, user)
-    try:
-        limit = min(int(asked.get("limit", PAGE)), MOST)
-        since = int(iso8601.parse_date(asked["since"]).timestamp()) if "since" in asked else None
-        if limit < 1:
-            raise ValueError
-    except (ValueError, OverflowError):
-        raise BadRequest("limit must be a positive number, and since an ISO 8601 time.") from None
-    after = desk.one(LIST, asked["marker"]) if "marker" in asked else None
-    rows = desk.history.page(whose, _flag(asked.get("ended")), since, after, limit + 1)
+    asked = ListRequest.model_validate(request.args.to_dict())
+    whose, limit = desk.whose(LIST, asked.all_projects, asked.server, asked.user), asked.limit
+    after = desk.one(LIST, asked.marker) if asked.marker else None
+    rows = desk.history.page(whose, asked.ended, asked.since, after, limit + 1)
     return {
         "sessions": [_shown(row) for row in rows[:limit]],
         "next_marker": rows[limit - 1].id if len(rows) > limit else None,
@@ -70,22 +81,35 @@ def _list(desk: Desk, request: Request) -> Json:
 
 def _show(desk: Desk, _: Request, id: str) -> Json:
     row = desk.one(LIST, id)
-    return {"session": _shown(row), "obstacle": desk.obstacle(row)}
+    obstacle, by = desk.obstacle(row)
+
+    def events(kind: str, *fields: str) -> list[Json]:
+        return [
+            {"time": _time(each.time)} | {name: getattr(each, name) or None for name in fields}
+            for each in desk.history.events(EVENT.session_id == row.id, EVENT.kind == kind)
+        ]
+
+    return {
+        "session": _shown(row),
+        "obstacle": obstacle or None,
+        "obstacle_by": by or None,
+        "moves": events(MOVE, "node", "address"),
+        "refusals": events(REFUSAL, "reason", "node", "address"),
+    }
 
 
 def _close(desk: Desk, request: Request) -> Json:
-    asked = request.get_json(silent=True)
-    if not isinstance(asked, dict) or sum(key in asked for key in ("server", "user", "ids")) != 1:
-        raise BadRequest("The body must be JSON with one of server, user and ids.")
-    if "ids" in asked:
-        if not (isinstance(asked["ids"], list) and 0 < len(asked["ids"]) <= MOST):
-            raise BadRequest(f"ids must be a list of up to {MOST} sessions.")
-        rows: Any = [desk.one(CLOSE, id) for id in dict.fromkeys(map(_name, asked["ids"]))]
+    asked = CloseRequest.model_validate_json(request.get_data())
+    if asked.ids:
+        done = desk.close([desk.one(CLOSE, id) for id in dict.fromkeys(asked.ids)])
     else:
-        server, user = (_name(asked[key]) if key in asked else "" for key in ("server", "user"))
-        rows = desk.usable(desk.whose(CLOSE, _flag(asked.get("all_projects")), server, user))
-    closed = desk.close(rows)
-    return {"sessions": list(map(_shown, closed)), "revoked": len(rows) - len(closed)}
+        whose = desk.whose(CLOSE, asked.all_projects, asked.server, asked.user)
+        done = desk.close(desk.closable(whose))
+    return {
+        "sessions": list(map(_shown, done.sessions)),
+        "revoked": done.revoked,
+        "unknown": list(map(_shown, done.unknown)),
+    }
 
 
 _ROUTES = Map(
@@ -96,17 +120,6 @@ _ROUTES = Map(
     ],
     merge_slashes=False,
 )
-
-
-def _name(given: object) -> str:
-    """An empty one would match every session."""
-    if not (isinstance(given, str) and given and given.encode(errors="ignore").decode() == given):
-        raise BadRequest("A name or an ID must be text, and not empty.")
-    return given
-
-
-def _flag(given: object) -> bool:
-    return str(given).lower() in ("true", "1", "yes", "on")
 
 
 def _shown(row: Row) -> Json:

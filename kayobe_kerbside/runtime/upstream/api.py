@@ -16,7 +16,7 @@ from keystoneclient.v3.client import Client
 
 from ...wire import vv
 from .. import clouds, nova, settings
-from . import issuing, tables
+from . import issuing, tables, web_login
 
 OPTIONS = settings.options()
 LOGIN_PROJECT = OPTIONS.login_project
@@ -38,7 +38,8 @@ def adapted() -> Callable[..., Any]:
     api.KEYSTONE_SESSION = SimpleNamespace(Session=clouds.session)
 
     tables.retry_inserts()
-    issuing.install(OPTIONS.require_user)
+    web_login.install()
+    issuing.install()
     db.add_console = _naming_canaries(db.add_console)
     db.get_consoles = _without_canaries(db.get_consoles)
     direct = api.ConsolesDirectVirtViewer

@@ -15,8 +15,9 @@ from .. import log
 from ..backlog import Backlog
 from ..dispatcher import Dispatcher
 from ..guard.messages import Address
-from ..guard.routing import LOOPBACK, Channel, Guard, Refusal
+from ..guard.routing import LOOPBACK, Channel, Guard
 from ..proxies import Ports, Proxies
+from ..sessions.admission import Refusal
 from . import tables
 
 FRONT_DOOR = Address(config.PUBLIC_FQDN, config.PUBLIC_INSECURE_PORT, config.PUBLIC_SECURE_PORT)
@@ -27,6 +28,8 @@ EXPECTED = Expected(
     config.PUBLIC_FQDN, Path(config.CACERT_PATH).read_text(), config.PROXY_HOST_SUBJECT or ""
 )
 
+# Kerbside would wait 15 s, and the supervisor allows five for this and the last writes.
+_PROXY_STOP_SECONDS = 1
 _EACH_MINUTE = (
     "_parse_sources",
     "_reap_expired_console_tokens",
@@ -38,23 +41,32 @@ _EACH_MINUTE = (
 def run(
     guard: Guard, dispatcher: Dispatcher, proxies: Proxies, started: Callable[[], None]
 ) -> None:
-    launch = proxy_supervisor.launch_rust_proxy
+    launch, terminate = proxy_supervisor.launch_rust_proxy, proxy_supervisor.terminate_child
+    backlog = Backlog()
 
     def launch_all(_: Any) -> Proxies:
         proxies.start(lambda ports: launch(_on_loopback(ports)))
         started()
         return proxies
 
-    proxy_supervisor.launch_rust_proxy = launch_all
+    def stop(child: Proxies, _seconds: float) -> None:
+        guard.stop()
+        terminate(child, _PROXY_STOP_SECONDS)
+
+    proxy_supervisor.launch_rust_proxy, proxy_supervisor.terminate_child = launch_all, stop
     config.API_GRPC_WORKERS += len(proxies.ports) - 1  # Each proxy keeps one for good.
-    server.KerbsideProxyServicer = _guarded(guard, dispatcher)
+    server.KerbsideProxyServicer = _guarded(guard, dispatcher, backlog)
     tables.retry_inserts()
     db.get_consoles = tables.consoles_to_review
     db.get_terminations_for_node = tables.terminations
     # An error in one of these would end the daemon's main thread, and leave the node hung.
     for name in _EACH_MINUTE:
         setattr(main, name, log.errors(f"Kerbside's {name} failed")(getattr(main, name)))
-    main.cli(["daemon", "run"])
+    try:
+        main.cli(["daemon", "run"])
+    finally:
+        guard.stop()
+        backlog.flush()
 
 
 def _on_loopback(ports: Ports) -> Any:
@@ -68,9 +80,7 @@ def _on_loopback(ports: Ports) -> Any:
     return config.model_copy(update=changes)
 
 
-def _guarded(guard: Guard, dispatcher: Dispatcher) -> type:
-    backlog = Backlog()
-
+def _guarded(guard: Guard, dispatcher: Dispatcher, backlog: Backlog) -> type:
     class Servicer(server.KerbsideProxyServicer):  # type: ignore[misc]
         def RegisterChannel(self, request: Any, context: Any) -> Any:
             alias = request.client_ip, request.client_port

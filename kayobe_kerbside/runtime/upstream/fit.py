@@ -5,6 +5,7 @@ from __future__ import annotations
 import importlib
 import inspect
 import sys
+from collections.abc import Collection
 from contextlib import redirect_stdout
 from functools import reduce
 
@@ -15,7 +16,8 @@ NAMES = {
     "kerbside.api": """
         app OPENSTACK_CLIENT KEYSTONE_V3 KEYSTONE_EXCEPTIONS KEYSTONE_CLIENT KEYSTONE_SESSION
         ConsolesDirectVirtViewer.get flask session_is_admin session_username verify_token
-        NovaToken.get VIRTVIEWER_TEMPLATE
+        NovaToken.get VIRTVIEWER_TEMPLATE ConsolesProxyVirtViewer.get Auth.delete
+        jwt.token_in_blocklist_loader
     """,
     "kerbside.config": """
         config.API_GRPC_WORKERS config.KEYSTONE_ACCESS_GROUP config.KEYSTONE_ADMIN_GROUP
@@ -23,7 +25,9 @@ NAMES = {
         config.PROMETHEUS_METRICS_ADDRESS config.PROMETHEUS_METRICS_PORT config.PROXY_HOST_SUBJECT
         config.PUBLIC_FQDN config.PUBLIC_INSECURE_PORT config.PUBLIC_SECURE_PORT config.VDI_ADDRESS
         config.VDI_INSECURE_PORT config.VDI_SECURE_PORT config.CACERT_PATH config.model_copy
-        config.CONSOLE_TOKEN_DURATION
+        config.CONSOLE_TOKEN_DURATION config.KEYSTONE_AUTH_URL config.KEYSTONE_AUTH_VERIFY
+        config.KEYSTONE_SERVICE_AUTH_PASSWORD config.KEYSTONE_SERVICE_AUTH_USER_DOMAIN_ID
+        config.KEYSTONE_SERVICE_AUTH_PROJECT_DOMAIN_ID
     """,
     "kerbside.consoletoken": "create_token(source,uuid)",
     "kerbside.db": """
@@ -39,7 +43,7 @@ NAMES = {
         cli _parse_sources _reap_expired_console_tokens _reap_expired_sf_token_jtis
         _reap_session_terminations
     """,
-    "kerbside.proxy_supervisor": "launch_rust_proxy(cfg)",
+    "kerbside.proxy_supervisor": "launch_rust_proxy(cfg) terminate_child",
     "kerbside.rpc.kerbside_pb2": """
         AuthorizeConnectionReply Denied AuthorizeConnectionRequest.CHANNEL_TYPE_FIELD_NUMBER
         AuthorizeConnectionRequest.CLIENT_PORT_FIELD_NUMBER
@@ -51,13 +55,14 @@ NAMES = {
         KerbsideProxyServicer.AuthorizeConnection KerbsideProxyServicer.RegisterChannel
         KerbsideProxyServicer.DeregisterChannel KerbsideProxyServicer.RecordAuditEvent
     """,
+    "oslo_policy.policy": "Enforcer",
 }
 
 
-def check(without: str = "") -> None:
-    """``without`` is a module that this process has no need to load."""
+def check(without: Collection[str] = ()) -> None:
+    """``without`` are modules that this process has no need to load."""
     with redirect_stdout(sys.stderr):  # Kerbside prints as it is imported.
-        missing = [name for module in NAMES if module != without for name in _missing(module)]
+        missing = [name for module in NAMES if module not in without for name in _missing(module)]
     if missing:
         raise Failure(
             f"This image's Kerbside doesn't fit the mixin, since it lacks {', '.join(missing[:4])}."

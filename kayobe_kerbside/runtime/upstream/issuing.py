@@ -1,87 +1,140 @@
-"""Notes who gets each console file, and ends sessions, through Kerbside's own functions."""
+"""Puts admission and the record in front of each of Kerbside's ways to a console file."""
 
 from __future__ import annotations
 
-from collections.abc import Callable
-from functools import cache
+from collections.abc import Callable, Sequence
 from typing import Any
 
 from kerbside import api, consoletoken, db
 from kerbside.config import config
-from werkzeug.exceptions import HTTPException
 
-from ...wire.sessions import ID_HEADER, NEEDS_USER, RESUME_SECONDS
-from .. import log, names
-from ..backlog import Backlog
-from ..front import CALLERS_TOKEN
-from ..history import ROW, History, Row
-from ..service import callers
+from ...wire import sessions as wire
+from .. import settings
+from ..front import CALLERS_TOKEN, ONCE_SENT
+from ..sessions.admission import Admissions, Refusal
+from ..sessions.history import History
+from ..sessions.issuing import FileRequest, Issuer, Unavailable
+from ..sessions.lifecycle import Lifecycle
+from ..sessions.tables import Row
+from ..sessions.urls import Url
 from . import tables
 
+_OPTIONS = settings.options()
 HISTORY = History(tables.ENGINE)
-USABLE_SECONDS: int = max(RESUME_SECONDS, config.CONSOLE_TOKEN_DURATION * 60) + 30
+FILE_SECONDS: int = config.CONSOLE_TOKEN_DURATION * 60
 
+_LIFECYCLE = Lifecycle(HISTORY, config.NODE_NAME)
+_ISSUER = Issuer(_LIFECYCLE, Admissions(HISTORY, _OPTIONS.require_user, _OPTIONS.token_seconds))
 _terminate = db.terminate_session
-_later = cache(Backlog)  # Its thread has to start in the worker, after gunicorn has forked.
+
+_STATUS = {wire.REJECTED_LOGIN: 401, wire.NO_INSTANCE: 404, wire.IN_USE: 409, wire.USED_URL: 410}
+_OPENS_NOTHING = {"token": "check", "session_id": ""}
+_QUESTION = """\
+{% extends "base.html" %}
+{% block content %}
+<p>{{ who }} If you take it over, their window closes.</p>
+<p>
+<a class="sf-btn" href="?{{ parameter }}={{ session }}">Take over</a>
+<a class="sf-btn" href="/console">Cancel</a>
+</p>
+{% endblock %}
+"""
 
 
-def terminate(row: Row) -> None:
-    """Its password stops working at once, and its node ends it within seconds."""
-    _terminate(row.id, row.source, row.server_id, reason="closed through the API of sessions")
+def tell_to_end(rows: Sequence[Row], reason: str, by: str = "") -> None:
+    """Their passwords stop working at once, and their nodes end them within seconds."""
+    _LIFECYCLE.close(rows, reason, by)
+    for row in rows:
+        if not row.ended:
+            _terminate(row.id, row.source, row.server_id, reason=reason)
 
 
-def install(require_user: bool) -> None:
-    api.NovaToken.get = _knowing_who(api.NovaToken.get, require_user)
+def install() -> None:
+    api.NovaToken.get = _for_a_url(api.NovaToken.get)
+    db.add_console = _admitting(db.add_console)
+    web = api.ConsolesProxyVirtViewer
+    web.get = api.verify_token(_for_the_web_ui(web.get))
     consoletoken.create_token = _recording(consoletoken.create_token)
     db.terminate_session = _from_the_web_ui
 
 
-def _knowing_who(console_file: Callable[..., Any], require_user: bool) -> Callable[..., Any]:
+def _for_a_url(console_file: Callable[..., Any]) -> Callable[..., Any]:
     def get(resource: Any) -> Any:
         request, state = api.flask.request, api.flask.g
-        if request.args.get("token"):
-            try:
-                caller = callers.identify(request.environ[CALLERS_TOKEN])
-                state.who = {"user_id": caller.user_id, "user_name": caller.username}
-            except HTTPException as error:
-                if require_user:
-                    return _refusal(error)
-        response = console_file(resource)
-        if "session_id" in state:
-            response.headers[ID_HEADER] = state.session_id
+        state.url = Url(HISTORY, request.args.get("token", ""))
+        response = _answer(lambda: console_file(resource))
+        if "session_id" in state and request.method == "GET":
+            response.headers[wire.ID_HEADER] = state.session_id
+            request.environ[ONCE_SENT] = state.url.mark_delivered
         return response
 
     return get
 
 
-def _refusal(error: HTTPException) -> Any:
-    if error.code != 401:
-        return api.flask.Response("The API of Keystone doesn't answer", 500, mimetype="text/plain")
-    log.event("session-refusal", reason="no-user", node=config.NODE_NAME)
-    how = "Use Open desktop in the dashboard, or openstack console open."
-    return api.flask.Response(f"{NEEDS_USER}. {how}", 403, mimetype="text/plain")
+def _admitting(add_console: Callable[..., Any]) -> Callable[..., Any]:
+    """Kerbside calls this once Nova has vouched for a URL. A refused one must change no address."""
+
+    def add(**console: Any) -> Any:
+        request, state = api.flask.request, api.flask.g
+        token, is_check = request.environ[CALLERS_TOKEN], wire.CHECK in request.args
+        _admit(console["source"], console["uuid"], url=state.url, token=token, is_check=is_check)
+        return add_console(**console)
+
+    return add
+
+
+def _for_the_web_ui(console_file: Callable[..., Any]) -> Callable[..., Any]:
+    def get(resource: Any, source: str, uuid: str) -> Any:
+        def admitted() -> Any:
+            if tables.is_nova(source) and db.get_console(source, uuid):
+                _admit(source, uuid, web_user=api.flask.g.web_user)
+            return console_file(resource, source=source, uuid=uuid)
+
+        response = _answer(admitted)
+        is_person = "text/html" in api.flask.request.headers.get("Accept", "")
+        if is_person and (session := response.headers.get(wire.OCCUPANT_HEADER)):
+            asked = {"who": response.text, "parameter": wire.TAKE_OVER, "session": session}
+            return api.flask.Response(api.flask.render_template_string(_QUESTION, **asked))
+        return response
+
+    return get
+
+
+def _admit(source: str, uuid: str, **how: Any) -> None:
+    state, take_over = api.flask.g, api.flask.request.args.get(wire.TAKE_OVER, "")
+    state.file_request = FileRequest(source, uuid.lower(), take_over=take_over, **how)
+    state.admitted = _ISSUER.admit(state.file_request)
 
 
 def _recording(create_token: Callable[..., Any]) -> Callable[..., Any]:
     def create(source: str, uuid: str) -> Any:
-        token, state = create_token(source, uuid), api.flask.g
-        if tables.is_nova(source):
-            id = state.session_id = token["session_id"]
-            who = state.get("who") or {"user_name": api.session_username() or ""}
-            with log.errors("A console file couldn't be recorded"):
-                HISTORY.add(id, source=source, server_id=uuid.lower(), **who)
-                _later().add(lambda: _name(id, source, uuid))
+        state = api.flask.g
+        if "admitted" not in state:  # Not Nova's. If it were, the guard would refuse it.
+            return create_token(source, uuid)
+        if state.file_request.is_check:
+            return _OPENS_NOTHING
+        token = create_token(source, uuid)
+        _ISSUER.record(state.file_request, token["session_id"], state.admitted)
+        state.session_id = token["session_id"]
         return token
 
     return create
 
 
-def _name(id: str, source: str, uuid: str) -> None:
-    with log.errors(f"The name and the project of {uuid} couldn't be looked up"):
-        if found := names.of_instance(source, uuid):
-            HISTORY.set(ROW.id == id, **found)
+def _answer(console_file: Callable[[], Any]) -> Any:
+    try:
+        return console_file()
+    except Unavailable as outage:
+        return api.flask.Response(str(outage), 500, mimetype="text/plain")
+    except Refusal as refusal:
+        headers = {wire.REFUSAL_HEADER: refusal.reason}
+        if refusal.reason == wire.IN_USE and refusal.session:
+            headers[wire.OCCUPANT_HEADER] = refusal.session
+        status = _STATUS.get(refusal.reason, 403)
+        return api.flask.Response(str(refusal), status, headers, mimetype="text/plain")
 
 
 def _from_the_web_ui(session_id: str, *more: Any, **options: Any) -> None:
-    HISTORY.close([session_id], api.session_username())
+    if row := HISTORY.get(session_id):
+        _LIFECYCLE.close([row], wire.CLOSED, api.session_username())
     _terminate(session_id, *more, **options)

@@ -78,6 +78,15 @@ def test_live_config_is_not_generated_while_the_ports_are_open(plan):
     assert "kerbside-firewall.yml first" in found(plan, cloud, Delivery(True, True, True))[0]
 
 
+@pytest.mark.parametrize("installable", [False, True])
+def test_a_host_whose_ports_cannot_be_closed_is_refused(plan, installable):
+    cloud = healthy_cloud(plan)
+    cloud["compute0"]["firewall"].update(
+        fault="Operation not supported", lacks_nftables=installable
+    )
+    assert ("kerbside_firewall: site" in found(plan, cloud)[0]) != installable
+
+
 def test_a_nodes_engine_must_answer_where_kerbside_is_to_be_deployed(plan):
     cloud = healthy_cloud(plan)
     cloud["controller1"]["survey"]["engine_fault"] = engine.fault("/no/such/docker")

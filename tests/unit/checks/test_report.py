@@ -36,12 +36,14 @@ FAULTS = {
     "nova.restart": (HYPERVISOR, *NOVA, "running", nova.BASE_URL, "http://x"),
     "nova.qemu": (HYPERVISOR, "survey", "qemu", False),
     "nova.console-ports": (HYPERVISOR, "survey", "spice_ports", [6032]),
+    "nova.other-consoles": (NODE, "survey", "html5_is_open", True),
     "firewall.rules": (HYPERVISOR, "firewall", "added", ["a rule"]),
 }
 # Check -> the host to blame, and what each host that tried a port got.
 UNREACHED = {
     "firewall.open": (HYPERVISOR, [NODE], CONSOLE, "dropped"),
     "firewall.closed": (HYPERVISOR, ["compute0"], CONSOLE, "open"),
+    "firewall.nodes": (NODE, ["compute0"], "10.0.0.11 13002", "open"),
     "balancer.vip": (None, ["controller0", NODE, "controller2"], "192.0.2.2 5899", "dropped"),
 }
 
@@ -144,7 +146,7 @@ def test_a_rule_that_one_balancer_lacks_is_the_one_cause_of_a_shut_door(plan):
         ("kerbside.logs", (NODE, "node", "log_free", 0)),
         ("horizon.button", (NODE, "button", "silence", "connection refused")),
         ("horizon.button", (NODE, "button", "stamp", "")),
-        ("firewall.rules", (HYPERVISOR, "firewall", "running", False)),
+        ("firewall.rules", (HYPERVISOR, "firewall", "removed", ["a rule"])),
         ("host.reachable", (HYPERVISOR, {"error": "no route"})),
         ("host.reachable", (NODE, {"error": "no route"})),
     ],
@@ -154,6 +156,39 @@ def test_what_leaves_consoles_working_is_a_warning(plan, id, fault):
     plant(cloud, *fault)
     report = judged(plan, cloud)
     assert (report.ok, having("warn", report)) == (True, [(id, fault[0])])
+
+
+@pytest.mark.parametrize(
+    ("site", "name"),
+    [
+        ({"kerbside_keep_novnc": True}, "noVNC"),
+        ({"files": {"kolla/globals.yml": "nova_spice_html5: 'yes'"}}, "proxy for browsers"),
+        ({"files": {"kolla/globals.yml": "enable_nova_serialconsole_proxy: true"}}, "serial"),
+    ],
+)
+def test_a_way_round_that_the_site_chose_is_named_in_the_verdict(tmp_path, site, name):
+    plan = make(PlainSite(tmp_path, **site))
+    cloud = healthy_cloud(plan)
+    cloud["controller0"]["survey"]["html5_is_open"] = plan.nova.keeps_html5
+    report = judged(plan, cloud)
+    assert (report.ok, having("warn", report)) == (True, [("nova.other-consoles", None)])
+    line = report.as_text("").splitlines()[0]
+    assert (name in line, "list of sessions doesn't cover it" in line) == (True, True)
+
+
+@pytest.mark.parametrize(
+    ("site", "status"),
+    [
+        ({"kerbside_firewall": "site"}, "fail"),
+        ({"files": {"kolla/config/kerbside/firewalld.yml": "consoles: open"}}, "warn"),
+    ],
+)
+def test_an_open_console_port_fails_unless_the_site_has_left_it_open(tmp_path, site, status):
+    plan = make(PlainSite(tmp_path, **site))
+    cloud = healthy_cloud(plan)
+    for seen in cloud.values():
+        seen.get("reach", {}).update({t: "open" for t in seen.get("reach", {}) if str(BEACON) in t})
+    assert {id for id, _ in having(status, judged(plan, cloud))} == {"firewall.closed"}
 
 
 def test_a_node_that_still_runs_an_earlier_release_is_called_unguarded(plan):

@@ -9,7 +9,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from kayobe_kerbside.onhost import firewalld
+from kayobe_kerbside.onhost import firewall_rules, firewalld, nftables
 from kayobe_kerbside.plan import firewall
 from kayobe_kerbside.plan.make import make
 from tests.support.site import PlainSite
@@ -22,7 +22,7 @@ ZONES = ["trusted", "public", "internal", "docker"]
 
 host_sets = st.lists(st.sampled_from(HOSTS), min_size=1, max_size=3, unique=True)
 rows = st.builds(
-    firewalld.Access,
+    firewall_rules.Access,
     destination=st.just(""),
     ports=st.sampled_from([["5900-6031"], ["5900-5950"], ["5900-6200"], ["5900", "6000"]]),
     sources=st.lists(st.sampled_from([*V4[:3], V6[0], "10.0.0.0/24", "0.0.0.0/0", "::/0"])),
@@ -38,7 +38,7 @@ def admits(rules, source, port):
     for rule in sorted(rules):
         matches = not rule.source or address in ip_network(rule.source)
         if matches and rule.family == f"ipv{address.version}" and rule.covers(port):
-            return rule.priority == firewalld.ACCEPT
+            return rule.priority == firewall_rules.ACCEPT
     return True
 
 
@@ -84,7 +84,7 @@ def test_consoles_admit_kerbside_and_novas_proxies_and_nobody_else(
     proxies = groups["controllers"] if novnc or html5 else []
     wanted = {*external, *(address_of[host] for host in nodes + proxies)}
     for host in groups["compute"]:
-        rules = [rule for row in plan.rows_for(host) for rule in firewalld.rules(row)]
+        rules = [rule for row in plan.rows_for(host) for rule in firewall_rules.rules(row)]
         for port in 5900, 6031:
             admitted = {source for source in V4 + V6 + OUTSIDE if admits(rules, source, port)}
             assert admitted == wanted
@@ -106,17 +106,18 @@ def test_a_row_that_only_opens_goes_where_its_traffic_lands():
 
 @given(rows, st.sampled_from(["", *OUTSIDE]))
 def test_our_rules_are_read_back_and_the_sites_are_not(row, destination):
-    rules = set(firewalld.rules(row | {"destination": destination}))
-    theirs = [str(rule).replace('priority="-590', 'priority="-580') for rule in rules]
-    theirs += [f'{rule} limit value="1/s"' for rule in rules]
-    assert firewalld.ours([*map(str, rules), *theirs]) == rules
+    rules = set(firewall_rules.rules(row | {"destination": destination}))
+    theirs = [firewalld.as_text(rule).replace('priority="-590', 'priority="-580') for rule in rules]
+    theirs += [f'{firewalld.as_text(rule)} limit value="1/s"' for rule in rules]
+    assert firewalld.ours([*map(firewalld.as_text, rules), *theirs]) == rules
+    assert nftables.ours(nftables.as_text(rules)) == rules
 
 
 class Firewalld:
     """Stands in for the client of a firewalld with one zone, and keeps each of its states."""
 
     def __init__(self, rules):
-        self.states, self.permanent = [set(rules)], set(map(str, rules))
+        self.states, self.permanent = [set(rules)], set(map(firewalld.as_text, rules))
         zone = SimpleNamespace(
             getRichRules=self.permanent.copy,
             addRichRule=self.permanent.add,
@@ -128,7 +129,7 @@ class Firewalld:
         self.getActiveZones = lambda: {"trusted": {}}
 
     def getRichRules(self, _):
-        return list(map(str, self.states[-1]))
+        return list(map(firewalld.as_text, self.states[-1]))
 
     def addRichRule(self, _, text):
         self.states.append(self.states[-1] | firewalld.ours([text]))
@@ -143,13 +144,14 @@ class Firewalld:
             patch.setattr(firewalld, "EDITED_ZONES", Path(edited))
             module = SimpleNamespace(FirewallClient=lambda: self)
             patch.setitem(sys.modules, "firewall.client", module)
-            patch.setattr(firewalld, "is_running", lambda: True)
-            return firewalld.reconcile(rows, spare=[], force=True, check=check)
+            return firewalld.reconcile(rows, spare=[], guests=[], check=check)
 
 
 @given(st.lists(rows, max_size=1), st.lists(rows, max_size=1))
 def test_a_change_neither_cuts_nor_exposes_a_console_on_the_way(before, after):
-    old, new = ({rule for row in rows for rule in firewalld.rules(row)} for rows in (before, after))
+    old, new = (
+        {rule for row in rows for rule in firewall_rules.rules(row)} for rows in (before, after)
+    )
     host = Firewalld(old)
     foreseen = host.reconcile(after, check=True)
     assert host.states == [old]
@@ -164,12 +166,12 @@ def test_a_change_neither_cuts_nor_exposes_a_console_on_the_way(before, after):
 
 def test_a_node_that_is_down_keeps_its_way_in_and_a_guest_its_lock():
     row = {"destination": "", "ports": ["5900-6031"], "sources": V4[:2], "close": True}
-    present = set(firewalld.rules(row))
-    wanted = set(firewalld.rules(row | {"sources": V4[:1]}))
-    assert [rule.source for rule in firewalld.stale(present, wanted, [], [5900])] == [V4[1]]
-    assert firewalld.stale(present, wanted, [V4[1]], []) == set()
-    assert firewalld.stale(present, set(), [], [5900]) == set()
-    assert firewalld.stale(present, set(), [], []) == present
+    present = set(firewall_rules.rules(row))
+    wanted = set(firewall_rules.rules(row | {"sources": V4[:1]}))
+    assert [rule.source for rule in firewall_rules.stale(present, wanted, [], [5900])] == [V4[1]]
+    assert firewall_rules.stale(present, wanted, [V4[1]], []) == set()
+    assert firewall_rules.stale(present, set(), [], [5900]) == set()
+    assert firewall_rules.stale(present, set(), [], []) == present
 
 
 def test_rules_follow_nodes_and_balancers_that_are_not_controllers(tmp_path):
@@ -184,8 +186,9 @@ def test_rules_follow_nodes_and_balancers_that_are_not_controllers(tmp_path):
     assert firewall.as_text(found) == [
         f"front-door: to 10.0.0.2 {door}",
         f"front-door: to 192.0.2.2 {door}",
-        "nodes: to vdi0; TCP 5898, 5899, 13002, 13003; from 10.0.0.11, 10.0.0.13",
-        "consoles: to compute0; TCP 5900-6031; from 10.0.0.10, 10.0.0.13; closed to all others",
+        "nodes: to vdi0; TCP 5898, 5899, 13002, 13003; from 10.0.0.11, 10.0.0.13; closed to all"
+        " others",
+        "consoles: to compute0; TCP 5900-6031; from 10.0.0.13; closed to all others",
     ]
 
 
@@ -236,3 +239,20 @@ def test_a_row_that_cannot_be_read_is_refused(tmp_path, row, fix):
     _, [problem] = table(tmp_path, f"consoles: {row}")
     assert (problem.where, problem.what) == (firewall.FILE, "the row 'consoles' can't be read")
     assert fix in problem.fix
+
+
+@pytest.mark.parametrize(
+    "row", ["null", "{close: false}", "{ports: 5900-5910}", "{to: compute0}", "{from: clients}"]
+)
+def test_consoles_that_no_row_closes_are_refused_unless_the_site_closes_them(tmp_path, row):
+    _, [problem] = table(tmp_path, f"consoles: {row}")
+    assert ("compute1" in problem.what, "kerbside_firewall: site" in problem.fix) == (True, True)
+    assert table(tmp_path, f"consoles: {row}", kerbside_firewall=" Site ")[1] == []
+
+
+def test_a_nodes_ports_stay_open_to_a_load_balancer_that_the_mixin_does_not_know(tmp_path):
+    def is_closed(text=None):
+        rows, _ = table(tmp_path, text, kolla_enable_haproxy=False)
+        return next(row.close for row in rows if row.name == "nodes")
+
+    assert (is_closed(), is_closed("nodes: {from: [nodes, 192.0.2.9]}")) == (False, True)

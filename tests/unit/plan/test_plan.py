@@ -49,7 +49,7 @@ def test_a_bare_environment_needs_no_setting(plan_for):
         ({"kerbside_public_url": "http://192.0.2.2:14000"}, "http://192.0.2.2:14000", 14000),
         ({"kerbside_public_url": "https://vdi.example.com/nova-console.vv"}, "https://vdi.example.com", 13002),
         ({"kerbside_public_url": "https://vdi.example.com", "files": SINGLE}, "https://vdi.example.com", 443),
-        ({"kerbside_public_url": "http://vdi.example.com/k/", "kerbside_mode": "external"}, "http://vdi.example.com/k", 13002),
+        ({"kerbside_public_url": "http://vdi.example.com/k/", "kerbside_mode": "external", "kerbside_external_addresses": "192.0.2.9"}, "http://vdi.example.com/k", 13002),
     ],
 )  # fmt: skip
 def test_the_url_follows_what_kolla_deploys(plan_for, site, base, port):
@@ -72,7 +72,7 @@ def test_the_url_follows_what_kolla_deploys(plan_for, site, base, port):
         ({"kerbside_public_url": "http://vdi.example.com:13002", "kolla_enable_tls_external": True}, "use https"),
         ({"kerbside_public_url": "https://cloud.example.com", "files": SINGLE}, "a name of its own"),
         ({"kerbside_public_url": "http://cloud.example.com"}, "also that of Horizon"),
-        ({"kerbside_mode": "external"}, "external mode needs it"),
+        ({"kerbside_mode": "external", "kerbside_external_addresses": "192.0.2.9"}, "external mode needs it"),
     ],
 )  # fmt: skip
 def test_a_url_that_cannot_work_is_refused(plan_for, site, words):

@@ -220,12 +220,33 @@ def test_an_override_at_a_path_that_is_not_read_is_named(plan, name, meant):
     assert [f"mean kolla/config/{meant}?" in refusal for refusal in found] == [True] * bool(meant)
 
 
-@pytest.mark.parametrize(("text", "warns"), [("consoles:\n", True), ("consoles: open\n", False)])
-def test_dropping_the_lock_on_the_consoles_warns_until_it_is_said_in_a_word(plan, text, warns):
+@pytest.mark.parametrize(("text", "refused"), [("consoles:\n", True), ("consoles: open\n", False)])
+def test_dropping_the_lock_on_the_consoles_has_to_be_said_in_a_word(plan, text, refused):
     made = plan({FIREWALL: text})
     assert "consoles" not in [row.name for row in made.firewall]
-    assert refusals(made) == []
-    assert ["consoles: open" in warning.fix for warning in made.warnings] == [True] * warns
+    assert [FIREWALL in each for each in refusals(made)] == [True] * refused
+
+
+@pytest.mark.parametrize(
+    ("files", "seconds"),
+    [
+        ({}, 60),
+        ({"nova.conf": "[consoleauth]\ntoken_ttl = 30"}, 30),
+        ({"nova.conf": "[consoleauth]\nenforce_session_timeout = true"}, 600),
+        ({"nova/compute0/nova.conf": "[consoleauth]\ntoken_ttl = 30"}, 600),
+        ({"nova/compute0/nova.conf": "[DEFAULT]\nconsole_token_ttl = 900"}, 900),
+    ],
+)
+def test_the_nodes_are_told_the_longest_life_of_a_url(plan, files, seconds):
+    made = plan({f"kolla/config/{name}": text for name, text in files.items()})
+    assert made.nova.token_seconds == seconds
+
+
+@pytest.mark.parametrize(("firewall", "refused"), [("mixin", True), ("site", False)])
+def test_an_external_kerbside_that_the_rules_would_shut_out_is_refused(plan, firewall, refused):
+    site = {"kerbside_mode": "external", "kerbside_public_url": "http://vdi.example.com"}
+    made = plan({}, kerbside_firewall=firewall, **site)
+    assert ["kerbside_external_addresses" in each for each in refusals(made)] == [True] * refused
 
 
 @pytest.mark.parametrize(

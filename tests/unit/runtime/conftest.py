@@ -1,7 +1,8 @@
 import pytest
 import sqlalchemy
 
-from kayobe_kerbside.runtime.history import History
+from kayobe_kerbside.runtime import schema
+from kayobe_kerbside.runtime.sessions.history import History
 
 
 @pytest.fixture
@@ -14,6 +15,5 @@ def engine(tmp_path):
 
 @pytest.fixture
 def history(engine):
-    history = History(engine)
-    history.prepare()
-    return history
+    schema.upgrade(engine)
+    return History(engine)

@@ -11,10 +11,12 @@ import pytest
 from hypothesis import HealthCheck, example, given, settings
 from hypothesis import strategies as st
 
-from kayobe_kerbside.runtime.guard import handover, messages, relay, sessions
+from kayobe_kerbside.runtime.guard import handover, messages, relay
 from kayobe_kerbside.runtime.guard.messages import Address, Malformed
-from kayobe_kerbside.runtime.guard.recorder import Recorder
-from kayobe_kerbside.runtime.guard.routing import Channel, Guard, Refusal
+from kayobe_kerbside.runtime.guard.routing import Channel, Guard
+from kayobe_kerbside.runtime.sessions.admission import Admissions, Refusal
+from kayobe_kerbside.runtime.sessions.lifecycle import Lifecycle
+from kayobe_kerbside.runtime.sessions.tables import IS_OPEN, ROW, SESSIONS
 from kayobe_kerbside.wire import spice
 from tests.support.qemu import (
     CONNECTION_ID,
@@ -52,12 +54,12 @@ class Records:
 
 
 @pytest.fixture
-def guard(engine, history):
+def guard(history):
     loop = asyncio.new_event_loop()
     thread = threading.Thread(target=loop.run_forever, daemon=True)
     thread.start()
-    recorder = Recorder(history, "controller0")
-    guard = Guard(loop, sessions.Sessions(engine), Records(), recorder, WAY_BACK, limit=2)
+    record = Lifecycle(history, "controller0"), Admissions(history, False, 60)
+    guard = Guard(loop, *record, Records(), WAY_BACK, limit=2)
     guard.beat()
     yield guard
     loop.call_soon_threadsafe(loop.stop)
@@ -66,14 +68,27 @@ def guard(engine, history):
 
 
 def channel(address, instance=MINE, kind="main", id=0, ca="", ref="first"):
-    return Channel(ref, kind, id, f"session of {instance}", "kolla", instance, address, ca)
+    return Channel(ref, kind, id, f"{ref} of {instance}", "kolla", instance, address, ca)
+
+
+def issued(guard, channel):
+    """With a new file, in place of any that an earlier example left."""
+    history, server = guard.lifecycle.history, channel.instance.lower()
+    history.change(SESSIONS.delete().where(ROW.id == channel.session))
+    history.add(channel.session, source="kolla", server_id=server)
+    return channel
+
+
+def row(guard):
+    return guard.lifecycle.history.get(f"first of {MINE}")
 
 
 @contextmanager
-def viewer(guard, channel, request=None):
+def viewer(guard, channel, request=None, meanwhile=lambda: None):
     """Logged in, if the relay gets that far. It ends once the guard has recorded how."""
     before = guard.held()
-    address = guard.route(channel)
+    address = guard.route(issued(guard, channel))
+    meanwhile()
     [session] = set(guard.held()) - set(before)
     with socket.create_connection(address[:2], 5) as sock:
         with suppress(OSError):
@@ -106,8 +121,13 @@ def test_nothing_passes_either_way_but_for_the_right_instance(
 
 
 def test_a_closed_session_is_shown_nothing_although_its_password_was_taken(guard):
-    guard.recorder.history.add(f"session of {MINE}", closed_by="operator")
-    with Qemu(greeting(MINE) + SCREEN) as qemu, viewer(guard, channel(qemu.address)) as sock:
+    def close():
+        guard.lifecycle.close([row(guard)], "closed", "operator")
+
+    with (
+        Qemu(greeting(MINE) + SCREEN) as qemu,
+        viewer(guard, channel(qemu.address), None, close) as sock,
+    ):
         assert everything(sock) == b""
     assert (refusals(guard), qemu.heard) == ({"no-session": 1}, b"")
 
@@ -121,6 +141,38 @@ def test_a_hypervisor_with_another_authoritys_certificate_is_not_believed(guard,
     ):
         assert everything(sock) == b""
     assert (refusals(guard), guard.consoles.forgotten) == ({"unreachable": 1}, [])
+    assert guard.lifecycle.claim(row(guard).id, "another try", "")
+
+
+def test_a_node_cuts_a_session_that_the_record_has_as_closed(guard):
+    with Qemu(greeting(MINE)) as qemu, viewer(guard, channel(qemu.address)) as sock:
+        exactly(sock, len(FIRST))
+        guard.lifecycle.close([row(guard)], "revoked")
+        guard.beat()
+        assert everything(sock) == b""
+    guard.stop()
+    assert (row(guard).reason, bool(row(guard).ended)) == ("revoked", True)
+
+
+def test_an_end_that_could_not_be_written_is_written_at_the_next_beat(guard, monkeypatch):
+    with (
+        monkeypatch.context() as outage,
+        Qemu(greeting(MINE)) as qemu,
+        viewer(guard, channel(qemu.address)) as sock,
+    ):
+        exactly(sock, len(FIRST))
+        outage.setattr(guard.lifecycle, "end", None)
+    assert row(guard).ended is None
+    guard.beat()
+    assert row(guard).reason == "disconnected"
+
+
+def test_a_channel_that_reaches_another_node_follows_its_main_channel(guard):
+    other = Guard(guard.loop, guard.lifecycle, guard.admissions, Records(), WAY_BACK, limit=2)
+    stale = channel(Address("192.0.2.1", 5900, 0), kind="inputs", id=CONNECTION_ID)
+    with Qemu(greeting(MINE)) as qemu, viewer(guard, channel(qemu.address)) as sock:
+        exactly(sock, len(FIRST))
+        assert other.route(stale) == qemu.address
 
 
 def test_a_qemu_that_never_says_who_it_is_gets_no_viewer(guard, monkeypatch):
@@ -155,7 +207,7 @@ def test_a_full_node_refuses_a_new_instance_and_not_one_that_it_holds(guard):
     with Qemu(greeting(MINE)) as qemu, Qemu(greeting(MINE)) as moved, ExitStack() as held:
         exactly(held.enter_context(viewer(guard, channel(qemu.address))), len(FIRST))
         with pytest.raises(Refusal, match="limit of 1"):
-            guard.route(channel(Address("192.0.2.1", 5900, 0), THEIRS))
+            guard.route(issued(guard, channel(Address("192.0.2.1", 5900, 0), THEIRS)))
         again = held.enter_context(viewer(guard, channel(moved.address, ref="second")))
         assert exactly(again, len(FIRST)) == FIRST
 
@@ -179,10 +231,11 @@ def test_a_hand_over_counts_only_a_viewer_that_came_back(guard, monkeypatch, fol
     with Qemu(greeting(MINE)) as qemu, viewer(guard, channel(qemu.address)) as sock:
         exactly(sock, len(FIRST))
         if follows:
-            guard.sessions.open(f"session of {MINE}", "on another node", 2, MINE, qemu.address)
+            guard.lifecycle.history.set(ref="on another node")
         assert tuple(handover.some(guard).values()) == said
         assert everything(sock) == message(111, WAY_BACK)
-    assert guard.sessions.is_viewed(MINE) == follows
+    guard.stop()
+    assert row(guard).reason == ("" if follows else "left-behind")
 
 
 def test_a_huge_message_passes_in_little_memory(guard):
@@ -234,7 +287,7 @@ def test_whatever_another_instance_says_none_of_it_is_shown(guard, noise, link):
             longer_by = messages.LINK_HEADER_SIZE + size - len(loopback.link_reply())
             assert len(everything(sock)) <= (max(longer_by, 0) if size <= messages.MAX_SIZE else 0)
         assert KEYS not in qemu.heard
-    assert (guard.held(), guard.sessions.is_viewed(MINE)) == ([], False)
+    assert (guard.held(), guard.lifecycle.history.find(IS_OPEN)) == ([], [])
 
 
 @shares_a_guard

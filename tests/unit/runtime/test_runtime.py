@@ -51,7 +51,7 @@ def listen_on(root, address, port, certificate=""):
 
 def get(application, path, scheme="http"):
     environ = {"PATH_INFO": path, "QUERY_STRING": f"token={TOKEN}", "wsgi.url_scheme": scheme}
-    started = []
+    environ["wsgi.input"], started = io.BytesIO(), []
     body = b"".join(application(environ, lambda *reply: started.extend(reply)))
     return int(started[0][:3]), dict(started[1]), body.decode()
 

@@ -1,50 +1,54 @@
 """The API of sessions, on the mixin's own policy. The lab's tests have the real Keystone."""
 
+import re
 import time
+from types import SimpleNamespace
 
 import pytest
 from harness.paths import ROOT
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
-from keystoneauth1 import access
 from werkzeug.test import Client
 
 from kayobe_kerbside.plan.sessions import POLICY
+from kayobe_kerbside.runtime import keystone, policy
 from kayobe_kerbside.runtime import settings as files
-from kayobe_kerbside.runtime.history import ROW
-from kayobe_kerbside.runtime.service import callers, routes, rules
+from kayobe_kerbside.runtime.keystone import Caller
+from kayobe_kerbside.runtime.service import access_rules, routes
+from kayobe_kerbside.runtime.sessions.lifecycle import Lifecycle
+from kayobe_kerbside.runtime.sessions.logins import Login
+from kayobe_kerbside.runtime.sessions.tables import ROW
 
 MEMBER, READER, HELPER = "ann member sales", "rob reader sales", "hal kerbside-helpdesk desk"
 
 
 def caller(token):
     name, role, project = token.split()
-    domain = {"domain": {"id": "default"}}
-    user, scope = {"id": name, "name": name} | domain, {"id": project} | domain
-    return access.create(
-        body={"token": {"user": user, "project": scope, "roles": [{"name": role}]}}
-    )
+    return Caller(name, {"user_id": name, "project_id": project}, {role: role}, 0)
+
+
+@pytest.fixture(autouse=True)
+def _the_mixins_policy(monkeypatch):
+    monkeypatch.setattr(files, "path", lambda _: ROOT / "environments/kerbside" / POLICY)
+    policy._enforcer.cache_clear()
 
 
 @pytest.fixture
 def ask(history, monkeypatch):
-    monkeypatch.setattr(callers, "identify", caller)
-    monkeypatch.setattr(files, "path", lambda _: ROOT / "environments/kerbside" / POLICY)
-    rules._enforcer.cache_clear()
-    now = int(time.time())
+    monkeypatch.setattr(keystone, "of_this_cloud", lambda: SimpleNamespace(identify=caller))
     for id, project, user, ended in [
         ("past", "sales", "ann", 1000),
         ("ours", "sales", "ann", None),
         ("theirs", "legal", "bob", None),
     ]:
         names = {"user_id": user, "user_name": user, "server_id": id, "server_name": "desk"}
-        history.add(id, project_id=project, **names)
-        history.set(ROW.id == id, started=1, ended=ended)
+        history.add(id, project_id=project, started=1, ended=ended, **names)
 
-    def terminate(row):
-        history.set(ROW.id == row.id, ended=now, reason="closed")
+    def tell_to_end(rows, reason, by):
+        Lifecycle(history, "a").close(rows, reason, by)
+        history.set(ROW.reason != "", ended=int(time.time()))
 
-    client = Client(routes.application(history, terminate, 150))
+    client = Client(routes.application(history, tell_to_end, 60))
 
     def ask(token, path="", body=None, **query):
         method, headers = "GET" if body is None else "POST", {"X-Auth-Token": token}
@@ -71,6 +75,8 @@ def ask(history, monkeypatch):
         (MEMBER, {"marker": "theirs"}, 403),
         (MEMBER, {"limit": "0"}, 400),
         (MEMBER, {"since": "Tuesday"}, 400),
+        (MEMBER, {"ended": "banana"}, 400),
+        (MEMBER, {"user": "\t"}, 400),
         (READER, {}, 403),
         (HELPER, {}, ""),
         (HELPER, {"all_projects": "true"}, "theirs ours"),
@@ -88,6 +94,9 @@ def test_each_caller_lists_what_is_theirs(ask, token, query, answer):
         (MEMBER, {"ids": ["ours", "theirs"]}, 403),
         (MEMBER, {"user": ""}, 400),
         (MEMBER, {"user": "ann", "server": "desk"}, 400),
+        (MEMBER, {"user": " "}, 400),
+        (MEMBER, {"ids": []}, 400),
+        (MEMBER, {"user": "ann", "all_projects": "banana"}, 400),
         (MEMBER, {}, 400),
         (READER, {"ids": ["ours"]}, 403),
         (HELPER, {"ids": ["theirs"]}, "theirs"),
@@ -110,3 +119,34 @@ KEYS = st.sampled_from(["server", "user", "ids", "all_projects", "since", "limit
 def test_no_request_of_a_stranger_finds_a_session_or_a_fault(ask, body, query):
     stranger = "eve member elsewhere"
     assert {ask(stranger, "/close", body), ask(stranger, **query)} <= {"", 400, 403}
+
+
+@pytest.mark.parametrize(
+    ("token", "unlisted", "listed", "entitled"),
+    [
+        (MEMBER, [], ["member"], True),
+        (MEMBER, [], ["reader"], False),
+        (MEMBER, ["member"], [], True),
+        (READER, [], ["reader", "member"], False),
+        ("ann member legal", [], ["member"], False),
+        ("root admin elsewhere", [], ["admin"], True),
+        (HELPER, [], ["kerbside-helpdesk"], False),
+    ],
+)
+def test_a_stored_login_has_the_roles_that_it_had_and_still_has(token, unlisted, listed, entitled):
+    login = Login.from_text(Login(caller(token), unlisted=unlisted).as_text())
+    assert login.is_entitled("sales", listed) == entitled
+
+
+@given(
+    st.lists(st.sampled_from(["/", "a", ".", "*/", "**/", "{id}"]), max_size=5),
+    st.text("/a.b", max_size=7),
+)
+def test_an_access_rules_path_means_what_keystone_says(parts, path):
+    meanings = {"*/": "[^/]+/", "**/": ".*/", "{id}": "[^/]+", ".": r"\."}
+    expected = re.fullmatch("".join(meanings.get(part, part) for part in parts), path)
+    assert access_rules.matches("".join(parts), path) == bool(expected)
+
+
+def test_an_access_rule_that_would_stall_a_regular_expression_is_answered():
+    assert not access_rules.matches("**/" * 80 + "x", "/" * 4000)

@@ -8,7 +8,7 @@ import pytest
 
 from kayobe_kerbside.user import console, staying, words
 from kayobe_kerbside.user.console import Fetched
-from kayobe_kerbside.user.sessions import Failure
+from kayobe_kerbside.user.sessions import Failure, Refused
 from kayobe_kerbside.user.tunnel import Tunnel
 from kayobe_kerbside.wire.handout import NoConsole
 
@@ -64,12 +64,25 @@ def stay(monkeypatch):
 
 
 def known(started=True, obstacle=None):
-    return {"session": {"started_at": started}, "obstacle": obstacle}
+    return {"session": {"started_at": started}, "obstacle": obstacle, "obstacle_by": "bob"}
 
 
 @pytest.mark.parametrize("obstacle", words.OBSTACLES)
 def test_it_comes_back_until_the_cloud_gives_a_reason(stay, obstacle):
-    assert stay(lambda id: known(obstacle=id == "2" and obstacle)) == (words.OBSTACLES[obstacle], 3)
+    said = words.obstacle(obstacle, "bob")
+    assert stay(lambda id: known(obstacle=id == "2" and obstacle)) == (said, 3)
+
+
+def test_a_login_that_is_refused_is_tried_once(stay):
+    tries = []
+
+    def refused(id):
+        tries.append(id)
+        raise Refused("Log in again.")
+
+    with pytest.raises(Refused):
+        stay(refused)
+    assert len(tries) == 1
 
 
 def test_it_gives_up_on_a_cloud_that_stays_away(stay):

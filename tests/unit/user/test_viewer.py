@@ -61,7 +61,7 @@ def test_a_launcher_that_returns_at_once_keeps_its_file(tmp_path):
 def save(monkeypatch, path):
     monkeypatch.setattr(console, "fetch", lambda *_: console.Fetched("desk", "text", ""))
     app = SimpleNamespace(client_manager=SimpleNamespace(sdk_connection=None))
-    command.OpenConsole(app, None).take_action(Namespace(server="desk", save=path))
+    command.OpenConsole(app, None).take_action(Namespace(server="desk", save=path, take_over=False))
 
 
 def test_a_saved_file_is_private_although_one_was_there(monkeypatch, tmp_path):

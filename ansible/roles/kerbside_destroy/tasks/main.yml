@@ -48,7 +48,7 @@
     - name: Take our rules out of the deployed policy files
       kerbside_policy:
 
-    - name: Remove the firewalld rules
+    - name: Remove the firewall's rules
       kerbside_firewall:
         spare: []
         state: absent

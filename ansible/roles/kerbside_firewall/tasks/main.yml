@@ -9,7 +9,23 @@
   ansible.builtin.meta: end_host
   when: inventory_hostname not in __kerbside_table.due
 
-- name: Bring the firewalld rules into line
+- name: Bring the firewall's rules into line
   kerbside_firewall:
     spare: "{{ __kerbside_table.spare }}"
+    may_lack: true
   become: true
+  register: __kerbside_rules
+
+- name: Do so on the hosts that lack nftables
+  when: __kerbside_rules.lacks_nftables
+  become: true
+  block:
+    # The package starts no service. If it can't be had, the next task says what to do.
+    - name: Install nftables
+      ansible.builtin.package:
+        name: nftables
+      failed_when: false
+
+    - name: Load the mixin's table
+      kerbside_firewall:
+        spare: "{{ __kerbside_table.spare }}"

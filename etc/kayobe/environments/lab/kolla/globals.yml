@@ -1,7 +1,4 @@
 ---
-# Native consoles only: the lab has no SPICE proxy for browsers.
-nova_spice_html5: false
-
 # The lab's hosts allow fewer open files than Kolla's default needs.
 haproxy_max_connections: 4000
 haproxy_defaults_max_connections: 2000

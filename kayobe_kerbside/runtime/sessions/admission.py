@@ -1,0 +1,108 @@
+"""Who may have a desktop, and on what terms. Every way in asks ``decide``."""
+
+from __future__ import annotations
+
+import enum
+import time
+from typing import NamedTuple
+
+from ...wire.sessions import ANYONE, IN_USE, REJECTED_LOGIN, REVOKED
+from .history import History
+from .tables import CLOSING, EVENT, IS_OPEN, IS_WELCOME, ROW, Row
+
+# How long a session lasts whose right to the desktop can't be checked again.
+UNPROVEN_SECONDS = 3600
+# Nova goes on trusting a Keystone token for this long, and so on giving its user URLs.
+NOVAS_CACHE_SECONDS = 300
+# A login that has used its file counts as sitting down for this long.
+_ARRIVING_SECONDS = 15
+_HOW = "Use Open desktop in the dashboard, or openstack console open."
+
+NO_USER, BARRED = "no-user", "barred"
+
+
+class Standing(enum.Enum):
+    ENTITLED = "Keystone says that they may open this project's desktops"
+    UNPROVEN = "they have a URL, and either no login or one that the policy doesn't allow"
+    REJECTED = "they showed a login, and Keystone doesn't accept it"
+
+
+class Applicant(NamedTuple):
+    standing: Standing
+    user_id: str = ""
+    # Whom they have agreed to displace: a session's ID, a user's, or ``ANYONE``.
+    takes_over: str = ""
+
+
+class Desktop(NamedTuple):
+    occupants: tuple[Row, ...] = ()
+    is_barred: bool = False  # Someone who was shut out may still hold a URL for it.
+
+
+class Terms(NamedTuple):
+    seconds: int | None  # None lasts for as long as Keystone agrees.
+    displaces: str
+
+
+class Refusal(Exception):
+    def __init__(self, reason: str, detail: str, session: str = "") -> None:
+        """``session`` is the one that stands in the way."""
+        super().__init__(detail)
+        self.reason, self.session = reason, session
+
+
+def decide(applicant: Applicant, desktop: Desktop, require_user: bool) -> Terms:
+    """Raises ``Refusal``, in a sentence for the applicant."""
+    own = applicant.user_id or None
+    others = [row for row in desktop.occupants if row.user_id != own]
+    if applicant.standing is Standing.REJECTED:
+        raise Refusal(REJECTED_LOGIN, "Keystone no longer accepts your login. Log in again.")
+    if applicant.standing is Standing.UNPROVEN:
+        if require_user:
+            raise Refusal(NO_USER, f"This cloud gives a console only to a known user. {_HOW}")
+        if desktop.is_barred:
+            what = "A session on this desktop has just been closed, so for now a URL isn't enough."
+            raise Refusal(BARRED, f"{what} {_HOW}")
+        if any(row.user_id for row in others):
+            raise Refusal(IN_USE, f"Someone is on this desktop, and a URL can't take it. {_HOW}")
+        return Terms(UNPROVEN_SECONDS, "")
+    for row in others:
+        if applicant.takes_over not in {ANYONE, row.id, row.user_id or row.id}:
+            since = time.strftime("%Y-%m-%d %H:%M", time.gmtime(row.started or row.seen))
+            who = row.user_name or "Someone who didn't log in"
+            raise Refusal(IN_USE, f"{who} has been on this desktop since {since} UTC.", row.id)
+    return Terms(None, next((row.user_id or row.id for row in others), ""))
+
+
+class Admissions:
+    """Gives ``decide`` the site's settings, and the desktop as the record has it."""
+
+    def __init__(self, history: History, require_user: bool, token_seconds: int) -> None:
+        """``token_seconds`` is how long Nova's URLs live."""
+        self._history, self._require_user = history, require_user
+        self._token_seconds = token_seconds
+
+    def admit(self, applicant: Applicant, desktop: Desktop) -> Terms:
+        return decide(applicant, desktop, self._require_user)
+
+    def admit_again(self, row: Row) -> Terms:
+        """At the login, since someone may have sat down since the file was handed out."""
+        standing = Standing.ENTITLED if row.user_id and not row.expires else Standing.UNPROVEN
+        applicant = Applicant(standing, row.user_id, row.displaces)
+        return self.admit(applicant, self.desktop(row.source, row.server_id, apart_from=row.id))
+
+    def desktop(self, source: str, server_id: str, apart_from: str = "") -> Desktop:
+        now = time.time()
+        here = ROW.source == source, ROW.server_id == server_id, ROW.id != apart_from
+        is_arriving = (ROW.claim != "") & (ROW.seen > now - _ARRIVING_SECONDS)
+        occupants = self._history.find(
+            *here, ROW.ended.is_(None), IS_WELCOME, IS_OPEN | is_arriving
+        )
+        since = now - self._token_seconds
+        bars = self._history.events(
+            EVENT.server_id == server_id,
+            EVENT.time > since - NOVAS_CACHE_SECONDS,
+            EVENT.reason.in_([REVOKED, REJECTED_LOGIN])
+            | ((EVENT.kind == CLOSING) & (EVENT.time > since)),
+        )
+        return Desktop(tuple(occupants), bool(bars))

@@ -1,0 +1,107 @@
+"""Every session, open or ended: who had it, from where, and why it ended."""
+
+from __future__ import annotations
+
+import time
+from collections.abc import Iterator, Sequence
+from itertools import chain, compress, product
+from typing import Any, NamedTuple
+
+from ...wire.sessions import RESUME_SECONDS
+from ..rows import Rows
+from .tables import EVENT, EVENTS, IS_OPEN, ROW, SESSIONS, URLS, Condition, Row
+
+DAY = 86_400
+# A node vouches for its sessions this often. Those of a dead node lapse, even by a clock that is
+# half a minute out.
+BEAT_SECONDS = 10
+LAPSE_SECONDS = 45
+# For how long a viewer that was cut off may be trying to come back.
+RESUMABLE_SECONDS = RESUME_SECONDS + 30
+MOST_EVENTS = 100
+# A session that Keystone hasn't vouched for in this long raises an alert.
+UNCHECKED_SECONDS = 120
+
+
+def is_unchecked(row: Row) -> bool:
+    return bool(row.user_id) and (row.checked or row.started) < time.time() - UNCHECKED_SECONDS
+
+
+class Whose(NamedTuple):
+    """Narrows the sessions down. A server or a user is an id or a name, and empty is any."""
+
+    project_id: str = ""
+    server: str = ""
+    user: str = ""
+
+    def readings(self) -> Iterator[tuple[Condition, ...]]:
+        """Each is a query of its own, since for an OR MariaDB sorts every row that matches."""
+        choices = (
+            [ROW.project_id == self.project_id],
+            [ROW.server_id == self.server.lower(), ROW.server_name == self.server],
+            [ROW.user_id == self.user, ROW.user_name == self.user],
+        )
+        return product(*compress(choices, self))
+
+
+class History(Rows):
+    def add(self, id: str, **values: Any) -> None:
+        self.change(SESSIONS.insert().values({"id": id, "seen": int(time.time())} | values))
+
+    def set(self, *conditions: Condition, **values: Any) -> int:
+        """Changes the rows that meet the conditions and haven't ended, and counts them."""
+        return self.change(SESSIONS.update().where(ROW.ended.is_(None), *conditions).values(values))
+
+    def note(self, kind: str, **values: str) -> None:
+        self.change(EVENTS.insert().values(time=int(time.time()), kind=kind, **values))
+
+    def get(self, id: str) -> Row | None:
+        return self.first(ROW.id == id)
+
+    def first(self, *conditions: Condition) -> Row | None:
+        return next(iter(self.find(*conditions, limit=1)), None)
+
+    def find(self, *conditions: Condition, limit: int | None = None) -> Sequence[Row]:
+        """The newest first."""
+        newest_first = SESSIONS.select().where(*conditions).order_by(ROW.number.desc())
+        return self.read(newest_first.limit(limit))
+
+    def events(self, *conditions: Condition) -> Sequence[Row]:
+        """The latest ``MOST_EVENTS``, in the order in which they happened."""
+        newest_first = EVENTS.select().where(*conditions).order_by(EVENT.number.desc())
+        return self.read(newest_first.limit(MOST_EVENTS))[::-1]
+
+    def page(
+        self, whose: Whose, ended: bool, since: int | None, after: Row | None, limit: int
+    ) -> Sequence[Row]:
+        """The open ones, or the ended ones. ``since`` adds those that were open at or after it."""
+        when: Condition
+        if since is None:
+            when = ROW.ended.is_not(None) if ended else IS_OPEN
+        else:
+            when = ROW.ended >= since if ended else IS_OPEN | (ROW.ended >= since)
+        rest = [ROW.number < after.number] if after else []
+        return self._of(whose, when, *rest, limit=limit)
+
+    def recent(self, whose: Whose) -> Sequence[Row]:
+        """The open sessions, and the files and sessions of the last day."""
+        return self._of(whose, ROW.ended.is_(None) | (ROW.ended > time.time() - DAY))
+
+    def successor(self, row: Row) -> Row | None:
+        """The newest session that the same instance has had since this one started."""
+        same = ROW.server_id == row.server_id, ROW.source == row.source, ROW.id != row.id
+        return self.first(*same, ROW.started >= row.started) if row.started else None
+
+    def prune(self, days: int, token_seconds: int) -> None:
+        """0 days keeps every session."""
+        now = time.time()
+        self.delete(SESSIONS, ROW.ended.is_(None), ROW.started.is_(None), ROW.seen < now - DAY)
+        self.delete(URLS, URLS.c.time < now - token_seconds - DAY)
+        if days:
+            self.delete(SESSIONS, ROW.ended < now - days * DAY)
+            self.delete(EVENTS, EVENT.time < now - days * DAY)
+
+    def _of(self, whose: Whose, *conditions: Condition, limit: int | None = None) -> Sequence[Row]:
+        found = (self.find(*conditions, *reading, limit=limit) for reading in whose.readings())
+        rows = {row.number: row for row in chain(*found)}
+        return [rows[number] for number in sorted(rows, reverse=True)[:limit]]
