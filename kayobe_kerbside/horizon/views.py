@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import json
 from typing import Any
-from urllib.parse import quote
+from urllib.parse import quote, urlencode
 
 from django import shortcuts, urls
 from django.conf import settings
@@ -50,12 +50,8 @@ _IN_USE = """\
 {% block main %}
 <p>{{ who }}</p>
 <p>If you take it over, their window closes, and they can see that it was you.</p>
-<form method="get">
-{% for name, value in fields.items %}<input type="hidden" name="{{ name }}" value="{{ value }}">
-{% endfor %}
-<button class="btn btn-danger">Take over</button>
+<a class="btn btn-danger" href="?{{ confirmed }}">Take over</a>
 <a class="btn btn-default" href="{% url 'horizon:project:instances:index' %}">Back to instances</a>
-</form>
 {% endblock %}
 """
 
@@ -72,7 +68,7 @@ def open_desktop(request: Any, instance: str) -> Any:
         except handout.InUse as use:
             # The answer names the session, so that it can never displace a later one.
             fields = {"name": request.GET.get("name", ""), "file": "", TAKE_OVER: use.session}
-            response = _page(request, _IN_USE, who=str(use), fields=fields)
+            response = _page(request, _IN_USE, who=str(use), confirmed=urlencode(fields))
         except NoConsole as why:
             messages.error(request, str(why))
             response = shortcuts.redirect(urls.reverse("horizon:project:instances:index"))
@@ -83,7 +79,8 @@ def open_desktop(request: Any, instance: str) -> Any:
 def _page(request: Any, template: str, **values: object) -> Any:
     project = Horizon.get_dashboard("project")
     request.horizon.update(dashboard=project, panel=project.get_panel("instances"))
-    return HttpResponse(engines["django"].from_string(template).render(values, request))
+    page = engines["django"].from_string(template)
+    return HttpResponse(page.render(values | {"page_title": "Open desktop"}, request))
 
 
 def _first_time(request: Any) -> Any:

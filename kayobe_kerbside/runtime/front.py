@@ -41,7 +41,7 @@ class Front:
 
     def __call__(self, environ: Environ, start_response: Callable[..., Any]) -> Iterator[bytes]:
         ours = _OURS.get(environ["PATH_INFO"])
-        status, headers, body = ours() if ours else _too_big(environ) or self._in_turn(environ)
+        status, headers, body = ours() if ours else self._in_turn(environ)
         start_response(status, headers)
         yield body
         if then := environ.get(ONCE_SENT):
@@ -52,6 +52,8 @@ class Front:
         if not self._admitted.acquire(blocking=False):
             return _unavailable("busy")
         try:
+            if refusal := _too_big(environ):
+                return refusal
             if not self._running.acquire(timeout=WAIT_SECONDS):
                 return _unavailable("busy")
             try:

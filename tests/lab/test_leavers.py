@@ -123,8 +123,9 @@ def test_the_web_uis_cookie_dies_with_the_right_to_it(lab):
     identity.update_user(users["disabled"], is_enabled=False)
     identity.remove_user_from_group(users["moved"], group)
     wait_until(lambda: list(filter(admitted, users)) == ["stays"], "the refusals", 60)
-    page = requests.get(f"{WEB}/console", cookies=cookies["gone"], headers={"Accept": "text/html"})
-    assert (page.url, page.ok) == (f"{WEB}/", True)
+    as_a_browser = {"headers": {"Accept": "text/html"}, "allow_redirects": False, "timeout": 30}
+    headers = requests.get(f"{WEB}/console", cookies=cookies["gone"], **as_a_browser).headers
+    assert (headers["Location"], "access_token_cookie=;" in headers["Set-Cookie"]) == ("/", True)
 
 
 def test_an_application_credentials_user_is_known_and_its_rules_hold(lab, member):
@@ -229,3 +230,34 @@ def test_a_user_of_a_directory_outlasts_its_outage_and_not_their_removal(lab, me
     assert at_work.echo()
     directory.start_without_its_user(lab)
     assert await_end(lab, row["id"], REVOKED_SECONDS)["reason"] == "revoked"
+
+
+@slow
+def test_200_users_cost_keystone_a_few_calls_a_minute_each(lab, member):
+    """Each has a file that is kept unused, which is checked just as a session is."""
+    identity, project = lab.admin.identity, member.cloud.current_project_id
+    group = identity.create_group(name="crowd")
+    lab.callback(identity.delete_group, group)
+    identity.assign_project_role_to_group(project, group, identity.find_role("member"))
+    url, token = user.console_url(member.cloud, member.server.id), member.cloud.session.get_token()
+    model = fetch(url, token).headers["X-Console-Session"]
+    lab.callback(cloud.sql, "DELETE FROM kerbside.mixin_history WHERE user_name = 'crowd'")
+    ids = [lab.user(f"crowd{number}").id for number in range(200)]
+    for id in ids:
+        identity.add_user_to_group(id, group)
+    cloud.sql(
+        "USE kerbside;"
+        + "".join(
+            "INSERT INTO mixin_history (id, user_id, user_name, project_id, seen, login)"
+            f" SELECT '{id}', '{id}', 'crowd', project_id, UNIX_TIMESTAMP() + 900,"
+            f" REPLACE(login, user_id, '{id}') FROM mixin_history WHERE id = '{model}';"
+            for id in ids
+        )
+    )
+    before = cloud.requests_to("keystone")
+    time.sleep(REVOKED_SECONDS)
+    each_minute = (cloud.requests_to("keystone") - before) / 200 / (REVOKED_SECONDS / 60)
+    print(f"Keystone had {each_minute:.1f} calls a minute for each user")
+    checked = "user_name = 'crowd' AND checked AND reason = ''"
+    assert int(cloud.sql(f"SELECT COUNT(*) FROM kerbside.mixin_history WHERE {checked}")) == 200
+    assert 1 < each_minute < 4.5

@@ -165,7 +165,7 @@ def test_the_button_asks_before_it_takes_a_desktop(lab, member):
     page.screenshot(path=BUILD / "lab/take-over.png")
     assert at_work.echo()
     with page.expect_download() as download:
-        page.get_by_role("button", name="Take over").click()
+        page.get_by_role("link", name="Take over").click()
     assert connected(lab, Path(download.value.path()).read_text()).echo()
     assert listed(lab, member.server, ended=True)[0]["closed_by"] == "member"
 

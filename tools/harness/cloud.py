@@ -1,5 +1,6 @@
 """Starts the lab's OpenStack, as it is before Kayobe has deployed anything."""
 
+import csv
 import hashlib
 
 from harness import hosts, install, network
@@ -22,6 +23,13 @@ programs="/bin/sh /usr/bin/uname /usr/bin/qemu-system-$(uname -m) /usr/lib/*/qem
 image=$(tar -ch $programs $(ldd $programs | grep -Po '\s\K/\S+' | sort -u) | docker import -)
 for name; do docker tag "$image" "$name"; done
 """
+_STATS = """
+import socket
+sock = socket.socket(socket.AF_UNIX)
+sock.connect("/var/lib/docker/volumes/haproxy_socket/_data/haproxy.sock")
+sock.sendall(b"show stat\\n")
+print(sock.makefile().read())
+"""
 
 
 def standin(host: str, *arguments: str) -> str:
@@ -37,6 +45,13 @@ def sql(statements: str, check: bool = True) -> str:
 
 def refused_logins() -> int:
     return int(sql("SHOW GLOBAL STATUS LIKE 'Access_denied_errors'").split()[1])
+
+
+def requests_to(*apis: str) -> int:
+    """As HAProxy counts them. The lab's own services don't go through it."""
+    rows = csv.DictReader(on("controller0", "python3", "-c", _STATS).splitlines())
+    fronts = (row for row in rows if row["svname"] == "FRONTEND")
+    return sum(int(row["req_tot"]) for row in fronts if row["# pxname"].startswith(apis))
 
 
 def supply(host: str) -> None:

@@ -69,7 +69,6 @@ class Relay:
 
     def cut(self) -> None:
         """QEMU closes the other channels when it loses this one."""
-        self.was_sent_back = True
         self._qemu.writer.transport.abort()
 
     async def redirect(self) -> None:

@@ -145,37 +145,32 @@ class Guard:
         welcome = self.lifecycle.beat([channel.ref for channel in channels])
         self.unchecked = sum(map(is_unchecked, welcome))
         refs = {row.ref for row in welcome}
-        self._cut([each for each in held if each.channel.ref not in refs])
+        self._cut([each for each in held if each.channel.ref not in refs], DISCONNECTED)
 
     def cut_all(self) -> int:
-        return self._cut(self._open())
+        return self._cut(self._open(), LEFT_BEHIND)
 
     def stop(self) -> None:
         """Records every end at once, since the process is about to go."""
-        held = self._open()
-        for session in held:
-            self._note_end(session, otherwise=NODE_LOST)
-        self._cut(held)
+        self._cut(self._open(), NODE_LOST)
         for channel in self._endings.copy():
             self._record_end(channel)
 
     def _open(self) -> list[Session]:
         return [session for session in self.held() if session.relay.is_open]
 
-    def _cut(self, sessions: list[Session]) -> int:
+    def _cut(self, sessions: list[Session], reason: str) -> int:
         for session in sessions:
+            self._note_end(session, otherwise=reason)
             self.loop.call_soon_threadsafe(session.relay.cut)
         return len(sessions)
 
     def _proved(self, channel: Channel) -> Address:
         """The address that its main channel has proved, on this node or another."""
         with self._lock:
-            for each in self._held:
-                if (each.channel.session, each.connection_id) == (
-                    channel.session,
-                    channel.connection_id,
-                ):
-                    return each.channel.address
+            here = {(each.channel.session, each.connection_id): each for each in self._held}
+        if main := here.get((channel.session, channel.connection_id)):
+            return main.channel.address
         if row := self._live(ROW.id == channel.session, ROW.connection_id == channel.connection_id):
             return Address(row.host, row.port, row.tls_port)
         raise Refusal(NO_SESSION, "its session has no main channel that proved the instance")
@@ -239,14 +234,12 @@ class Guard:
             await asyncio.to_thread(self._refuse, channel, refusal)
 
     def _note_end(self, session: Session, otherwise: str) -> float:
-        """Returns how many seconds its record is to wait."""
-        relay = session.relay
+        """The first note counts. Returns how many seconds its record is still to wait."""
+        relay, now = session.relay, time.monotonic()
         reason = GUEST_ENDED if relay.guest_hung_up else otherwise
         reason = LEFT_BEHIND if relay.was_sent_back else reason
-        wait = _UNDECIDED_SECONDS.get(reason, 0)
-        ending = Ending(reason, int(time.time()), time.monotonic() + wait)
-        self._endings.setdefault(session.channel, ending)
-        return wait
+        ending = Ending(reason, int(time.time()), now + _UNDECIDED_SECONDS.get(reason, 0))
+        return max(self._endings.setdefault(session.channel, ending).due - now, 0)
 
     def _record_end(self, channel: Channel) -> None:
         """If this fails, the next beat tries again."""

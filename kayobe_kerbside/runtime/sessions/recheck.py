@@ -93,8 +93,8 @@ class Recheck:
             if failures[domain] >= 2 * AT_ONCE:
                 return
             try:
-                lost = [row for row in theirs if not answers.has_access(row)]
-                self._revoke(lost)
+                if lost := [row for row in theirs if not answers.has_access(row)]:
+                    self._revoke(lost)
                 self._history.set(ROW.id.in_([row.id for row in theirs]), checked=began)
             except Exception as error:
                 failures[domain] += 1

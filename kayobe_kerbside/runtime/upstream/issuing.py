@@ -93,7 +93,8 @@ def _for_the_web_ui(console_file: Callable[..., Any]) -> Callable[..., Any]:
         response = _answer(admitted)
         is_person = "text/html" in api.flask.request.headers.get("Accept", "")
         if is_person and (session := response.headers.get(wire.OCCUPANT_HEADER)):
-            asked = {"who": response.text, "parameter": wire.TAKE_OVER, "session": session}
+            who = response.get_data(as_text=True)
+            asked = {"who": who, "parameter": wire.TAKE_OVER, "session": session}
             return api.flask.Response(api.flask.render_template_string(_QUESTION, **asked))
         return response
 

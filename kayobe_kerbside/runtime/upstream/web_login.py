@@ -43,18 +43,27 @@ def install() -> None:
 
 
 def _check(_header: object, claims: Mapping[str, Any]) -> bool:
-    period = int(time.monotonic() // TRUSTED_SECONDS)
-    if not (user := _operator(claims["openstack_token"], claims.get("kerbside_admin"), period)):
+    answers = _answers(int(time.monotonic() // TRUSTED_SECONDS))
+    if claims["jti"] not in answers:
+        answers[claims["jti"]] = _operator(claims)
+    if not (user := answers[claims["jti"]]):
         # For this error alone, Kerbside drops the cookie and shows its login page.
         raise ExpiredSignatureError("Keystone no longer accepts this login")
     api.flask.g.web_user = user
     return False
 
 
-@lru_cache(64)
-def _operator(token: str, is_admin: bool | None, _period: int) -> Caller | None:
-    groups = [WEB_UI, *[WEB_UI._replace(group=config.KEYSTONE_ADMIN_GROUP)] * bool(is_admin)]
-    user = WEB_UI.keystone.identify(token)
+@lru_cache(1)
+def _answers(_period: int) -> dict[str, Caller | None]:
+    """Keystone's, by each cookie's ID."""
+    return {}
+
+
+def _operator(claims: Mapping[str, Any]) -> Caller | None:
+    groups = [WEB_UI]
+    if claims.get("kerbside_admin"):
+        groups.append(WEB_UI._replace(group=config.KEYSTONE_ADMIN_GROUP))
+    user = WEB_UI.keystone.identify(claims["openstack_token"])
     return user if user and all(group.admits(user.id) for group in groups) else None
 
 

@@ -150,7 +150,6 @@ def test_a_node_cuts_a_session_that_the_record_has_as_closed(guard):
         guard.lifecycle.close([row(guard)], "revoked")
         guard.beat()
         assert everything(sock) == b""
-    guard.stop()
     assert (row(guard).reason, bool(row(guard).ended)) == ("revoked", True)
 
 

@@ -1,6 +1,5 @@
 """What Horizon's action "Open desktop" costs."""
 
-import csv
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -15,13 +14,6 @@ from kayobe_kerbside.wire.sessions import TOKEN_HEADER
 ROUNDS = 25
 _SETTINGS = "etc/kolla/horizon/_9998-kolla-settings.py"
 _APIS = ("keystone", "nova", "glance", "neutron", "placement")
-_STATS = """
-import socket
-sock = socket.socket(socket.AF_UNIX)
-sock.connect("/var/lib/docker/volumes/haproxy_socket/_data/haproxy.sock")
-sock.sendall(b"show stat\\n")
-print(sock.makefile().read())
-"""
 
 
 def one_click() -> Iterator[Result]:
@@ -54,18 +46,11 @@ def one_click() -> Iterator[Result]:
 
 
 def _calls_for_the_list(session: requests.Session) -> int:
-    """As HAProxy counts them. The lab's own services don't go through it."""
-
-    def so_far() -> int:
-        rows = csv.DictReader(hosts.on("controller0", "python3", "-c", _STATS).splitlines())
-        apis = (row for row in rows if row["# pxname"].startswith(_APIS))
-        return sum(int(row["req_tot"]) for row in apis if row["svname"] == "FRONTEND")
-
     counts = []
     for _ in range(6):  # Each worker's first time costs more.
-        before = so_far()
+        before = cloud.requests_to(*_APIS)
         session.get(horizon.INSTANCES, timeout=60).raise_for_status()
-        counts.append(so_far() - before)
+        counts.append(cloud.requests_to(*_APIS) - before)
     return min(counts)
 
 
