@@ -11,6 +11,20 @@
   roles:
     - kerbside_plan
   tasks:
+    - name: Check that the VIP can be moved
+      ansible.builtin.import_role:
+        name: kerbside_vip
+        tasks_from: check
+      become: true
+      when: __kerbside.plan.settings.drain_vip
+
     - name: Hand each node's sessions over, and mark it as drained
       kerbside_drain:
       become: true
+
+    - name: Move the VIP
+      ansible.builtin.import_role:
+        name: kerbside_vip
+        tasks_from: move
+      become: true
+      when: __kerbside_vip.holds | default(false) and not ansible_check_mode

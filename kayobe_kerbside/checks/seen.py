@@ -22,6 +22,7 @@ class Seen(TypedDict, total=False):
     firewall: firewall.Outcome
     proxysql_due: list[str]  # ProxySQL's files that are not as wanted.
     button: button.Status
+    database_distrust: str  # Why a node wouldn't trust an external database's TLS.
     pull_fault: str  # Why the nova-libvirt image couldn't be pulled.
     beacon: int  # The port of our listener among the console ports.
     reach: dict[str, str]  # "host port" -> open, refused, dropped or unreachable.

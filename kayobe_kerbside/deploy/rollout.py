@@ -103,6 +103,15 @@ def last_node(plan: Plan, name: str, state: str) -> Problem:
     )
 
 
+def no_room(name: str, shortage: Sequence[int], force: str) -> Problem:
+    sessions, room = shortage
+    return Problem(
+        f"it has {sessions} sessions, and the other nodes have room for {room}",
+        name,
+        f"wait, or add a node, or accept that the rest are cut with -e {force}=true",
+    )
+
+
 def refuse_dead_end(plan: Plan, name: str, options: Mapping[str, str], reach: Reach) -> None:
     """A node's own login can't show a wrong way in, since it doesn't come that way.
 

@@ -10,6 +10,7 @@ if TYPE_CHECKING:
     # Ansible ships each module that it sees imported, and a host compiles only those it runs.
     from . import (
         button,  # noqa: F401
+        database_tls,  # noqa: F401
         files,  # noqa: F401
         firewall,  # noqa: F401
         listener,  # noqa: F401
@@ -20,6 +21,7 @@ if TYPE_CHECKING:
         reach,  # noqa: F401
         roll,  # noqa: F401
         survey,  # noqa: F401
+        vip,  # noqa: F401
     )
 
 

@@ -23,6 +23,8 @@ def take_out(
     is_last = node.health() == "ok" and (not peers or roll.is_alone(list(peers)))
     if is_last and not force:
         return {"refused": "last"}
+    if not force and (lacking := roll.shortage(peers)):
+        return {"shortage": lacking}
     if check:
         return {"changed": True}
     if holder := roll.claim(run, lease):

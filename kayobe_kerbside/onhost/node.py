@@ -206,7 +206,20 @@ def api(path: str) -> str:
     return get(f"{scheme}://{in_url(listener['address'])}:{listener['api_port']}{path}")
 
 
+def room(address: str) -> int | None:
+    """How many more sessions another node admits. None where its metrics can't be read."""
+    port = ini_options(files.tree(RUNNING)).get("prometheus_metrics_port")
+    metrics = get(f"http://{address}:{port}/metrics")
+    found = dict(
+        re.findall(r"^kerbside_node_(sessions|session_limit) (\d+)", metrics, re.MULTILINE)
+    )
+    return max(int(found["session_limit"]) - int(found["sessions"]), 0) if len(found) == 2 else None
+
+
 def connections() -> int:
+    """Those that have logged in. A node of release 1.0 also counts those that are yet to."""
+    if (logged_in := ask("connections")) is not None:
+        return int(logged_in)
     options = ini_options(files.tree(RUNNING))
     address = options.get("prometheus_metrics_address", "127.0.0.1")
     metrics = get(f"http://{in_url(address)}:{options.get('prometheus_metrics_port')}/metrics")

@@ -52,12 +52,15 @@ def probe(
     return visit.steps
 
 
-def probe_file(text: str, *, log_in: bool = False, timeout: float = SECONDS) -> list[Attempt]:
-    """Start from the text of a ``.vv`` file."""
+def probe_file(
+    text: str, *, log_in: bool = False, timeout: float = SECONDS, as_a_viewer: bool = False
+) -> list[Attempt]:
+    """Start from the text of a ``.vv`` file. A viewer skips plaintext where the file says so."""
     with suppress(Fault), _Visit(timeout) as visit:
         with visit.step("vv") as facts:
             console = visit.read(text, facts)
-        visit.open_console(console, log_in)
+        is_all_tls = as_a_viewer and vv.options(text).get("secure-channels") == "all"
+        visit.open_console(console, log_in, plaintext=not is_all_tls)
     return visit.steps
 
 
@@ -111,13 +114,16 @@ class _Visit(ExitStack):
         )
         return console
 
-    def open_console(self, console: vv.Console, log_in: bool) -> None:
-        with self.step("plaintext"):
-            addresses = resolve(self._address or console.host, self._deadline)
-            with dial(addresses, console.port, self._deadline) as plain:
-                if spice.link(plain, self._deadline).error != spice.NEED_SECURED:
-                    raise Fault("no-redirect", f"port {console.port} didn't demand TLS")
+    def open_console(self, console: vv.Console, log_in: bool, plaintext: bool = True) -> None:
+        addresses = []
+        if plaintext:
+            with self.step("plaintext"):
+                addresses = resolve(self._address or console.host, self._deadline)
+                with dial(addresses, console.port, self._deadline) as plain:
+                    if spice.link(plain, self._deadline).error != spice.NEED_SECURED:
+                        raise Fault("no-redirect", f"port {console.port} didn't demand TLS")
         with self.step("certificate") as facts:
+            addresses = addresses or resolve(self._address or console.host, self._deadline)
             sock = self._start_spice_tls(console, addresses, facts)
         with self.step("link"):
             reply = spice.link(sock, self._deadline)

@@ -26,19 +26,21 @@ class Drained(TypedDict):
 
 
 def stage(
-    run: str, lease: int, peers: Mapping[str, str], ended: str = "", **config: Any
+    run: str, lease: int, peers: Mapping[str, str], restart: bool, ended: str = "", **config: Any
 ) -> dict[str, Any]:
     """``node.stage``, unless another deploy has this node. It also says which ``peers`` serve."""
     if not config["check"] and (holder := claim(run, lease, ended)):
         return {"holder": holder}
     staged = node.stage(**config)
-    has_a_turn = staged["owed"] or not (staged["running"] and staged["healthy"])
+    has_a_turn = not staged["running"] or (restart and (staged["owed"] or not staged["healthy"]))
     if not (has_a_turn or config["check"]):
         claim(run, 0)
     return staged | {"serving": [name for name in peers if has_a_turn and _serves(peers[name])]}
 
 
-def begin(run: str, lease: int, seconds: int | None, peers: Mapping[str, str]) -> Mapping[str, Any]:
+def begin(
+    run: str, lease: int, seconds: int | None, peers: Mapping[str, str], force: bool
+) -> Mapping[str, Any]:
     """Opens the node's turn. With ``seconds`` None, its sessions are only counted."""
     if holder := claim(run, lease):
         return {"holder": holder}
@@ -48,6 +50,9 @@ def begin(run: str, lease: int, seconds: int | None, peers: Mapping[str, str]) -
     if seconds is None:
         alone = node.health() == "ok" and is_alone(others)
         return Drained(alone=alone, handed=0, cut=0 if alone else node.sessions(), connections=0)
+    if not force and (lacking := shortage(others)):
+        claim(run, 0)
+        return {"shortage": lacking}
     return drain(seconds, others, lambda: claim(run, lease))
 
 
@@ -107,6 +112,15 @@ def drain(
         done["cut"] += node.sessions()
     done["connections"] = node.connections()
     return done
+
+
+def shortage(peers: Sequence[str]) -> tuple[int, int] | None:
+    """This node's sessions and the room of those that serve, if that is known to be too little."""
+    if sessions := node.sessions():
+        rooms = [node.room(peer.rpartition(":")[0]) for peer in peers if _serves(peer)]
+        if rooms and None not in rooms and (room := sum(filter(None, rooms))) < sessions:
+            return sessions, room
+    return None
 
 
 def is_alone(peers: list[str]) -> bool:

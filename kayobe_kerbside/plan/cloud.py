@@ -145,7 +145,7 @@ def database(settings: Settings, kolla: Kolla) -> Database:
         name=settings.database_name or "kerbside",
         user=settings.database_user or (kolla.text("database_user") if common else "kerbside"),
         root_user=root_user,
-        tls=proxysql and kolla.flag("database_enable_tls_internal"),
+        tls=kolla.flag("database_enable_tls_internal"),
         proxysql=proxysql,
         hostgroup=shard * 10,
     )

@@ -16,11 +16,23 @@ FOLDER = "kolla/config/kerbside"
 USER, PASSWORD, PROJECT = (
     f"keystone_service_auth_{key}" for key in ("user", "password", "project")
 )
+CHANNELS = (
+    "main", "display", "inputs", "cursor", "playback", "record", "tunnel", "smartcard", "usbredir",
+    "port", "webdav",
+)  # fmt: skip
 _count = values.number(0, 999_999_999)
 
 
 def _verify(value: str) -> str:
     return value if "/" in value else str(values.flag(value)).lower()
+
+
+def _channels(value: str) -> str:
+    """Empty permits all, so a list with no name in it is taken for a slip."""
+    names = [name for each in value.lower().split(",") if (name := each.strip())]
+    if not set(names) <= set(CHANNELS) or (value and not names):
+        raise ValueError(f"some of {', '.join(CHANNELS)}, with commas between them")
+    return ",".join(names)
 
 
 # Key -> what the site sets in its place. The containers, HAProxy and the firewall depend on these.
@@ -35,8 +47,8 @@ FIXED = {
 KEYS: dict[str, Callable[[str], object]] = {
     **dict.fromkeys(FIXED, str),
     **dict.fromkeys((
-        "auth_secret_seed", "firewall_permitted_channels", "keystone_access_group",
-        "keystone_admin_group", "keystone_auth_url", "keystone_service_auth_password",
+        "auth_secret_seed", "keystone_admin_group", "keystone_auth_url",
+        "keystone_service_auth_password",
         "keystone_service_auth_project", "keystone_service_auth_project_domain_id",
         "keystone_service_auth_user", "keystone_service_auth_user_domain_id",
         "prometheus_metrics_address", "proxy_host_subject", "public_fqdn",
@@ -50,6 +62,8 @@ KEYS: dict[str, Callable[[str], object]] = {
         "prometheus_metrics_port", "public_insecure_port", "public_secure_port",
         "vdi_insecure_port", "vdi_secure_port",
     ), values.port),
+    "firewall_permitted_channels": _channels,
+    "keystone_access_group": values.matching(".{1,255}", "the name of a group in Keystone"),
     "firewall_mode": values.one_of("enforce", "warn"),
     "keystone_auth_verify": _verify,
     "log_verbose": values.flag,

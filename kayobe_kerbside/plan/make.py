@@ -1,11 +1,10 @@
 """Puts the plan together."""
 
-import hashlib
-import re
 from collections.abc import Iterator
 
 from kayobe_kerbside import certificates
 from kayobe_kerbside.plan import (
+    capacity,
     cloud,
     door,
     firewall,
@@ -91,6 +90,8 @@ def make(site: Site) -> Plan:
         (warnings if chosen.firewall == "site" else conflicts).append(_NO_EXTERNAL_ADDRESS)
     conflicts += nova.switch_conflicts(on_hypervisors, chosen)
     conflicts += nova.conflicts(compute, chosen, front.url, parts.hypervisors)
+    if chosen.mode == "managed":
+        conflicts += nova.compression_conflicts(on_hypervisors, theirs)
     button = horizon.plan(kolla, front, parts.dashboards, known)
     warnings += [
         *horizon.warnings(site, chosen, kolla, button),
@@ -100,6 +101,7 @@ def make(site: Site) -> Plan:
         *patched.warnings(chosen, kolla),
         *_exposures(chosen, front, facts),
     ]
+    connections = capacity.plan(chosen, front, parts, kolla, warnings)
     ours = image.plan(site, chosen, kolla, source_types)
     declared = pools.plan(site, kolla, parts, theirs, errors)
     central_logging = chosen.mode == "managed" and kolla.flag("enable_central_logging")
@@ -120,15 +122,9 @@ def make(site: Site) -> Plan:
         conflicts=conflicts,
         warnings=warnings,
         errors=list(dict.fromkeys(errors)),
-        haproxy_templates=_haproxy_templates(site),
+        spice_connections=connections,
         button=button,
     )
-
-
-def _haproxy_templates(site: Site) -> str:
-    """Without Jinja's comments, which are no reason to restart HAProxy."""
-    texts = (path.read_text() for path in sorted(site.mixin.glob("kolla/config/haproxy*/**/*.cfg")))
-    return hashlib.sha256(re.sub(r"(?s)\{#.*?#\}", "", "".join(texts)).encode()).hexdigest()[:12]
 
 
 def checked(plan: Plan) -> Plan:

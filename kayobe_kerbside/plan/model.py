@@ -25,6 +25,9 @@ from kayobe_kerbside.problems import Problem
 
 # Names that come from Ansible are of a subclass of str, which msgspec doesn't take by itself.
 _ENCODER = msgspec.json.Encoder(enc_hook=str.__str__)
+# Part of the stamp. A new one makes Kolla restart HAProxy at every site, which cuts all desktops.
+# So change it only with a change to HAProxy's templates that the stamp's other parts don't cover.
+HAPROXY_REVISION = "3ce5e6d3f4c7"
 
 
 @dataclass(frozen=True)
@@ -47,7 +50,7 @@ class Plan:
     # What the site set against us. The precheck refuses it, and validation names it.
     conflicts: list[Problem]
     warnings: list[Problem]
-    haproxy_templates: str = ""  # A digest of those that the mixin gives HAProxy.
+    spice_connections: int = 0  # HAProxy's limit for our front end, where Kolla's is too low.
     button: Button = field(default_factory=Button)
 
     @property
@@ -91,13 +94,14 @@ class Plan:
         nodes = [self.hosts[node].address for node in self.our_nodes if node in self.hosts]
         public = self.settings.rate_limit, self.settings.public_ui
         inputs = (
-            self.haproxy_templates,
+            HAPROXY_REVISION,
             self.door,
             self.door_ports,
             nodes,
             public,
             self.cloud.internal_tls,
             self.cloud.backend_tls,
+            *filter(None, [self.spice_connections]),
         )
         return hashlib.sha256(_ENCODER.encode(inputs)).hexdigest()[:12]
 

@@ -17,6 +17,7 @@ ADDRESS = "spice.server_proxyclient_address"
 LISTEN = "spice.server_listen"
 VNC = "vnc.enabled"
 TOKEN_TTL = "consoleauth.token_ttl"
+_COMPRESSION = "spice.image_compression"
 WATCHED = (ENABLED, BASE_URL, ADDRESS, LISTEN, VNC)
 # Any of these shows that the site has thought about how long a token should live.
 LIFETIME = (TOKEN_TTL, "DEFAULT.console_token_ttl", "consoleauth.enforce_session_timeout")
@@ -149,6 +150,17 @@ def switch_conflicts(kolla: Kolla, settings: Settings) -> Iterator[Problem]:
         what = "nova_spice_require_secure is on without libvirt_tls, whose certificates QEMU needs"
         fix = "set compute_libvirt_enable_tls: true, or turn nova_spice_require_secure off"
         yield Problem(what, kolla.where(secure), fix)
+
+
+def compression_conflicts(kolla: Kolla, overrides: list[Override]) -> Iterator[Problem]:
+    """Kerbside's proxy carries no message of over 16 MiB, and a whole screen is one message."""
+    variable = "nova_spice_image_compression"
+    theirs = [(each.value, each.where) for each in overrides if each.option == _COMPRESSION]
+    if not theirs and kolla.has(variable):
+        theirs = [(str(kolla.maybe(variable, str)), kolla.where(variable))]
+    for where in {where for value, where in theirs if value.lower() in ("off", "false")}:
+        what = "with SPICE's image compression off, Kerbside can't carry a screen of 4 megapixels"
+        yield Problem(what, where, "remove that setting, or set it to auto_glz")
 
 
 def warnings(kolla: Kolla) -> Iterator[Problem]:

@@ -83,6 +83,7 @@ class Settings:
     viewer_options: Annotated[dict[str, str], viewer.options] = field(default_factory=dict)
     require_user: Flag = False
     drain_force: Flag = False
+    drain_vip: Flag = False
     firewall: Annotated[str, values.one_of("mixin", "site")] = "mixin"
 
 

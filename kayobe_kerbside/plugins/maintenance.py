@@ -1,6 +1,6 @@
 """The steps of ``kerbside-drain.yml`` and ``kerbside-undrain.yml``."""
 
-from kayobe_kerbside.deploy import deploys
+from kayobe_kerbside.deploy import deploys, rollout
 from kayobe_kerbside.onhost import maintenance
 from kayobe_kerbside.plugins import verdict
 from kayobe_kerbside.plugins.nodes import NodeStep
@@ -16,7 +16,8 @@ class _OnChosenNodes(NodeStep):
             what = "the mixin doesn't run this Kerbside, so it can't drain it"
             raise Refused(Problem(what, "kerbside_mode", "use that Kerbside's load balancer"))
         nodes = self.plan.our_nodes
-        if not (chosen := [n for n in nodes if n in self.variables["ansible_play_hosts_all"]]):
+        chosen = [n for n in nodes if n in self.variables["ansible_play_hosts_all"]]
+        if not (chosen or self.plan.settings.drain_vip):
             raise Refused(Problem("it has no node", "--limit", f"name one of {some(nodes)}"))
         return chosen
 
@@ -35,6 +36,8 @@ class Drain(_OnChosenNodes):
             force=settings.drain_force,
             check=self.check,
         )
+        if shortage := done.get("shortage"):
+            raise Refused(rollout.no_room(self.host, shortage, "kerbside_drain_force"))
         if why := done.get("refused"):
             raise Refused(self._problem(why, done.get("holder", ""), chosen))
         if not self.check:

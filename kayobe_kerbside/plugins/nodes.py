@@ -76,6 +76,7 @@ class Stage(NodeStep, Surveyor):
             "run": deploys.this(),
             "lease": self.lease,
             "peers": outside,
+            "restart": self.plan.settings.restart,
         }
         seen = self.look({"staging": (roll.stage, arguments)})
         if holder := seen.get("staging", {}).get("holder"):

@@ -3,14 +3,14 @@
 from pathlib import Path
 
 from kayobe_kerbside.attach import mixin
-from kayobe_kerbside.checks import foresight, precheck
+from kayobe_kerbside.checks import database_tls, foresight, precheck
 from kayobe_kerbside.checks.seen import deployed_on
 from kayobe_kerbside.deploy import aftermath, credentials, node_files
 from kayobe_kerbside.plugins import record
 from kayobe_kerbside.plugins.keystone_precheck import early_problems
 from kayobe_kerbside.plugins.step import Result, Step
 from kayobe_kerbside.problems import Refused, collecting
-from kayobe_kerbside.site.store import SECRETS
+from kayobe_kerbside.site.store import DATABASE_PASSWORD, SECRETS
 
 
 class Precheck(Step):
@@ -40,9 +40,14 @@ class Precheck(Step):
                 credentials.certificate(plan, store, deployed, may_write)
         nodes = [name for name in plan.our_nodes if name in plan.hosts]
         any_secrets = dict.fromkeys(SECRETS, "unknown")
+        has_our_url = False
         for name in [node_files.EXTERNAL] if plan.settings.mode == "external" else nodes:
             with collecting(problems):
-                node_files.render(self.site, plan, store, name, any_secrets, None)
+                files = node_files.render(self.site, plan, store, name, any_secrets, None)
+                has_our_url |= f":{any_secrets[DATABASE_PASSWORD]}@" in files["kerbside.ini"]
+        if has_our_url:
+            with collecting(problems):
+                problems += database_tls.problems(plan, self.cloud, store)
         if plan.pools.declared:
             # Imported only now: openstacksdk takes a second, and no other first hook needs it.
             from kayobe_kerbside.plugins.pools import dormant_keys

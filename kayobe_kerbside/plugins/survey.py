@@ -7,7 +7,16 @@ from typing import Any
 from ansible.errors import AnsibleConnectionFailure
 
 from kayobe_kerbside.deploy import balancer_files
-from kayobe_kerbside.onhost import button, files, firewall, listener, node, qemu, survey
+from kayobe_kerbside.onhost import (
+    button,
+    database_tls,
+    files,
+    firewall,
+    listener,
+    node,
+    qemu,
+    survey,
+)
 from kayobe_kerbside.plan import nova, scheduler
 from kayobe_kerbside.plugins.step import Call, Result, Step
 from kayobe_kerbside.problems import Refused
@@ -55,6 +64,9 @@ class SurveyStep(Surveyor):
             calls["firewall"] = firewall.reconcile, asked | {"check": True}
         if purpose == "precheck" and self.host in self.plan.our_nodes:
             calls["sessions"] = node.consoles, {}
+            if (db := self.plan.database).tls and not db.proxysql:
+                where = {"host": db.host, "port": db.port, "ca": self.store.site_authorities()}
+                calls["database_distrust"] = database_tls.distrust, where
         if purpose == "precheck" and self.host in self.plan.parts.balancers:
             with suppress(Refused):  # A new site has no password yet.
                 wanted = balancer_files.wanted_for_proxysql(self.plan, self.store)

@@ -34,9 +34,12 @@ class Node(NodeStep):
             lease=self.lease,
             seconds=settings.drain_seconds if drain else None,
             peers=self.peers,
+            force=settings.restart_force,
         )
         if holder := done.get("holder"):
             raise Refused(deploys.in_the_way(holder, self.host))
+        if shortage := done.get("shortage"):
+            raise Refused(rollout.no_room(self.host, shortage, "kerbside_restart_force"))
         if done["handed"] or done["cut"]:
             said = f"{done['handed']} handed over, {done['cut']} cut"
             verdict.give(f"Sessions on {self.host}: {said}", "yellow" if done["cut"] else None)

@@ -9,14 +9,18 @@ from typing import NoReturn
 
 from . import log
 
+_SECONDS_AFTER_FAILURE = 3
+
 
 def every(seconds: float, chore: Callable[[], object], failure: str) -> None:
     """Starts now. ``failure`` is logged with any error, and the next time comes all the same."""
 
     def repeat() -> NoReturn:
         while True:
+            pause = max(seconds, _SECONDS_AFTER_FAILURE)
             with log.errors(failure):
                 chore()
-            time.sleep(seconds)
+                pause = seconds
+            time.sleep(pause)
 
     threading.Thread(target=repeat, daemon=True).start()

@@ -16,13 +16,13 @@ from . import settings
 SOCKET = "run/kerbside/control.sock"
 
 
-def serve_commands(commands: Mapping[str, Callable[[], Any]]) -> socketserver.BaseServer:
-    """A line with a command's name is answered with JSON. The folder is private."""
+def serve_commands(commands: Mapping[str, Callable[..., Any]]) -> socketserver.BaseServer:
+    """A line with a command's name and its words is answered with JSON. The folder is private."""
 
     class Handler(socketserver.StreamRequestHandler):
         def handle(self) -> None:
-            command = commands[self.rfile.readline(64).decode().strip()]
-            self.wfile.write(json.dumps(command()).encode())
+            name, *words = self.rfile.readline(64).decode().split()
+            self.wfile.write(json.dumps(commands[name](*words)).encode())
 
     path = settings.path(SOCKET)
     path.unlink(missing_ok=True)

@@ -26,7 +26,7 @@ class Node:
         self.loop = asyncio.new_event_loop()
         self.proxies = proxies.Proxies(proxies.needed(self.options.max_sessions))
         self.dispatcher = dispatcher.Dispatcher(
-            self.loop, [ports[:2] for ports in self.proxies.ports], self.options.balancers
+            self.loop, self.proxies.each, self.options.balancers
         )
         self.history = History(tables.ENGINE)
         self.guard = Guard(
@@ -56,7 +56,9 @@ class Node:
             {
                 "self-test": self._test,
                 "sessions": lambda: len(self.guard.held()),
-                "hand-over": lambda: handover.some(self.guard),
+                "connections": self.dispatcher.count_logged_in,
+                "hand-over": handover.Handover(self.guard).move_some,
+                "send-back": lambda at: handover.send_all_back(self.guard, float(at)),
                 "cut": self.guard.cut_all,
             }
         )
@@ -82,7 +84,7 @@ class Node:
 
     def _prune(self) -> None:
         tables.prune(self.options.history_days)
-        self.history.prune(self.options.history_days, self.options.token_seconds)
+        History(tables.PATIENT_ENGINE).prune(self.options.history_days, self.options.token_seconds)
         last_release.drop_once_unused(self.history)
 
     def _metrics(self) -> str:

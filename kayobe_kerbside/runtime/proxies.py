@@ -5,15 +5,22 @@ from __future__ import annotations
 import math
 import socket
 import subprocess
+import threading
 import time
 from collections.abc import Callable, Iterable
 from contextlib import ExitStack, suppress
+from dataclasses import dataclass
 from typing import NamedTuple
 
-from ..wire import tls
+from ..wire import spice, tls
+from ..wire.sockets import Deadline, Fault, dial
 from ..wire.web import Web
-from .dispatcher import PER_PROXY
+from . import log
 
+# Of its 1,000. A process frees a place a moment after we have closed it.
+PER_PROXY = 980
+# A process that answers no link for this long is hung.
+HUNG_SECONDS = 8
 # A desktop has eight with sound and two USB ports. More monitors and ports take more.
 CHANNELS = 12
 # Room for those that are still logging in, when the node is full.
@@ -26,12 +33,22 @@ class Ports(NamedTuple):
     metrics: int
 
 
+Process = subprocess.Popen[bytes]
+
+
+@dataclass
+class Proxy:
+    ports: Ports
+    process: Process | None = None
+    is_up: bool = False
+
+
 def needed(sessions: int) -> int:
     return math.ceil((sessions * CHANNELS + SPARE) / PER_PROXY)
 
 
 class Proxies:
-    """As much of ``Popen`` as Kerbside's daemon uses. It ends when any of its processes does."""
+    """As much of ``Popen`` as Kerbside's daemon uses. A process that fails is replaced alone."""
 
     def __init__(self, count: int) -> None:
         with ExitStack() as held:
@@ -39,36 +56,85 @@ class Proxies:
                 held.enter_context(socket.create_server(("127.0.0.1", 0))) for _ in range(count * 3)
             ]
             numbers = [sock.getsockname()[1] for sock in free]
-        self.ports = [Ports(*numbers[index::count]) for index in range(count)]
-        self._children: list[subprocess.Popen[bytes]] = []
+        self.each = [Proxy(Ports(*numbers[index::count])) for index in range(count)]
+        self.has_started = self._is_stopping = False
+        self.pid = 0
 
-    def start(self, launch: Callable[[Ports], subprocess.Popen[bytes]]) -> None:
-        """Returns once all listen. Each has by then cleared the node's channels in the database."""
-        self._children = [launch(ports) for ports in self.ports]
-        self.pid = self._children[0].pid
-        while self.poll() is None and not all(_listens(ports.insecure) for ports in self.ports):
-            time.sleep(0.05)
+    def start(self, launch: Callable[[Ports], Process], failed: Callable[[], object]) -> None:
+        """Returns once all listen. ``failed`` is called when one has died."""
+        for proxy in self.each:
+            proxy.process = launch(proxy.ports)
+        if not all(map(_comes_up, self.each)):
+            self.kill()
+            raise OSError("Kerbside's proxy ended as it started")
+        self.has_started, self.pid = True, self._processes()[0].pid
+        for proxy in self.each:
+            threading.Thread(target=self._keep, args=[proxy, launch, failed], daemon=True).start()
 
     def poll(self) -> int | None:
-        return next(
-            (child.returncode for child in self._children if child.poll() is not None), None
-        )
+        return None
 
     def terminate(self) -> None:
-        for child in self._children:
-            child.terminate()
+        self._is_stopping = True
+        for process in self._processes():
+            process.terminate()
 
     def kill(self) -> None:
-        for child in self._children:
-            child.kill()
+        self._is_stopping = True
+        for process in self._processes():
+            process.kill()
 
     def wait(self, timeout: float | None = None) -> None:
-        for child in self._children:
-            child.wait(timeout)
+        for process in self._processes():
+            process.wait(timeout)
 
     def metrics(self) -> str:
-        urls = (f"http://127.0.0.1:{ports.metrics}/metrics" for ports in self.ports)
+        urls = (
+            f"http://127.0.0.1:{each.ports.metrics}/metrics" for each in self.each if each.is_up
+        )
         return summed(Web(tls.unverified(), 2).ask(url).text for url in urls)
+
+    def _processes(self) -> list[Process]:
+        return [proxy.process for proxy in self.each if proxy.process]
+
+    def _keep(
+        self, proxy: Proxy, launch: Callable[[Ports], Process], failed: Callable[[], object]
+    ) -> None:
+        while proxy.process:
+            status = _outlast(proxy.process, proxy.ports)
+            proxy.is_up = False
+            if self._is_stopping:
+                return
+            failed()
+            log.say(f"A proxy process ended with status {status}, and is replaced")
+            time.sleep(0.5)
+            with log.errors("A proxy process couldn't be started"):
+                proxy.process = launch(proxy.ports)
+                _comes_up(proxy)
+
+
+def _comes_up(proxy: Proxy) -> bool:
+    while proxy.process and proxy.process.poll() is None and not proxy.is_up:
+        proxy.is_up = _answers(proxy.ports)
+        time.sleep(0.05)
+    return proxy.is_up
+
+
+def _outlast(process: Process, ports: Ports) -> int:
+    """Returns its status once it has ended, and kills it if it hangs."""
+    while True:
+        with suppress(subprocess.TimeoutExpired):
+            return process.wait(3)
+        if not Deadline(HUNG_SECONDS).until(lambda: process.poll() or _answers(ports)):
+            process.kill()
+
+
+def _answers(ports: Ports) -> bool:
+    """In plaintext, which costs it no key."""
+    deadline = Deadline(HUNG_SECONDS)
+    with suppress(Fault), dial(["127.0.0.1"], ports.insecure, deadline) as sock:
+        return spice.link(sock, deadline).error == spice.NEED_SECURED
+    return False
 
 
 def summed(texts: Iterable[str]) -> str:
@@ -86,9 +152,3 @@ def summed(texts: Iterable[str]) -> str:
         for family in families.values()
         for line, value in family.items()
     )
-
-
-def _listens(port: int) -> bool:
-    with suppress(OSError), socket.create_connection(("127.0.0.1", port), 1):
-        return True
-    return False

@@ -6,9 +6,11 @@ import asyncio
 import fcntl
 import os
 import socket
-from collections.abc import Callable
 from contextlib import suppress
 
+# The proxy writes each message by itself. Once this is full, the kernel joins them into a few
+# large packets, which cost much less. At half this size, pictures slow down.
+RECEIVE_BUFFER = 104 * 1024
 # The most that is held for a viewer that has stopped reading.
 _CHUNK = 256 * 1024
 # The most that one channel moves before the others have their turn.
@@ -17,6 +19,7 @@ _TURN = 8 * _CHUNK
 # HAProxy. So the rest may gather after a read of this size. A key and its echo are smaller.
 _STREAM = 16 * 1024
 _GATHER_SECONDS = 0.002
+_ESTABLISHED = 1
 
 
 class Pipe:
@@ -56,45 +59,38 @@ class Pump:
     the end. When either side ends, both do."""
 
     def __init__(
-        self,
-        loop: asyncio.AbstractEventLoop,
-        pipe: Pipe,
-        one: socket.socket,
-        other: socket.socket,
-        ended: Callable[[], None],
+        self, loop: asyncio.AbstractEventLoop, pipe: Pipe, one: socket.socket, other: socket.socket
     ) -> None:
-        self._loop, self._pipe, self._sockets, self._ended = loop, pipe, (one, other), ended
-        for source, sink in ((one, other), (other, one)):
-            source.setblocking(False)
-            self._watch(source, sink)
+        self._loop, self._pipe, self._sockets = loop, pipe, (one, other)
+        self._ended = asyncio.Event()
 
-    def before_reading(self, first: Callable[[], None]) -> None:
-        """Calls ``first`` once, when the first socket has something to be read."""
+    async def run(self) -> None:
+        """Until either side ends. The caller closes both."""
         one, other = self._sockets
+        try:
+            for source, sink in ((one, other), (other, one)):
+                source.setblocking(False)
+                self._watch(source, sink)
+            await self._ended.wait()
+        finally:
+            self._end()
 
-        def readable() -> None:
-            first()
-            self._watch(one, other)
-
-        self._loop.add_reader(one, readable)
-
-    def end(self) -> None:
+    def _end(self) -> None:
+        self._ended.set()
         for sock in self._sockets:
             self._loop.remove_reader(sock)
             self._loop.remove_writer(sock)
-            sock.close()
-        self._ended()
 
     def _watch(self, source: socket.socket, sink: socket.socket) -> None:
         self._loop.add_reader(source, self._carry, source, sink, True)
 
     def _carry(self, source: socket.socket, sink: socket.socket, watched: bool) -> None:
-        if source.fileno() < 0:  # Both ended while a stream gathered.
+        if self._ended.is_set():  # Both ended while a stream gathered.
             return
         try:
             size, unsent = self._pipe.move(source, sink)
         except (EOFError, OSError):
-            self.end()
+            self._end()
             return
         if size < _STREAM and not unsent:
             if not watched:
@@ -114,8 +110,13 @@ class Pump:
         except BlockingIOError:
             return
         except OSError:
-            self.end()
+            self._end()
             return
         if not unsent:
             self._loop.remove_writer(sink)
             self._watch(source, sink)
+
+
+def is_connected(sock: socket.socket) -> bool:
+    """False once the peer has hung up, whether or not that has been read."""
+    return sock.getsockopt(socket.IPPROTO_TCP, socket.TCP_INFO, 1)[0] == _ESTABLISHED

@@ -34,6 +34,10 @@ class Rows:
         with self._begin() as connection:
             return int(connection.execute(statement).rowcount)
 
+    def add_all(self, insert: sql.Executable, rows: Sequence[dict[str, Any]]) -> None:
+        with self._begin() as connection:
+            connection.execute(insert, rows)
+
     def delete(self, table: sql.Table, *conditions: sql.ColumnElement[bool]) -> None:
         """By key and in small steps. One DELETE would lock all it scanned, and strain Galera."""
         key = list(table.primary_key)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import time
+from contextlib import suppress
 
 from . import settings
 
@@ -10,6 +11,7 @@ from . import settings
 FRESH_SECONDS = 8
 
 _HEARTBEAT = "run/kerbside/heartbeat"
+_LOGIN = "run/kerbside/login"
 _DRAIN = "run/kerbside/drain"
 _DRAINED = "run/kerbside/drained"
 _PROVEN = "run/kerbside/proven"
@@ -24,8 +26,22 @@ def stop_beating() -> None:
 
 
 def proxy_answers() -> bool:
+    return _is_fresh(_HEARTBEAT)
+
+
+def note_login() -> None:
+    with suppress(OSError):  # A full disk must not refuse it.
+        settings.path(_LOGIN).touch()
+
+
+def is_admitting_viewers() -> bool:
+    """Whether a channel has just logged in, which shows that the node is busy and not hung."""
+    return _is_fresh(_LOGIN)
+
+
+def _is_fresh(name: str) -> bool:
     try:
-        return abs(time.time() - settings.path(_HEARTBEAT).stat().st_mtime) < FRESH_SECONDS
+        return abs(time.time() - settings.path(name).stat().st_mtime) < FRESH_SECONDS
     except OSError:
         return False
 

@@ -30,7 +30,8 @@ def link_fault() -> str:
         ):
             error = spice.link(sock, deadline).error
     except Fault as fault:
-        return fault.detail
+        is_busy = fault.code == "timeout" and state.is_admitting_viewers()
+        return "" if is_busy else fault.detail
     return f"SPICE error {error}" if error else ""
 
 

@@ -56,7 +56,7 @@ def reachable(fetched: Fetched) -> str:
     """The file, once a viewer is known to get through. One that doesn't only says that it can't."""
     if has_proxy(fetched.text):
         return fetched.text
-    last = probe.probe_file(fetched.text, timeout=SECONDS)[-1]
+    last = probe.probe_file(fetched.text, timeout=SECONDS, as_a_viewer=True)[-1]
     if last["fault"] in ("unresolved", "refused", "dropped") and fetched.proxy:
         return vv.changed(fetched.text, {"proxy": fetched.proxy})
     _judge(last)

@@ -26,6 +26,10 @@ class Refused(Failure):
     """Asking again with the same login would get the same answer."""
 
 
+class Busy(Failure):
+    """The front door answers, and asks for less."""
+
+
 class Sessions:
     def __init__(self, cloud: Any) -> None:
         self._api = Adapter(
@@ -76,5 +80,5 @@ class Sessions:
             said = one_line(body["error"]["message"], limit=1000)
         except (ValueError, KeyError, TypeError):  # HAProxy's own page, or an earlier release's.
             said = "The cloud's desktop service gave no answer. Try again in a minute."
-        kind = Refused if reply.status_code in (401, 403) else Failure
+        kind = {401: Refused, 403: Refused, 429: Busy, 503: Busy}.get(reply.status_code, Failure)
         raise kind(f"{said} (HTTP {reply.status_code})")

@@ -1,19 +1,23 @@
 """Shows a console, and opens it again when only the way to it was lost."""
 
+import random
 import time
 from collections.abc import Callable
 from typing import Any, TypeVar
 
 from kayobe_kerbside.user import console, viewer, words
 from kayobe_kerbside.user.console import Fetched
-from kayobe_kerbside.user.sessions import Failure, Refused, Sessions
+from kayobe_kerbside.user.sessions import Busy, Failure, Refused, Sessions
 from kayobe_kerbside.user.tunnel import Tunnel
 from kayobe_kerbside.wire import handout, vv
-from kayobe_kerbside.wire.handout import Denied, NoConsole
+from kayobe_kerbside.wire.handout import Denied, NoConsole, TryLater
 from kayobe_kerbside.wire.sessions import RESUME_SECONDS
 
 # Longer than a node takes to record why a session ended.
 PAUSE_SECONDS = 3
+LONGEST_PAUSE_SECONDS = 75
+# For how long in all it waits for a cloud that is only busy.
+BUSY_SECONDS = 360
 # For a viewer that was cut off to exit, and for one that a launcher started to connect.
 GRACE_SECONDS = 2
 
@@ -32,39 +36,61 @@ def stay(program: str, cloud: Any, fetched: Fetched, say: Callable[[str], object
     say(ready)
 
 
+class Patience:
+    """For one return. It tries often while the network is away, and seldom while the cloud is busy.
+
+    An office that was cut off at once shares one rate limit, which counts each refusal too.
+    """
+
+    def __init__(self) -> None:
+        self._deadline = time.monotonic() + RESUME_SECONDS
+        self._latest, self._refusals = time.monotonic() + BUSY_SECONDS, 0
+
+    def has_run_out(self) -> bool:
+        return time.monotonic() > min(self._deadline, self._latest)
+
+    def retry(self, attempt: Callable[[], _T], pause_first: bool = True) -> _T:
+        time.sleep(PAUSE_SECONDS * pause_first)
+        while True:
+            try:
+                return attempt()
+            except (Refused, Denied):  # Each try with an old password counts towards a lockout.
+                raise
+            except (Failure, NoConsole) as why:
+                if self.has_run_out():
+                    raise words.gave_up(str(why)) from None
+                time.sleep(self._longer() if isinstance(why, (Busy, TryLater)) else PAUSE_SECONDS)
+
+    def _longer(self) -> float:
+        self._refusals += 1
+        most = min(PAUSE_SECONDS * 3**self._refusals, LONGEST_PAUSE_SECONDS)
+        self._deadline += (pause := random.uniform(most / 3, most))
+        return pause
+
+
 class _WayBack:
     def __init__(self, cloud: Any) -> None:
         self._cloud, self._sessions = cloud, Sessions(cloud)
-        self._last_open, self._deadline = "", 0.0  # A try that never opens wins no more time.
+        self._last_open, self._patience = "", Patience()
 
     def after(self, lost: Fetched) -> Fetched | str:
         """A new file, or else the cloud's reason for none."""
-        in_time = time.monotonic() + RESUME_SECONDS
-        if _retrying(lambda: self._sessions.show(lost.session), in_time)["session"]["started_at"]:
-            self._last_open, self._deadline = lost.session, in_time
-        elif not self._last_open or time.monotonic() > self._deadline:
+        patience = Patience()
+        known = patience.retry(lambda: self._sessions.show(lost.session))
+        if known["session"]["started_at"]:  # A try that never opens wins no more time.
+            self._last_open, self._patience = lost.session, patience
+        elif not self._last_open or self._patience.has_run_out():
             raise words.refused()
-        return _retrying(lambda: self._reopen(lost.server), self._deadline, pause_first=False)
+        at_hand = [known] if lost.session == self._last_open else []
 
-    def _reopen(self, server: str) -> Fetched | str:
-        last = self._sessions.show(self._last_open)
-        if last["obstacle"]:
-            return words.obstacle(last["obstacle"], last.get("obstacle_by"))
-        fetched = console.fetch(self._cloud, server)
-        return fetched._replace(text=console.reachable(fetched))
+        def reopen() -> Fetched | str:
+            last = at_hand.pop() if at_hand else self._sessions.show(self._last_open)
+            if last["obstacle"]:
+                return words.obstacle(last["obstacle"], last.get("obstacle_by"))
+            fetched = console.fetch(self._cloud, lost.server)
+            return fetched._replace(text=console.reachable(fetched))
 
-
-def _retrying(attempt: Callable[[], _T], deadline: float, pause_first: bool = True) -> _T:
-    time.sleep(PAUSE_SECONDS * pause_first)
-    while True:
-        try:
-            return attempt()
-        except (Refused, Denied):  # Each try with an old password counts towards a lockout.
-            raise
-        except (Failure, NoConsole) as why:
-            if time.monotonic() > deadline:
-                raise words.gave_up(str(why)) from None
-        time.sleep(PAUSE_SECONDS)
+        return self._patience.retry(reopen, pause_first=False)
 
 
 def _is_cut_off(program: str, fetched: Fetched) -> bool:

@@ -2,7 +2,7 @@
 
 from kayobe_kerbside.checks import faults
 from kayobe_kerbside.wire import sessions
-from kayobe_kerbside.wire.handout import Denied, NoConsole, title
+from kayobe_kerbside.wire.handout import Denied, NoConsole, TryLater, title
 
 _NETWORK = (
     "This computer can't reach the cloud's desktop service. Check that you are on a network or VPN"
@@ -28,6 +28,7 @@ OBSTACLES = {
     sessions.REPLACED: "The console has been opened somewhere else, by {who}.",
     sessions.REVOKED: "The session has ended because your access to it was withdrawn.",
     sessions.EXPIRED: "The session has lasted as long as this cloud allows it.",
+    sessions.TOO_LARGE: "The screen is too large for this cloud. Choose a lower resolution.",
     sessions.GUEST_ENDED: "The instance ended the console, as it does when it is stopped.",
 }
 
@@ -56,7 +57,8 @@ def diagnosis(step: str, fault: str, detail: str) -> NoConsole:
     """The second line is what ``kayobe-kerbside check`` says."""
     id, summary, _ = faults.judge(step, fault, detail)
     advice = _DOWN if fault == "closed" else _ADVICE.get(id, _DOWN)
-    return NoConsole(f"{advice}\nIf that doesn't help, tell your operator this. {id}: {summary}")
+    kind = TryLater if fault in ("http-429", "http-503") else NoConsole
+    return kind(f"{advice}\nIf that doesn't help, tell your operator this. {id}: {summary}")
 
 
 def passing(detail: str) -> NoConsole:

@@ -45,6 +45,10 @@ class Denied(NoConsole):
     """Asking again with the same login would get the same answer."""
 
 
+class TryLater(NoConsole):
+    """The front door answers, and asks for less."""
+
+
 class InUse(Denied):
     """Says who is on the desktop, which the user may take over."""
 

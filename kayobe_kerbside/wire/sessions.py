@@ -27,4 +27,6 @@ CLOSED = "closed"
 REVOKED = "revoked"
 EXPIRED = "expired"
 LEFT_BEHIND = "left-behind"  # It was to move, and didn't arrive.
+TOO_LARGE = "too-large"  # Kerbside's proxy carries no message of over 16 MiB.
 NODE_LOST = "node-lost"
+HYPERVISOR_LOST = "hypervisor-lost"

@@ -13,8 +13,8 @@ from .spice import AUTH_SELECTION, MAIN_INIT, OK, WORD, Link, message_header
 AT_ONCE_SECONDS = 2.0
 
 _TICKET_MECHANISM = 1
-_DISPLAY_INIT, _DRAW_COPY = 101, 304
-_DISPLAY_INIT_SIZE = 14  # Two caches' ids and sizes, which may all be zero.
+DISPLAY_INIT, _DRAW_COPY = 101, 304
+DISPLAY_INIT_SIZE = 14  # Two caches' ids and sizes, which may all be zero.
 _MOST_BEFORE_A_PICTURE = 1024 * 1024
 
 
@@ -48,11 +48,16 @@ def connection_id(sock: socket.socket, deadline: Deadline) -> int:
     return int(WORD.unpack(receive(sock, WORD.size, deadline, "the first message"))[0])
 
 
+def display_init(capabilities: int) -> bytes:
+    """A viewer's first message on a display channel."""
+    header = message_header(capabilities)
+    return header.pack(DISPLAY_INIT, DISPLAY_INIT_SIZE) + bytes(DISPLAY_INIT_SIZE)
+
+
 def await_picture(sock: socket.socket, reply: Link, deadline: Deadline) -> None:
     """On a display channel, after a login. Faults: closed, timeout, not-spice."""
     header, what = message_header(reply.capabilities), "a picture"
-    ask = header.pack(_DISPLAY_INIT, _DISPLAY_INIT_SIZE) + bytes(_DISPLAY_INIT_SIZE)
-    send(sock, ask, deadline, what)
+    send(sock, display_init(reply.capabilities), deadline, what)
     while True:
         kind, size = header.unpack(receive(sock, header.size, deadline, what))
         if kind == _DRAW_COPY:

@@ -12,7 +12,7 @@ from harness.kolla import cloud as kolla
 from harness.paths import ENVIRONMENT, KOLLA_CONFIG, SITE
 from harness.shell import wait_until
 
-from tests.support import clicking, leaving, staying, ways_round
+from tests.support import clicking, failover, leaving, staying, ways_round, wheel
 from tests.support.lab import AS_GENERATED, EVERYTHING, Lab, statuses
 from tests.support.session import session
 
@@ -22,6 +22,7 @@ NEW_PASSWORD = "a%40b@c#d:e/f'g\"h\\i"
 
 @pytest.fixture(scope="module")
 def deployed():
+    wheel.install_on_laptop()
     with session(by_kolla=True) as shared:
         yield shared
 
@@ -56,11 +57,12 @@ def restarted(before, after):
 def test_the_first_deploy_of_an_empty_cloud_ends_with_a_console(lab):
     report = json.loads((demo.OUTPUT / "report.json").read_text())
     assert {check["status"] for check in report["checks"]} == {"pass"}
-    assert statuses(report, "balancer.proxysql") == {"controller0": "pass"}
+    assert statuses(report, "balancer.proxysql") == dict.fromkeys(hosts.CONTROLLERS, "pass")
     assert list(statuses(report, "door.picture").values()) == ["pass"]
     assert (demo.OUTPUT / "console.png").read_bytes().startswith(b"\x89PNG")
     assert "Running MariaDB bootstrap container" in (demo.OUTPUT / "deploy.log").read_text()
-    assert network.internal("vip") in lab.on("controller0", "docker logs keepalived 2>&1")
+    assert network.internal("vip") in lab.on(network.vip_holder(), "docker logs keepalived 2>&1")
+    assert failover.cluster_size() == 3
 
 
 def test_one_click_in_kollas_own_horizon_opens_the_guest(lab):
@@ -80,6 +82,15 @@ def test_a_leaver_loses_their_desktop(lab):
 
 def test_a_viewer_follows_its_guest_to_another_hypervisor_and_back(lab):
     staying.through_migrations(lab, lab.boot(lab.admin, host="compute0"))
+
+
+def test_a_planned_move_of_the_vip_keeps_every_window_open(lab):
+    failover.planned_move(lab)
+
+
+@pytest.mark.parametrize("fault", failover.FAULTS)
+def test_after_a_failover_desktops_are_back_and_close_and_revocation_work(lab, fault):
+    failover.is_outlived(lab, fault)
 
 
 def test_a_viewer_outlasts_a_roll(lab):
@@ -121,6 +132,8 @@ def test_kollas_own_backup_brings_back_what_was_lost(lab):
     cloud.sql("DROP DATABASE kerbside")
 
     kolla.restore_database()
+    recover = "overcloud", "database", "recover", "--force-recovery-host", "controller0"
+    lab.kayobe(*recover, *AS_GENERATED)
     wait_until(lambda: cloud.sql("SELECT 1", check=False), "MariaDB")
     assert all(set() < old <= new for old, new in zip(before, stored(), strict=True))
     wait_until(why_it_ended, "the session that was open to end", 120)

@@ -137,7 +137,7 @@ def test_the_nodes_recover_from_a_database_outage_which_hangs_a_bare_kerbside(la
 def test_a_node_that_does_not_come_back_stops_the_roll_and_the_other_keeps_serving(lab):
     before = lab.started("controller1")
     with lab.scope() as broken:
-        broken.override(firewall_permitted_channels="nonsense")
+        broken.override(prometheus_metrics_address="192.0.2.1")
         assert "no other node restarts" in lab.playbook("deploy", ok=False).output
     assert lab.started("controller1") == before
     assert lab.fault() == ""

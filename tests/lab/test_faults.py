@@ -87,7 +87,7 @@ def test_the_sites_own_firewall_leaves_the_console_ports_open(lab):
         nodes = ", ".join(map(network.internal, hosts.CONTROLLERS))
         fault.nft("compute1", f"'ip saddr != {{ {nodes} }} tcp dport 5900-6031 drop'")
         lab.assert_healthy()
-    follow(lab, assert_cause(lab, "firewall.rules", "compute1", "kerbside-firewall.yml"))
+    follow(lab, assert_cause(lab, "firewall.rules", "controller0", "kerbside-firewall.yml"))
 
 
 @slow

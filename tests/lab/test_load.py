@@ -16,19 +16,10 @@ NODE = "controller1"
 PAST_HAPROXY = desktop.secure(network.internal(NODE), 5898)
 
 
-def restart_proxy(lab):
-    lab.on(NODE, "docker restart kerbside_proxy")
-    lab.await_nodes()
-
-
 @pytest.fixture
 def room_for_two(lab):
     """Such a node runs one proxy process."""
-    lab.callback(restart_proxy, lab)
-    lab.edit(
-        NODE, "/var/lib/kerbside/config/runtime.json", '"max_sessions": 200', '"max_sessions": 2'
-    )
-    restart_proxy(lab)
+    lab.limit_sessions(NODE, 2)
 
 
 def say_nothing():
@@ -102,7 +93,7 @@ def test_old_consoles_and_their_events_are_pruned_and_newer_events_are_kept(lab)
     lab.callback(guests.forget)
     for number, days_ago in ((2000, 91), (20, 89), (2, 0)):
         guests.remember(number, days_ago)
-    restart_proxy(lab)
+    lab.restart_proxy(NODE)
     wait_until(lambda: count("auditevents", old) == 3 * 20, "the pruning", 30)
     assert count("consoles", f"name = '{guests.NAME}'") == 2
 

@@ -10,16 +10,10 @@ from tests.support.lab import SESSIONS, failures
 DRAINED = "kerbside_node_drained"
 
 
-def drain(lab, node, *arguments):
-    lab.callback(lab.await_nodes)
-    lab.callback(lab.playbook, "undrain", "--limit", node)
-    return lab.playbook("drain", "--limit", node, *arguments).output
-
-
 def test_a_drained_node_hands_its_viewer_over_and_the_last_one_is_refused(lab):
     with lab.viewer(lab.console_url()):
         node = lab.holder()
-        assert f"{node} is drained. Its sessions: 1 handed over, 0 cut" in drain(lab, node)
+        assert f"{node} is drained. Its sessions: 1 handed over, 0 cut" in lab.drain(node)
         staying.has_followed(1)
         assert (lab.metric(DRAINED, node), lab.metric(DRAINED)) == (1, 1)
         last = lab.holder()
@@ -31,7 +25,7 @@ def test_a_drained_node_hands_its_viewer_over_and_the_last_one_is_refused(lab):
 
 @pytest.mark.slow
 def test_a_node_stays_drained_through_a_deploy_and_a_reboot(lab):
-    drain(lab, "controller1")
+    lab.drain("controller1")
     lab.on("controller1", "docker rm --force kerbside_api kerbside_proxy")
     report = lab.validate(after="deploy")
     said = [c["status"] for c in report["checks"] if "drained" in c["summary"]]
@@ -51,7 +45,7 @@ def test_every_node_is_drained_only_by_force(lab):
     at_work = lab.desktop()
     assert "no other node is in service" in lab.playbook("drain", ok=False).output
     assert at_work.echo()
-    assert "1 cut" in drain(lab, "controllers", "-e", "kerbside_drain_force=true")
+    assert "1 cut" in lab.drain("controllers", "-e", "kerbside_drain_force=true")
     assert (at_work.open_channels(), lab.metric(SESSIONS), lab.metric(DRAINED)) == (0, 0, 2)
 
 

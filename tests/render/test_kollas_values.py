@@ -64,7 +64,7 @@ THEIRS = {
     "db_host": "database_address",
     "db_port": "database_port | int",
     "db_proxysql": "enable_proxysql | bool",
-    "db_tls": "enable_proxysql | bool and database_enable_tls_internal | bool",
+    "db_tls": "database_enable_tls_internal | bool",
     "db_root_user": "mariadb_shard_root_user_prefix ~ mariadb_default_database_shard_id"
     " if enable_proxysql | bool else database_user",
     "door_host": "kolla_external_fqdn",

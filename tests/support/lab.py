@@ -251,6 +251,21 @@ class Lab(ExitStack):
         time.sleep(5)
         return seconds
 
+    def drain(self, node, *arguments):
+        self.callback(self.await_nodes)
+        self.callback(self.playbook, "undrain", "--limit", node)
+        return self.playbook("drain", "--limit", node, *arguments).output
+
+    def restart_proxy(self, node):
+        self.on(node, "docker restart kerbside_proxy")
+        self.await_nodes(node)
+
+    def limit_sessions(self, node, most):
+        self.callback(self.restart_proxy, node)
+        usual, limit = '"max_sessions": 200', f'"max_sessions": {most}'
+        self.edit(node, "/var/lib/kerbside/config/runtime.json", usual, limit)
+        self.restart_proxy(node)
+
     # OpenStack
 
     def user(self, name, **options):

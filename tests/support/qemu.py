@@ -49,13 +49,18 @@ class Qemu(ExitStack):
         """With a ``context`` it demands TLS, as with ``nova_spice_require_secure``."""
         super().__init__()
         self.says, self.hangs_up, self.link = says, hangs_up, link or loopback.link_reply()
-        self.requests, self.heard, self.done = [], b"", threading.Event()
+        self.requests, self.received, self.done = [], b"", threading.Event()
         servers = self.enter_context(loopback.Servers())
         if context:
             plain = servers.serve(loopback.says(loopback.link_reply(error=5)))
             self.address = Address("127.0.0.1", plain, servers.serve(self._serve, context))
         else:
             self.address = Address("127.0.0.1", servers.serve(self._serve), 0)
+
+    @property
+    def heard(self):
+        """After the login."""
+        return self.received[132:]
 
     def _serve(self, sock):
         try:
@@ -64,6 +69,6 @@ class Qemu(ExitStack):
             sock.sendall(self.says)
             if self.hangs_up:
                 sock.shutdown(socket.SHUT_WR)
-            self.heard = everything(sock)[132:]
+            self.received = everything(sock)
         finally:
             self.done.set()

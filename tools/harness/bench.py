@@ -9,7 +9,9 @@ from harness.benchmarks import Result
 from harness.benchmarks.click import one_click
 from harness.benchmarks.consoles import crowd, first_frame, long_history
 from harness.benchmarks.desktops import full_node, key_echo
+from harness.benchmarks.far import first_picture
 from harness.benchmarks.hooks import against_generation, against_redeploy
+from harness.benchmarks.rush import drain, storm
 from harness.benchmarks.scale import plan_and_report, reachability
 from harness.benchmarks.sessions import first_page
 from harness.benchmarks.streams import bytes_a_second
@@ -27,6 +29,9 @@ BENCHMARKS = {
     "echo": (key_echo, "quick"),
     "bytes": (bytes_a_second, "quick"),
     "sessions": (full_node, "quick"),
+    "storm": (storm, "quick"),
+    "drain": (drain, "quick"),
+    "far": (first_picture, "quick"),
     "click": (one_click, "quick"),
     "redeploy": (against_redeploy, "kolla"),
 }

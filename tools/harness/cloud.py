@@ -36,11 +36,11 @@ def standin(host: str, *arguments: str) -> str:
     return on(host, "python3", "/opt/standin/containers.py", *arguments)
 
 
-def sql(statements: str, check: bool = True) -> str:
+def sql(statements: str, check: bool = True, host: str = "controller0") -> str:
     client = ["mariadb", "--batch", "--skip-column-names", "--default-character-set=utf8mb4"]
     if kolla.is_chosen():
         client = ["docker", "exec", "-i", "mariadb", *client, "-uroot", f"-p{PASSWORD}"]
-    return on("controller0", *client, input=statements, check=check)
+    return on(host, *client, input=statements, check=check)
 
 
 def refused_logins() -> int:

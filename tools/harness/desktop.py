@@ -22,16 +22,19 @@ DRAW_COPY = 304
 Dial = Callable[[], socket.socket]
 
 _HEADER = spice.message_header(spice.CAPABILITIES)
-_SET_ACK, _PING = 3, 4
-_ACK_SYNC, _ACK, _PONG, _DISPLAY_INIT, _KEY_DOWN, _KEY_UP = 1, 2, 3, 101, 101, 102
+_SET_ACK, _PING, _SWITCH_HOST = 3, 4, 111
+_ACK_SYNC, _ACK, _PONG, _KEY_DOWN, _KEY_UP = 1, 2, 3, 101, 102
+DISPLAY_INIT = ticket.display_init(spice.CAPABILITIES)
 _NUMBER_AT = len(spice.MAGIC) + spice.HEADER.size + 5
 _SECONDS = 30
 
 
 def secure(host: str, port: int) -> Dial:
+    context = tls.unverified()
+
     def connect() -> socket.socket:
         deadline = Deadline(_SECONDS)
-        return tls.handshake(dial([host], port, deadline), tls.unverified(), host, deadline)
+        return tls.handshake(dial([host], port, deadline), context, host, deadline)
 
     return connect
 
@@ -58,11 +61,15 @@ def log_in(connect: Dial, password: str, kind: int, number: int = 0, id: int = 0
 
 class Desktop(ExitStack):
     def __init__(
-        self, connect: Dial, password: str, channels: Sequence[tuple[int, int]] = PLAIN
+        self,
+        connect: Dial,
+        password: str,
+        channels: Sequence[tuple[int, int]] = PLAIN,
+        sent_back: Callable[[], None] = lambda: None,
     ) -> None:
         """Raises ``Fault`` unless QEMU's first message arrives and each channel is admitted."""
         super().__init__()
-        self.connect, self.password = connect, password
+        self.connect, self.password, self._sent_back = connect, password, sent_back
         # When each picture came, and how many lines high it is.
         self.draws: queue.SimpleQueue[tuple[float, int]] = queue.SimpleQueue()
         self._answering: dict[socket.socket, threading.Thread] = {}
@@ -73,17 +80,20 @@ class Desktop(ExitStack):
             self.id = spice.WORD.unpack_from(_read(main)[1])[0]
             self._answer_on(main)
             for kind, number in channels:
-                sock = self._keep(log_in(connect, password, kind, number, self.id))
-                if kind == spice.DISPLAY:
-                    _send(sock, _DISPLAY_INIT, bytes(14))
-                    self._answer_on(sock)
-                else:
-                    self._quiet[kind, number] = sock
+                self.add(kind, number)
             unless_open.pop_all()
+
+    def add(self, kind: int, number: int) -> None:
+        sock = self._keep(log_in(self.connect, self.password, kind, number, self.id))
+        if kind == spice.DISPLAY:
+            sock.sendall(DISPLAY_INIT)
+            self._answer_on(sock)
+        else:
+            self._quiet[kind, number] = sock
 
     def open_channels(self) -> int:
         answering = sum(thread.is_alive() for thread in self._answering.values())
-        return answering + sum(map(_is_open, self._quiet.values()))
+        return answering + sum(map(is_open, self._quiet.values()))
 
     def echo(self, scancode: int = 0x1E) -> float:
         """Seconds from a key to its letter. The blinking cursor is only two lines high."""
@@ -125,6 +135,8 @@ class Desktop(ExitStack):
                     _send(sock, _ACK_SYNC, body[:4])
                 elif kind == _PING:
                     _send(sock, _PONG, body[:12])
+                elif kind == _SWITCH_HOST and sock is next(iter(self._answering)):
+                    self._sent_back()
                 elif kind == DRAW_COPY:
                     top, _, bottom = struct.unpack_from("<4xiii", body)
                     self.draws.put((time.perf_counter(), bottom - top))
@@ -143,7 +155,9 @@ def _send(sock: socket.socket, kind: int, body: bytes) -> None:
     sock.sendall(_HEADER.pack(kind, len(body)) + body)
 
 
-def _is_open(sock: socket.socket) -> bool:
+def is_open(sock: socket.socket) -> bool:
+    if sock.fileno() < 0:
+        return False
     sock.setblocking(False)
     try:
         while sock.recv(65536):

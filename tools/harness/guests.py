@@ -51,7 +51,15 @@ def paused(count: int) -> Iterator[list[Guest]]:
             yield guests
     finally:
         for host in hosts.HYPERVISORS:
-            hosts.on(host, "sh", "-c", "kill $(cat /run/paused-*.pid)", check=False)
+            hosts.on(
+                host, "sh", "-c", "kill $(cat /run/paused-*.pid); rm /run/paused-*", check=False
+            )
+
+
+def running() -> int:
+    """How many of the paused guests haven't crashed."""
+    count = "pgrep", "--count", "--full", "^qemu-system.*/run/paused-"
+    return sum(int(hosts.on(host, *count, check=False)) for host in hosts.HYPERVISORS)
 
 
 @contextmanager

@@ -17,7 +17,7 @@ NUMBERS = {
 }  # fmt: skip
 VIP = 2
 # The client has a leg on the internal network so that it can show what the firewall refuses.
-ON_PUBLIC = (CONTROL, "controller0", "client")
+ON_PUBLIC = (CONTROL, "controller0", "controller1", "client")
 # The networks in which the machine's own programs run, and must resolve the lab's names.
 _NAMES = [Path("/etc/netns", PREFIX + host) for host in (CONTROL, "client")]
 
@@ -67,14 +67,20 @@ def hold_vips() -> None:
     _vips("add")
 
 
-def drop_vips() -> None:
+def drop_vips(host: str = "controller0") -> None:
     """A host's network outlives its power, where a real one would forget these."""
-    _vips("delete")
+    if vip_holder() == host:
+        _vips("delete", host)
 
 
-def _vips(verb: str) -> None:
+def vip_holder() -> str:
+    ask = "-oneline", "address", "show", "to", internal("vip")
+    return "".join(host for host in ON_PUBLIC if run("ip", "-netns", PREFIX + host, *ask))
+
+
+def _vips(verb: str, host: str = "controller0") -> None:
     vips = {"eth0": internal("vip"), "eth1": public("vip")}
-    ip("controller0", *(f"addr {verb} {vip}/32 dev {device}" for device, vip in vips.items()))
+    ip(host, *(f"addr {verb} {vip}/32 dev {device}" for device, vip in vips.items()))
 
 
 def _plug(host: str, device: str, bridge: str, *addresses: str) -> None:

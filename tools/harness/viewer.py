@@ -18,19 +18,20 @@ _TOLD, _SHOWN = "migrate_switch", r"display-2:0: display_handle_mark"
 
 
 @contextmanager
-def viewing(console_file: str) -> Iterator[None]:
+def viewing(console_file: str, connections: int = CHANNELS) -> Iterator[None]:
+    """``connections`` is how many it is to have to the port 5898."""
     (hosts.disk("client") / "root/idle.vv").write_text(console_file)
     hosts.on("client", "sh", "-ec", _VIEW)
     try:
-        wait_until(has_settled, "the viewer's picture", 30)
+        wait_until(lambda: _has_settled(connections), "the viewer's picture", 30)
         yield
     finally:
         hosts.on("client", "systemctl", "stop", "viewer", check=False)
 
 
-def has_settled() -> bool:
+def _has_settled(connections: int) -> bool:
     """The picture can come while the other channels are still logging in."""
-    return log().count("channel up") >= CHANNELS and channels() >= CHANNELS and bool(pictures())
+    return log().count("channel up") >= CHANNELS and channels() >= connections and bool(pictures())
 
 
 def channels() -> int:
@@ -40,6 +41,10 @@ def channels() -> int:
 
 def log() -> str:
     return (hosts.disk("client") / "root/viewer.log").read_text(errors="replace")
+
+
+def first_connection() -> float:
+    return _times("open host ")[0]
 
 
 def pictures() -> list[float]:

@@ -5,7 +5,8 @@ Like the real one, it checks a login against its own users alone, and answers SE
 statements by itself. So a client connects although MariaDB has no such user, password or database,
 and hears MariaDB's refusal only as the answer to its first real query. It doesn't even hear that
 when it is lent a connection that an earlier client made. A refusal that ProxySQL doesn't know
-makes it shun MariaDB, so that every client waits.
+makes it shun MariaDB, so that every client waits. Of a Galera cluster it writes to one member, and
+turns to the next when that one doesn't answer.
 """
 
 import asyncio
@@ -15,7 +16,7 @@ import re
 import secrets
 import struct
 import time
-from collections import defaultdict
+from collections import defaultdict, deque
 from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -35,7 +36,7 @@ SET = re.compile(
 USE = re.compile(rb"\x03\s*USE\s+`?([^`;\s]+)", re.IGNORECASE)
 END_TRANSACTION = re.compile(rb"\x03\s*(COMMIT|ROLLBACK)\s*$", re.IGNORECASE)
 AUTOCOMMIT_OFF = re.compile(rb"AUTOCOMMIT\s*=\s*0", re.IGNORECASE)
-CONNECT_SECONDS, SHUN_SECONDS = 10, 6
+DIAL_SECONDS, CONNECT_SECONDS, SHUN_SECONDS = 3, 10, 6
 KNOWN_REFUSALS = (1044, 1045, 1049, 1203, 1226)
 
 
@@ -70,8 +71,7 @@ def scramble(password: str, salt: bytes) -> bytes:
 
 @dataclass
 class Server:
-    address: str
-    port: int
+    members: deque[tuple[str, int]]  # The writer first.
     shunned_until: float = 0
     idle: dict[object, list[Peer]] = field(default_factory=lambda: defaultdict(list))
 
@@ -174,7 +174,12 @@ class Session:
             self.idle().append(self.backend)
 
     async def log_in(self, server: Server) -> Peer:
-        backend = Peer(*await asyncio.open_connection(server.address, server.port))
+        writer = server.members[0]
+        try:
+            backend = Peer(*await asyncio.wait_for(asyncio.open_connection(*writer), DIAL_SECONDS))
+        except OSError:
+            server.members.rotate(-(server.members[0] == writer))
+            raise
         hello = (await backend.read()).partition(b"\0")[2]
         proof = scramble(self.users[self.user], hello[4:12] + hello[31:43])
         backend.send(
@@ -234,8 +239,7 @@ async def main() -> None:
     }
     admin = config["admin_variables"]
     admins = dict([admin["admin_credentials"].split(":", 1)])
-    first = config["mysql_servers"][0]
-    server = Server(first["address"], first["port"])
+    server = Server(deque((each["address"], each["port"]) for each in config["mysql_servers"]))
     await asyncio.gather(
         listen(config["mysql_variables"]["interfaces"], users, server),
         *(listen(interface, admins, None) for interface in admin["mysql_ifaces"].split(";")),

@@ -20,7 +20,7 @@ all:
     # The port for SPICE over TLS.
     kerbside_secure_port: 5898
 
-    # The port that SPICE clients try first, where they are told to use TLS.
+    # The port that tells a SPICE client to use TLS, if it tries plaintext first.
     kerbside_insecure_port: 5899
 
     # The port of each node's Prometheus metrics.
@@ -115,15 +115,20 @@ all:
     # false: changes are staged on the nodes, and the report says that a restart is owed.
     kerbside_restart: true
 
-    # true restarts a node even though no other node is serving, which ends all consoles, or
+    # true restarts a node even though no other node is serving or has room for its sessions, or
     # though the control host can't reach the address that an override gives to viewers.
     kerbside_restart_force: false
 
     # How long a draining node waits for its next session to move or end, before it restarts.
     kerbside_drain_seconds: 60
 
-    # true lets kerbside-drain.yml take the last node out of service, which ends all consoles.
+    # true lets kerbside-drain.yml take a node out of service although the others lack room for its
+    # sessions, or none is left.
     kerbside_drain_force: false
+
+    # true makes kerbside-drain.yml also move the VIPs off a host in --limit, with every desktop
+    # staying open. That moves every API's address, so give it with -e, for one run.
+    kerbside_drain_vip: false
 
     # The most sessions that one node admits, up to 500.
     kerbside_max_sessions: 200

@@ -75,6 +75,15 @@ def steer(body: bytes) -> Request:
     return Request(message, common[0] if common else 0, bool(first & NAME_AND_UUID))
 
 
+def capabilities(body: bytes) -> int:
+    """Those of any channel's that a link asks for."""
+    try:
+        *_, common_words, _, at = spice.REQUEST.unpack_from(body)
+        return int(spice.WORD.unpack_from(body, at)[0]) if common_words else 0
+    except struct.error:
+        raise Malformed("the link is cut short") from None
+
+
 def connection_id(body: bytes) -> int:
     """From the main channel's first message. The viewer quotes it to open each other channel."""
     if len(body) < spice.WORD.size:

@@ -6,19 +6,30 @@ import asyncio
 import socket
 import threading
 import time
+from collections.abc import Callable
 from concurrent.futures import Future
 from contextlib import ExitStack
 from dataclasses import dataclass, field
 from functools import partial
 from typing import NamedTuple, Protocol
 
-from ...wire.sessions import DISCONNECTED, GUEST_ENDED, IN_USE, LEFT_BEHIND, NODE_LOST
+from ...wire.sessions import (
+    DISCONNECTED,
+    GUEST_ENDED,
+    HYPERVISOR_LOST,
+    IN_USE,
+    LEFT_BEHIND,
+    NODE_LOST,
+    TOO_LARGE,
+)
 from ...wire.sockets import Fault
 from .. import log
+from ..pump import Pipe
 from ..sessions.admission import BARRED, NO_USER, Admissions, Refusal
 from ..sessions.history import LAPSE_SECONDS, is_unchecked
 from ..sessions.lifecycle import NO_SESSION, USED_FILE, Lifecycle
 from ..sessions.tables import IS_OPEN, ROW, Condition, Row
+from . import display
 from .messages import Address, Malformed
 from .relay import Relay
 
@@ -27,8 +38,12 @@ LOOPBACK = "127.0.0.1"
 PRETEND = "00000000-5e1f-7e57-"
 # How long a password that has run out is good again, for a viewer that was told to come back.
 RETURN_SECONDS = 20
-# How long an end waits to be recorded: the viewer may come back, or another be taking its place.
-_UNDECIDED_SECONDS = {LEFT_BEHIND: RETURN_SECONDS, GUEST_ENDED: 1.5}
+# QEMU drops its viewer this long, at most, before the one that replaces it is recorded.
+REPLACING_SECONDS = 1.5
+# For this long, a session that has ended can still turn out to have lost its proxy process.
+SETTLING_SECONDS = 0.2
+# For a viewer to take the last that the proxy had for a display which it has dropped.
+DROPPING_SECONDS = 2
 
 REASONS = (
     "wrong-instance", "port-in-use", "full", "unreachable", "not-qemu",
@@ -36,7 +51,18 @@ REASONS = (
 )  # fmt: skip
 
 
-class Channel(NamedTuple):
+class Connection(Protocol):
+    """A channel's way from its viewer to one of Kerbside's proxy processes."""
+
+    was_dropped: bool
+
+    def end(self) -> None: ...
+
+    def has_lost_its_process(self) -> bool: ...
+
+
+@dataclass(frozen=True)
+class Channel:
     ref: str
     kind: str
     connection_id: int
@@ -46,6 +72,8 @@ class Channel(NamedTuple):
     address: Address  # What Nova last said, to anyone.
     ca: str
     client: str = ""
+    password: str = field(default="", repr=False)
+    connection: Connection | None = None
 
     @property
     def is_pretend(self) -> bool:
@@ -80,6 +108,8 @@ class Session:
     guard: Guard
     channel: Channel
     connection_id: int | None = None
+    return_seconds: int = RETURN_SECONDS
+    connections: list[Connection] = field(default_factory=list)  # Of all its channels here.
     relay: Relay = field(init=False)
     task: Future[None] = field(init=False)  # The loop itself holds a task only weakly.
 
@@ -97,7 +127,7 @@ class Session:
 
     def redirect(self, destination: Address) -> bytes:
         self.guard.lifecycle.send_back(self.channel.session, self.channel.ref)
-        self.guard.consoles.reopen(self.channel, destination, RETURN_SECONDS)
+        self.guard.consoles.reopen(self.channel, destination, self.return_seconds)
         with log.errors("A move couldn't be recorded"):
             self.guard.consoles.audit(self.channel, f"Sent the viewer back, for {destination}")
         return self.guard.way_back
@@ -120,12 +150,13 @@ class Guard:
         self.unchecked = 0  # Sessions here whose user Keystone hasn't lately vouched for.
         self._held: set[Session] = set()
         self._endings: dict[Channel, Ending] = {}  # Those that are yet to be recorded.
-        self._lock = threading.RLock()
+        self._displays: set[Future[None]] = set()
+        self._lock, self._pipe = threading.RLock(), Pipe()
 
     def route(self, channel: Channel) -> Address:
         """Where the proxy is to dial. Raises ``Refusal``."""
         try:
-            return self._relay(channel) if channel.kind == "main" else self._proved(channel)
+            return self._relay(channel) if channel.kind == "main" else self._join(channel)
         except Refusal as refusal:
             self._refuse(channel, refusal)
             raise
@@ -135,12 +166,27 @@ class Guard:
         with self._lock:
             return [each for each in self._held if not each.channel.is_pretend]
 
+    def open_sessions(self) -> list[Session]:
+        return [each for each in self.held() if each.relay.is_open and not each.relay.has_ended]
+
+    def main_channel(self, password: str, connection_id: int) -> Channel | None:
+        """Of the session that is open here with that password and that ID."""
+        session = self._session(connection_id, lambda main: main.password == password)
+        return session.channel if session else None
+
+    def cut_orphans(self) -> None:
+        """Ends whole each session that had a channel in a proxy process that has died."""
+        opened = [each for each in self.held() if each.relay.is_open]
+        self._cut(
+            [s for s in opened if any(c.has_lost_its_process() for c in s.connections)], NODE_LOST
+        )
+
     def beat(self) -> None:
         """Vouches for the open sessions, and cuts any that the record doesn't have as open."""
         for channel, ending in self._endings.copy().items():
             if ending.due <= time.monotonic():
                 self._record_end(channel)
-        held = self._open()
+        held = self.open_sessions()
         channels = *(each.channel for each in held), *self._endings.copy()
         welcome = self.lifecycle.beat([channel.ref for channel in channels])
         self.unchecked = sum(map(is_unchecked, welcome))
@@ -148,16 +194,13 @@ class Guard:
         self._cut([each for each in held if each.channel.ref not in refs], DISCONNECTED)
 
     def cut_all(self) -> int:
-        return self._cut(self._open(), LEFT_BEHIND)
+        return self._cut(self.open_sessions(), LEFT_BEHIND)
 
     def stop(self) -> None:
         """Records every end at once, since the process is about to go."""
-        self._cut(self._open(), NODE_LOST)
+        self._cut(self.open_sessions(), NODE_LOST)
         for channel in self._endings.copy():
             self._record_end(channel)
-
-    def _open(self) -> list[Session]:
-        return [session for session in self.held() if session.relay.is_open]
 
     def _cut(self, sessions: list[Session], reason: str) -> int:
         for session in sessions:
@@ -165,15 +208,46 @@ class Guard:
             self.loop.call_soon_threadsafe(session.relay.cut)
         return len(sessions)
 
-    def _proved(self, channel: Channel) -> Address:
-        """The address that its main channel has proved, on this node or another."""
+    def _session(self, connection_id: int, fits: Callable[[Channel], bool]) -> Session | None:
         with self._lock:
-            here = {(each.channel.session, each.connection_id): each for each in self._held}
-        if main := here.get((channel.session, channel.connection_id)):
-            return main.channel.address
-        if row := self._live(ROW.id == channel.session, ROW.connection_id == channel.connection_id):
-            return Address(row.host, row.port, row.tls_port)
-        raise Refusal(NO_SESSION, "its session has no main channel that proved the instance")
+            same_id = [each for each in self._held if each.connection_id == connection_id]
+        return next((s for s in same_id if fits(s.channel) and not s.relay.has_ended), None)
+
+    def _join(self, channel: Channel) -> Address:
+        """Sends it to the address that its main channel has proved, on this node or another."""
+        id = channel.connection_id
+        if session := self._session(id, lambda main: main.session == channel.session):
+            session.connections += filter(None, [channel.connection])
+            address = session.channel.address
+        elif row := self._live(ROW.id == channel.session, ROW.connection_id == id):
+            address = Address(row.host, row.port, row.tls_port)
+        else:
+            raise Refusal(NO_SESSION, "its session has no main channel that proved the instance")
+        if channel.kind != "display":
+            return address
+        listener, ours = _listen()
+        task = asyncio.run_coroutine_threadsafe(
+            self._show(channel, session, listener, address), self.loop
+        )
+        self._displays.add(task)
+        task.add_done_callback(self._displays.discard)
+        return ours
+
+    async def _show(
+        self, channel: Channel, session: Session | None, listener: socket.socket, address: Address
+    ) -> None:
+        try:
+            if await display.carry(listener, address, channel.ca, self._pipe) and session:
+                # Kerbside's proxy hangs up on both sides, and doesn't say why, for one reason.
+                await asyncio.sleep(DROPPING_SECONDS)
+                was_dropped = channel.connection and channel.connection.was_dropped
+                if was_dropped and not session.relay.has_ended:
+                    self._cut([session], TOO_LARGE)
+        except (EOFError, ConnectionResetError, BrokenPipeError):
+            pass  # The viewer or the guest has left, as its main channel will show.
+        except Exception as error:
+            refusal = _as_refusal(error, address)
+            await asyncio.to_thread(self._refuse, channel, Refusal(refusal.reason, str(refusal)))
 
     def _live(self, *conditions: Condition) -> Row | None:
         is_vouched_for = ROW.seen > time.time() - LAPSE_SECONDS
@@ -182,7 +256,7 @@ class Guard:
     def _relay(self, channel: Channel) -> Address:
         if channel.connection_id:
             raise Refusal(NO_SESSION, "it claims to continue a migration")
-        session = Session(self, channel)
+        session = Session(self, channel, connections=[*filter(None, [channel.connection])])
         with ExitStack() as unless_relayed:
             if not channel.is_pretend:
                 self._check_port(channel)
@@ -191,14 +265,13 @@ class Guard:
                 if not row.started:
                     self.admissions.admit_again(row)
             with self._lock:
-                others = [each for each in self.held() if each.channel.instance != channel.instance]
+                held = (each for each in self.held() if not each.relay.has_ended)
+                others = [each for each in held if each.channel.instance != channel.instance]
                 if len(others) >= self.limit and not channel.is_pretend:
                     raise Refusal("full", f"this node holds its limit of {self.limit} sessions")
-                listener = socket.create_server((LOOPBACK, 0))
+                listener, address = _listen()
                 self._held.add(session)
             unless_relayed.pop_all()
-        listener.setblocking(False)
-        address = Address(LOOPBACK, listener.getsockname()[1], 0)
         session.task = asyncio.run_coroutine_threadsafe(self._carry(session, listener), self.loop)
         return address
 
@@ -217,8 +290,13 @@ class Guard:
         except Exception as error:  # Whatever it is, it ends this session and no other.
             refusal = _as_refusal(error, channel.address)
         finally:
+            await asyncio.sleep(SETTLING_SECONDS if relay.is_open else 0)
             with self._lock:
                 self._held.discard(session)
+            # A hypervisor that has fallen silent would leave the other channels frozen. The main
+            # one may still have the message that sends its viewer back.
+            for connection in session.connections[1:]:
+                connection.end()
         if channel.is_pretend:
             return
         if relay.is_open:
@@ -237,8 +315,11 @@ class Guard:
         """The first note counts. Returns how many seconds its record is still to wait."""
         relay, now = session.relay, time.monotonic()
         reason = GUEST_ENDED if relay.guest_hung_up else otherwise
+        reason = HYPERVISOR_LOST if relay.hypervisor_fell_silent else reason
         reason = LEFT_BEHIND if relay.was_sent_back else reason
-        ending = Ending(reason, int(time.time()), now + _UNDECIDED_SECONDS.get(reason, 0))
+        # The viewer may come back, or another be taking its place.
+        wait = {LEFT_BEHIND: session.return_seconds, GUEST_ENDED: REPLACING_SECONDS}.get(reason, 0)
+        ending = Ending(reason, int(time.time()), now + wait)
         return max(self._endings.setdefault(session.channel, ending).due - now, 0)
 
     def _record_end(self, channel: Channel) -> None:
@@ -262,6 +343,12 @@ class Guard:
             is_viewed = ROW.server_id == channel.instance.lower()
             if isinstance(refusal, Gone) and not self._live(is_viewed):
                 self.consoles.forget(channel)
+
+
+def _listen() -> tuple[socket.socket, Address]:
+    listener = socket.create_server((LOOPBACK, 0))
+    listener.setblocking(False)
+    return listener, Address(LOOPBACK, listener.getsockname()[1], 0)
 
 
 def _as_refusal(error: Exception, address: Address) -> Refusal:

@@ -43,6 +43,8 @@ def fault(issue: Issue, node: Address, expected: peer.Expected) -> str:
         expected.check_subject(sock)
         ticket.login(sock, spice.link(sock, deadline, channel, connection_id), password, deadline)
         with suppress(Fault):
+            if channel == spice.DISPLAY:
+                send(sock, ticket.display_init(spice.CAPABILITIES), deadline, "a picture")
             return bool(receive(sock, 1, deadline, "the first message"))
         return False
 
@@ -92,7 +94,8 @@ def _answer(sock: socket.socket, instance: str) -> None:
     header = spice.message_header(spice.CAPABILITIES)
     stream = b"".join(header.pack(kind, len(body)) + body for kind, body in said.items())
     send(sock, spice.WORD.pack(spice.OK) + stream, deadline, what)
-    receive(sock, 1, deadline, what)  # Until the proxy hangs up.
+    while True:  # Until the proxy hangs up.
+        receive(sock, 1, deadline, what)
 
 
 @cache

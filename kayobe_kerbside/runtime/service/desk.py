@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from werkzeug.exceptions import Conflict, Forbidden
 
-from ...wire.sessions import CLOSED, EXPIRED, GUEST_ENDED, REPLACED, REVOKED
+from ...wire.sessions import CLOSED, EXPIRED, GUEST_ENDED, REPLACED, REVOKED, TOO_LARGE
 from ...wire.sockets import Deadline
 from .. import policy
 from ..keystone import Caller
@@ -94,7 +94,7 @@ class Desk:
             return closing.reason, closing.user_name
         if later := self.history.successor(row):
             return REPLACED, later.user_name
-        return GUEST_ENDED if row.reason == GUEST_ENDED else "", ""
+        return row.reason if row.reason in (GUEST_ENDED, TOO_LARGE) else "", ""
 
     def _is_unused(self, row: Row) -> bool:
         is_fresh = row.seen > time.time() - self.file_seconds

@@ -2,23 +2,24 @@
 
 from __future__ import annotations
 
+import time
 from collections.abc import Callable
+from functools import cache
 from pathlib import Path
 from typing import Any
 
 from kerbside import db, main, proxy_supervisor
 from kerbside.config import config
-from kerbside.rpc import kerbside_pb2, server
+from kerbside.rpc import kerbside_pb2, server, servicer
 
 from ...wire.peer import Expected
-from .. import log
-from ..backlog import Backlog
-from ..dispatcher import Dispatcher
+from .. import chores, log, state
+from ..dispatcher import Connection, Dispatcher
 from ..guard.messages import Address
 from ..guard.routing import LOOPBACK, Channel, Guard
 from ..proxies import Ports, Proxies
 from ..sessions.admission import Refusal
-from . import tables
+from . import bookkeeping, tables
 
 FRONT_DOOR = Address(config.PUBLIC_FQDN, config.PUBLIC_INSECURE_PORT, config.PUBLIC_SECURE_PORT)
 LISTENER = Address(config.VDI_ADDRESS, config.VDI_INSECURE_PORT, config.VDI_SECURE_PORT)
@@ -30,23 +31,40 @@ EXPECTED = Expected(
 
 # Kerbside would wait 15 s, and the supervisor allows five for this and the last writes.
 _PROXY_STOP_SECONDS = 1
-_EACH_MINUTE = (
-    "_parse_sources",
-    "_reap_expired_console_tokens",
-    "_reap_expired_sf_token_jtis",
-    "_reap_session_terminations",
-)
 
 
 def run(
     guard: Guard, dispatcher: Dispatcher, proxies: Proxies, started: Callable[[], None]
 ) -> None:
+    _use_our_proxies(guard, proxies, started)
+    _outlive_failed_chores(proxies)
+    config.API_GRPC_WORKERS += len(proxies.each) - 1  # Each proxy keeps one for good.
+    server.KerbsideProxyServicer = _guarded(guard, dispatcher)
+    tables.limit_waits()
+    tables.retry_inserts()
+    db.get_consoles = tables.consoles_to_review
+    db.get_terminations_for_node = tables.terminations
+    # A proxy asks for this as it starts, which one that is restarted must not do to the others.
+    db.remove_node_channels = cache(db.remove_node_channels)
+    books = bookkeeping.Bookkeeping(tables.ROWS)
+    db.add_audit_event = books.add_audit_event
+    db.record_channel_info_by_ref = books.record_channel_info_by_ref
+    db.remove_channel_by_ref = books.remove_channel_by_ref
+    chores.every(bookkeeping.BATCH_SECONDS, books.flush, "Events couldn't be recorded")
+    try:
+        main.cli(["daemon", "run"])
+    finally:
+        guard.stop()
+        books.flush()
+
+
+def _use_our_proxies(guard: Guard, proxies: Proxies, started: Callable[[], None]) -> None:
     launch, terminate = proxy_supervisor.launch_rust_proxy, proxy_supervisor.terminate_child
-    backlog = Backlog()
 
     def launch_all(_: Any) -> Proxies:
-        proxies.start(lambda ports: launch(_on_loopback(ports)))
-        started()
+        if not proxies.has_started:
+            proxies.start(lambda ports: launch(_on_loopback(ports)), guard.cut_orphans)
+            started()
         return proxies
 
     def stop(child: Proxies, _seconds: float) -> None:
@@ -54,19 +72,24 @@ def run(
         terminate(child, _PROXY_STOP_SECONDS)
 
     proxy_supervisor.launch_rust_proxy, proxy_supervisor.terminate_child = launch_all, stop
-    config.API_GRPC_WORKERS += len(proxies.ports) - 1  # Each proxy keeps one for good.
-    server.KerbsideProxyServicer = _guarded(guard, dispatcher, backlog)
-    tables.retry_inserts()
-    db.get_consoles = tables.consoles_to_review
-    db.get_terminations_for_node = tables.terminations
-    # An error in one of these would end the daemon's main thread, and leave the node hung.
-    for name in _EACH_MINUTE:
-        setattr(main, name, log.errors(f"Kerbside's {name} failed")(getattr(main, name)))
-    try:
-        main.cli(["daemon", "run"])
-    finally:
-        guard.stop()
-        backlog.flush()
+
+
+def _outlive_failed_chores(proxies: Proxies) -> None:
+    """An error in any of its chores would end the daemon's main loop, and leave the node hung."""
+    loop = main._run_rust_proxy
+
+    def for_ever(last_chores: float) -> None:
+        while True:
+            try:
+                loop(last_chores)
+            except Exception as error:
+                if not proxies.has_started:
+                    raise
+                log.say(f"One of Kerbside's chores failed: {log.reason(error)}")
+                last_chores = time.time()
+
+    main._run_rust_proxy, server.serve = for_ever, cache(server.serve)
+    main._parse_sources = log.errors("The sources couldn't be read")(main._parse_sources)
 
 
 def _on_loopback(ports: Ports) -> Any:
@@ -80,45 +103,59 @@ def _on_loopback(ports: Ports) -> Any:
     return config.model_copy(update=changes)
 
 
-def _guarded(guard: Guard, dispatcher: Dispatcher, backlog: Backlog) -> type:
+def _guarded(guard: Guard, dispatcher: Dispatcher) -> type:
     class Servicer(server.KerbsideProxyServicer):  # type: ignore[misc]
         def RegisterChannel(self, request: Any, context: Any) -> Any:
-            alias = request.client_ip, request.client_port
-            request.client_ip, request.client_port = dispatcher.peer(alias)
+            if request.channel_type == "main" and not tables.answers():
+                # The proxy then hangs up, so a node that has lost its database fails its checks.
+                return kerbside_pb2.StatusReply(error="the database doesn't answer")
+            if connection := dispatcher.connection((request.client_ip, request.client_port)):
+                request.client_ip, request.client_port = connection.peer
             return super().RegisterChannel(request, context)
-
-        def RecordAuditEvent(self, request: Any, _: Any) -> Any:
-            who = request.source, request.uuid, request.session_id, request.channel
-            what = request.node, request.connection_ref, request.message
-            backlog.add(lambda: db.add_audit_event(*who, *what))
-            return kerbside_pb2.StatusReply(success=True)
-
-        def DeregisterChannel(self, request: Any, _: Any) -> Any:
-            backlog.add(lambda: db.remove_channel_by_ref(request.connection_ref))
-            return kerbside_pb2.StatusReply(success=True)
 
         def AuthorizeConnection(self, request: Any, context: Any) -> Any:
             """An exception becomes an error reply, for which the proxy dials nobody."""
-            reply = super().AuthorizeConnection(request, context)
+            if not (connection := dispatcher.connection((request.client_ip, request.client_port))):
+                return _denied("its connection has ended")
+            first = guard.main_channel(request.token, request.connection_id)
+            reply = (
+                _as_for(first, request) if first else super().AuthorizeConnection(request, context)
+            )
             if not reply.HasField("target"):
                 return reply
-            target, alias = reply.target, (request.client_ip, request.client_port)
+            target = reply.target
             # The other kinds of source give each guest a password of its own.
-            if tables.is_nova(target.source):
+            if first or tables.is_nova(target.source):
                 try:
-                    address = guard.route(_channel(request, target, dispatcher.peer(alias)[0]))
+                    address = guard.route(_channel(request, target, connection))
                 except Refusal as refusal:
-                    denied = kerbside_pb2.Denied(reason=refusal.reason)
-                    return kerbside_pb2.AuthorizeConnectionReply(denied=denied)
+                    return _denied(refusal.reason)
                 target.hypervisor, target.insecure_port, target.secure_port = address
                 target.hypervisor_ip = ""
-            dispatcher.logged_in(alias)
+            dispatcher.logged_in(connection)
+            state.note_login()
             return reply
 
     return Servicer
 
 
-def _channel(request: Any, target: Any, client: str) -> Channel:
+def _denied(reason: str) -> Any:
+    return kerbside_pb2.AuthorizeConnectionReply(denied=kerbside_pb2.Denied(reason=reason))
+
+
+def _as_for(first: Channel, request: Any) -> Any:
+    """Kerbside's answer for a channel whose main one is open here, without the database."""
+    db.record_channel_info_by_ref(NAME, request.connection_ref, session_id=first.session)
+    who = first.source, first.instance, first.session, request.channel_type
+    db.add_audit_event(*who, NAME, request.connection_ref, "Channel created")
+    target = kerbside_pb2.Target(
+        source=first.source, uuid=first.instance, session_id=first.session, ca_cert=first.ca
+    )
+    policy = servicer.build_firewall_policy()
+    return kerbside_pb2.AuthorizeConnectionReply(target=target, firewall_policy=policy)
+
+
+def _channel(request: Any, target: Any, connection: Connection) -> Channel:
     host = target.hypervisor_ip or target.hypervisor
     return Channel(
         ref=request.connection_ref,
@@ -129,5 +166,7 @@ def _channel(request: Any, target: Any, client: str) -> Channel:
         instance=target.uuid,
         address=Address(host, target.insecure_port, target.secure_port),
         ca=target.ca_cert,
-        client=client.removeprefix("::ffff:"),
+        client=connection.peer[0].removeprefix("::ffff:"),
+        password=request.token,
+        connection=connection,
     )

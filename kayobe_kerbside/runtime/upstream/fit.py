@@ -37,24 +37,24 @@ NAMES = {
         AuditEvent.source AuditEvent.timestamp AuditEvent.uuid Console.discovered Console.hypervisor
         Console.insecure_port Console.secure_port Console.source Console.uuid ConsoleToken.expires
         ConsoleToken.session_id ConsoleToken.source ConsoleToken.uuid SessionTermination.session_id
+        record_channel_info_by_ref(session_id) remove_node_channels AuditEvent.pid
+        ProxyChannel.channel_id ProxyChannel.client_ip ProxyChannel.connection_ref
         Source.deleted Source.name Source.type
     """,
-    "kerbside.main": """
-        cli _parse_sources _reap_expired_console_tokens _reap_expired_sf_token_jtis
-        _reap_session_terminations
-    """,
+    "kerbside.main": "cli _parse_sources _run_rust_proxy",
     "kerbside.proxy_supervisor": "launch_rust_proxy(cfg) terminate_child",
     "kerbside.rpc.kerbside_pb2": """
         AuthorizeConnectionReply Denied AuthorizeConnectionRequest.CHANNEL_TYPE_FIELD_NUMBER
         AuthorizeConnectionRequest.CLIENT_PORT_FIELD_NUMBER
         AuthorizeConnectionRequest.CONNECTION_ID_FIELD_NUMBER Target.CA_CERT_FIELD_NUMBER
         Target.HYPERVISOR_IP_FIELD_NUMBER Target.SECURE_PORT_FIELD_NUMBER
-        Target.SESSION_ID_FIELD_NUMBER StatusReply
+        Target.SESSION_ID_FIELD_NUMBER StatusReply.ERROR_FIELD_NUMBER
     """,
     "kerbside.rpc.server": """
         KerbsideProxyServicer.AuthorizeConnection KerbsideProxyServicer.RegisterChannel
-        KerbsideProxyServicer.DeregisterChannel KerbsideProxyServicer.RecordAuditEvent
+        serve
     """,
+    "kerbside.rpc.servicer": "build_firewall_policy",
     "oslo_policy.policy": "Enforcer",
 }
 

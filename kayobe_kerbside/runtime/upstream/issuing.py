@@ -9,6 +9,7 @@ from kerbside import api, consoletoken, db
 from kerbside.config import config
 
 from ...wire import sessions as wire
+from ...wire import vv
 from .. import settings
 from ..front import CALLERS_TOKEN, ONCE_SENT
 from ..sessions.admission import Admissions, Refusal
@@ -124,7 +125,13 @@ def _recording(create_token: Callable[..., Any]) -> Callable[..., Any]:
 
 def _answer(console_file: Callable[[], Any]) -> Any:
     try:
-        return console_file()
+        response = console_file()
+        if "admitted" in api.flask.g and response.status_code == 200:
+            # A viewer would otherwise try each channel in plaintext first, at two round trips.
+            response.set_data(
+                vv.changed(response.get_data(as_text=True), {"secure-channels": "all"})
+            )
+        return response
     except Unavailable as outage:
         return api.flask.Response(str(outage), 500, mimetype="text/plain")
     except Refusal as refusal:

@@ -14,10 +14,10 @@ from kerbside import consoletoken, db
 from kerbside.config import config
 from kerbside.db import ENGINE as ENGINE
 from kerbside.db import AuditEvent, Console, ConsoleToken, SessionTermination, Source
-from sqlalchemy.exc import IntegrityError
+from sqlalchemy.exc import IntegrityError, SQLAlchemyError
 
 from ..guard.messages import Address
-from ..guard.routing import PRETEND, Channel
+from ..guard.routing import Channel
 from ..rows import Rows
 
 NOVA = "openstack"
@@ -26,19 +26,34 @@ CANARY = "kayobe-kerbside canary"
 # Nova says nothing when an instance moves or goes, so an address isn't kept for long.
 UNUSED_FOR = timedelta(days=1)
 
-_ROWS = Rows(ENGINE)
+# When a VIP leaves this host, no reset reaches the connections that had it as their source.
+_LIMITS = {"connect_timeout": 5, "read_timeout": 10, "write_timeout": 10}
+ROWS = Rows(ENGINE)
+# For pruning, whose queries can take long.
+PATIENT_ENGINE = sql.create_engine(
+    ENGINE.url, poolclass=sql.NullPool, connect_args=_LIMITS | {"read_timeout": 600}
+)
+
+
+def limit_waits() -> None:
+    """So that no call to the database waits for ever. A limit in ``sql_url`` stays as it is."""
+
+    @sql.event.listens_for(ENGINE, "do_connect")
+    def limit(_dialect: object, _record: object, _args: object, options: dict[str, Any]) -> None:
+        options.update(_LIMITS | options)
+
+
+def answers() -> bool:
+    with suppress(SQLAlchemyError):
+        ROWS.read(sql.select(Source.name).limit(1))
+        return True
+    return False
 
 
 def retry_inserts() -> None:
     """Two requests for one instance can both find its row missing, or give two audit events the
     same timestamp, which is their key. They may be on different nodes, so a lock wouldn't do."""
-    audit = _retrying(db.add_audit_event)
-
-    def add_audit_event(source: str, uuid: str, *more: Any) -> None:
-        if not uuid.startswith(PRETEND):
-            audit(source, uuid, *more)
-
-    db.add_console, db.add_audit_event = _retrying(db.add_console), add_audit_event
+    db.add_console, db.add_audit_event = map(_retrying, (db.add_console, db.add_audit_event))
 
 
 def is_nova(source: str) -> bool:
@@ -57,13 +72,13 @@ class Consoles:
         moved = {"hypervisor": host, "insecure_port": port, "secure_port": tls_port}
         until = sql.func.greatest(ConsoleToken.expires, int(time.time()) + seconds)
         token = sql.update(ConsoleToken).where(ConsoleToken.session_id == channel.session)
-        _ROWS.change(sql.update(Console).where(*_row_of(channel)).values(moved))
-        _ROWS.change(token.values(expires=until))
+        ROWS.change(sql.update(Console).where(*_row_of(channel)).values(moved))
+        ROWS.change(token.values(expires=until))
 
     def forget(self, channel: Channel) -> None:
         host, port, _ = channel.address
         unmoved = Console.hypervisor == host, sql.func.coalesce(Console.insecure_port, 0) == port
-        _ROWS.change(sql.delete(Console).where(*_row_of(channel), *unmoved))
+        ROWS.change(sql.delete(Console).where(*_row_of(channel), *unmoved))
 
 
 @contextmanager
@@ -82,24 +97,25 @@ def consoles_to_review() -> list[dict[str, str]]:
     """Each minute the daemon reads every console, with two queries for each, to find those that a
     source no longer lists. Nova lists none, so its consoles matter only once their source goes."""
     listing = sql.select(Source.name).where((Source.type != NOVA) | Source.deleted)
-    rows = _ROWS.read(sql.select(Console.source, Console.uuid).where(Console.source.in_(listing)))
+    rows = ROWS.read(sql.select(Console.source, Console.uuid).where(Console.source.in_(listing)))
     return [row._asdict() for row in rows]
 
 
 def terminations(_node: str) -> list[str]:
     """A proxy passes over a session that it doesn't hold, so its channels needn't be read first."""
-    return [row.session_id for row in _ROWS.read(sql.select(SessionTermination.session_id))]
+    return [row.session_id for row in ROWS.read(sql.select(SessionTermination.session_id))]
 
 
 def prune(history_days: int) -> None:
-    [(now,)] = _ROWS.read(sql.select(sql.func.now()))
+    rows = Rows(PATIENT_ENGINE)
+    [(now,)] = rows.read(sql.select(sql.func.now()))
     lately = now - UNUSED_FOR
 
     def has(table: Any, *conditions: Any) -> Any:
         same = table.source == Console.source, table.uuid == Console.uuid
         return sql.exists().where(*same, *conditions)
 
-    _ROWS.delete(
+    rows.delete(
         Console.__table__,
         Console.source.in_(sql.select(Source.name).where(Source.type == NOVA)),
         Console.discovered < lately,
@@ -107,7 +123,7 @@ def prune(history_days: int) -> None:
         ~has(AuditEvent, AuditEvent.timestamp > lately),
     )
     if history_days:
-        _ROWS.delete(AuditEvent.__table__, AuditEvent.timestamp < now - timedelta(history_days))
+        rows.delete(AuditEvent.__table__, AuditEvent.timestamp < now - timedelta(history_days))
 
 
 def _row_of(channel: Channel) -> tuple[Any, Any]:

@@ -117,6 +117,9 @@ def test_an_ini_file_is_read_as_people_save_it(tmp_path, text):
     [
         (INI, "[kerbside]\npublic_fdqn = x", "did you mean public_fqdn?"),
         (INI, "[kerbside]\nvdi_secure_port = 1", "set kerbside_secure_port"),
+        (INI, "[kerbside]\nfirewall_permitted_channels = main, usb", "smartcard, usbredir"),
+        (INI, "[kerbside]\nfirewall_permitted_channels = ,", "some of main, display"),
+        (INI, "[kerbside]\nkeystone_access_group =", "the name of a group"),
         (INI, "[kerbside]\nfirewall_mode = hunter2", "enforce or warn"),
         (INI, "[kerbside]\npublic_fqdn = x\n  sql_url = hunter2", "remove the indent"),
         (INI, "[kerbsid]\npublic_fqdn = x", "ignores the section [kerbsid]"),

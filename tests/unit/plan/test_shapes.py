@@ -1,7 +1,11 @@
 """Sites of every shape: balancers elsewhere, a second region, one VIP, clashes and slips."""
 
+import hashlib
+from pathlib import Path
+
 import pytest
 import yaml
+from harness.paths import ROOT
 
 from kayobe_kerbside.deploy import node_files
 from kayobe_kerbside.plan.make import make
@@ -279,11 +283,37 @@ def test_kayobes_own_variable_for_nova_conf_is_an_override_too(plan):
 
 
 @pytest.mark.parametrize(
-    ("more", "changes"), [("    option forwardfor\n", True), ("{# why #}", False)]
+    ("sessions", "whole", "limit", "warns"),
+    [(200, 40_000, 0, False), (500, 40_000, 18_000, False), (500, 22_000, 11_000, True)],
 )
-def test_the_stamp_follows_haproxys_template(tmp_path, more, changes):
-    site = PlainSite(tmp_path)
-    before = make(site).haproxy_stamp
-    with (site.mixin / "kolla/config/haproxy/services.d/kerbside.cfg").open("a") as file:
-        file.write(more)
-    assert (make(site).haproxy_stamp != before) == changes
+def test_haproxys_limit_follows_the_nodes_and_leaves_half_to_the_apis(
+    plan, sessions, whole, limit, warns
+):
+    files = {"kolla/globals.yml": f"haproxy_max_connections: {whole}"}
+    made = plan(files, controllers=3, kerbside_max_sessions=sessions)
+    assert made.spice_connections == limit
+    assert [each.where for each in made.warnings] == ["haproxy_max_connections"] * warns
+
+
+def test_haproxys_templates_change_only_with_a_thought_for_the_stamp():
+    """On a change, see whether HAPROXY_REVISION has to change too, and then put the digest here."""
+    paths = sorted((ROOT / "environments/kerbside").glob("kolla/config/haproxy*/**/*.cfg"))
+    assert hashlib.sha256(b"".join(map(Path.read_bytes, paths))).hexdigest()[:12] == "dc9b16f10020"
+
+
+@pytest.mark.parametrize(
+    "files",
+    [
+        {"kolla/globals.yml": "nova_spice_image_compression: off"},
+        {"kolla/globals.yml": "nova_spice_image_compression: 'off'"},
+        {"kolla/config/nova.conf": "[spice]\nimage_compression = off"},
+    ],
+)
+def test_pictures_without_compression_are_refused(plan, files):
+    assert ["compression off" in each for each in refusals(plan(files))] == [True]
+
+
+def test_an_external_database_gets_tls_whenever_kollas_services_use_it(plan):
+    files = {"kolla/globals.yml": "enable_mariadb: false\ndatabase_enable_tls_internal: true"}
+    database = plan(files).database
+    assert (database.tls, database.proxysql) == (True, False)

@@ -5,7 +5,7 @@ from contextlib import suppress
 
 import pytest
 
-from kayobe_kerbside.runtime import dispatcher, proxies, proxy_protocol
+from kayobe_kerbside.runtime import dispatcher, login_queue, proxies, proxy_protocol
 from tests.support.qemu import everything, exactly
 
 
@@ -15,8 +15,8 @@ class Node:
     def __init__(self, servers):
         self.servers, self.loop = servers, asyncio.new_event_loop()
         self.proxies = [servers.listen(), servers.listen()]
-        ports = [[proxy.getsockname()[1]] for proxy in self.proxies]
-        self.dispatcher = dispatcher.Dispatcher(self.loop, ports)
+        self.known = [proxies.Proxy([each.getsockname()[1]], is_up=True) for each in self.proxies]
+        self.dispatcher = dispatcher.Dispatcher(self.loop, self.known)
         self.door = servers.enter_context(dispatcher.listen("127.0.0.1", 0))
 
     def dial(self, source="127.0.0.1"):
@@ -24,14 +24,15 @@ class Node:
         return self.servers.enter_context(sock)
 
     def connect(self, proxy, source="127.0.0.1", logs_in=False):
-        client = self.dial(source)
+        (client := self.dial(source)).sendall(b"hello")
         self.proxies[proxy].settimeout(5)
         served, alias = self.proxies[proxy].accept()
         self.servers.enter_context(served).settimeout(5)
+        assert exactly(served, 5) == b"hello"
         assert passes(client, served)
-        assert self.dispatcher.peer(alias) == client.getsockname()
+        assert self.dispatcher.connection(alias).peer == client.getsockname()
         if logs_in:
-            self.dispatcher.logged_in(alias)
+            self.dispatcher.logged_in(self.dispatcher.connection(alias))
         return client, served
 
 
@@ -56,6 +57,9 @@ def node(servers, monkeypatch):
     yield node
     node.loop.call_soon_threadsafe(serving.cancel)
     thread.join()
+    for task in (left := asyncio.all_tasks(node.loop)):
+        task.cancel()
+    node.loop.run_until_complete(asyncio.wait([serving, *left]))
     node.loop.close()
 
 
@@ -70,12 +74,37 @@ def test_when_all_is_full_the_oldest_stranger_of_the_busiest_address_makes_way(n
 
 
 def test_a_node_that_is_full_of_users_hangs_up_at_once_until_one_leaves(node):
-    users = [node.connect(index % 2, logs_in=True) for index in range(4)]
+    users = [node.connect(index // 2, logs_in=True) for index in range(4)]
     assert all(passes(*pair) for pair in users)
     assert everything(node.dial()) == b""
     users[1][0].close()
     assert everything(users[1][1]) == b""
+    node.connect(0)
+
+
+def test_a_process_that_is_down_gets_no_connection(node):
+    node.known[0].is_up = False
     node.connect(1)
+
+
+def test_logins_wait_their_turn_by_address_and_a_turn_ends_by_itself(monkeypatch):
+    monkeypatch.setattr(login_queue, "AT_ONCE", 1)
+    monkeypatch.setattr(login_queue, "TURN_SECONDS", 0.05)
+
+    async def rush():
+        queue, order = login_queue.LoginQueue(asyncio.get_running_loop()), []
+
+        async def log_in(address, ends_its_turn=True):
+            end = await queue.turn(address)
+            order.append(address)
+            await asyncio.sleep(0)
+            for _ in range(2 * ends_its_turn):
+                end()
+
+        await asyncio.gather(log_in("mute", False), *map(log_in, ["flood"] * 4 + ["user"]))
+        return order
+
+    assert asyncio.run(rush()) == ["mute", "flood", "user", "flood", "flood", "flood"]
 
 
 def test_a_slow_viewer_holds_the_proxy_back_and_loses_nothing(node):

@@ -11,7 +11,7 @@ import pytest
 from hypothesis import HealthCheck, example, given, settings
 from hypothesis import strategies as st
 
-from kayobe_kerbside.runtime.guard import handover, messages, relay
+from kayobe_kerbside.runtime.guard import handover, messages, relay, routing
 from kayobe_kerbside.runtime.guard.messages import Address, Malformed
 from kayobe_kerbside.runtime.guard.routing import Channel, Guard
 from kayobe_kerbside.runtime.sessions.admission import Admissions, Refusal
@@ -33,6 +33,7 @@ from tests.unit import loopback
 MINE, THEIRS = (f"{digit * 8}-1111-4111-8111-111111111111" for digit in "ab")
 WAY_BACK = messages.switch_to(Address("door.example.test", 5899, 5898), "CN=kerbside")
 SCREEN, KEYS = message(105, b"the screen"), b"a password, typed early"
+INIT = message(101, bytes(14))
 REQUEST = spice.request(spice.MAIN, 0, [spice.CAPABILITIES], [0b1001])
 shares_a_guard = settings(suppress_health_check=[HealthCheck.function_scoped_fixture])
 
@@ -54,7 +55,8 @@ class Records:
 
 
 @pytest.fixture
-def guard(history):
+def guard(history, monkeypatch):
+    monkeypatch.setattr(routing, "SETTLING_SECONDS", 0)
     loop = asyncio.new_event_loop()
     thread = threading.Thread(target=loop.run_forever, daemon=True)
     thread.start()
@@ -226,15 +228,42 @@ def test_a_migration_sends_the_viewer_to_the_front_door_and_names_no_hypervisor(
 @pytest.mark.parametrize(("follows", "said"), [(True, (1, 0)), (False, (0, 1))])
 def test_a_hand_over_counts_only_a_viewer_that_came_back(guard, monkeypatch, follows, said):
     monkeypatch.setattr(relay, "FOLLOW_SECONDS", 0.1)
-    monkeypatch.setattr(handover, "FOLLOW_SECONDS", 0)
     with Qemu(greeting(MINE)) as qemu, viewer(guard, channel(qemu.address)) as sock:
         exactly(sock, len(FIRST))
         if follows:
             guard.lifecycle.history.set(ref="on another node")
-        assert tuple(handover.some(guard).values()) == said
+        assert tuple(handover.Handover(guard).move_some().values()) == said
         assert everything(sock) == message(111, WAY_BACK)
     guard.stop()
     assert row(guard).reason == ("" if follows else "left-behind")
+
+
+@pytest.mark.parametrize("secure", [False, True])
+@pytest.mark.parametrize(
+    "first", [b"", message(101, bytes(13)), INIT[:-1], message(1, b"ack") + INIT]
+)
+def test_qemu_gets_a_displays_login_only_with_its_first_message(guard, tmp_path, secure, first):
+    authority = loopback.Authority("libvirt")
+    context, is_whole = authority.server(tmp_path) if secure else None, first.endswith(INIT)
+    with Qemu(SCREEN, context=context) as qemu:
+        display = issued(guard, channel(qemu.address, kind="display", id=1, ca=authority.pem))
+        guard.lifecycle.history.set(started=1, connection_id=1, **qemu.address._asdict())
+        with socket.create_connection(guard.route(display)[:2], 5) as sock:
+            sock.sendall(spice.request(spice.DISPLAY, 1, [spice.CAPABILITIES]) + bytes(132))
+            assert exactly(sock, len(loopback.link_reply()) + 4) == loopback.link_reply() + bytes(4)
+            sock.sendall(first + KEYS * is_whole)
+            if is_whole:
+                assert exactly(sock, len(SCREEN)) == SCREEN
+        assert qemu.done.wait(5)
+    assert qemu.received == (bytes(132) + first + KEYS if is_whole else b"")
+
+
+def test_a_viewer_that_has_stopped_reading_is_cut_and_counted(guard, monkeypatch):
+    monkeypatch.setattr(relay, "FOLLOW_SECONDS", 0.3)
+    flood = greeting(MINE) + message(109, bytes(32 * 2**20))
+    with Qemu(flood) as qemu, viewer(guard, channel(qemu.address)) as sock:
+        exactly(sock, len(FIRST) + 1000)
+        assert handover.Handover(guard).move_some() == {"handed": 0, "cut": 1}
 
 
 def test_a_huge_message_passes_in_little_memory(guard):
@@ -316,7 +345,7 @@ def test_however_the_stream_is_cut_only_what_names_a_hypervisor_is_dropped(
     def stream(*kinds):
         return b"".join(message(kind, b"t" * size) for kind, size in sent if kind in kinds)
 
-    monkeypatch.setattr(relay, "_CHUNK", chunk)
+    monkeypatch.setattr(relay, "CHUNK", chunk)
     with (
         Qemu(greeting(MINE) + stream(101, 109, 116), hangs_up=True) as qemu,
         viewer(guard, channel(qemu.address)) as sock,

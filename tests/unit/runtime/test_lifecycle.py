@@ -8,7 +8,6 @@ import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
-from kayobe_kerbside.runtime.backlog import Backlog
 from kayobe_kerbside.runtime.sessions.admission import Refusal
 from kayobe_kerbside.runtime.sessions.history import DAY, LAPSE_SECONDS, History
 from kayobe_kerbside.runtime.sessions.lifecycle import Lifecycle
@@ -162,15 +161,6 @@ def test_one_worker_of_all_asks_keystone_in_each_round(history, clock):
         for worker in workers:
             worker.run_if_due()
     assert rounds == [NOW, NOW + ROUND_SECONDS, NOW + 2 * ROUND_SECONDS]
-
-
-def test_a_flush_waits_for_every_queued_write_even_after_one_that_fails():
-    backlog, written = Backlog(), []
-    backlog.add(lambda: 1 / 0)
-    for number in range(20):
-        backlog.add(lambda number=number: (time.sleep(0.001), written.append(number)))
-    backlog.flush()
-    assert written == list(range(20))
 
 
 @pytest.mark.parametrize(("days", "kept"), [(90, "open recent"), (0, "open recent old")])

@@ -20,7 +20,15 @@ class Channel:
         self.loop.set_exception_handler(lambda _, error: self.errors.append(error))
         self.viewer, near = map(servers.enter_context, socket.socketpair())
         self.proxy, far = map(servers.enter_context, socket.socketpair())
-        pump.Pump(self.loop, pump.Pipe(), near, far, lambda: self.endings.append("ended"))
+
+        async def run():
+            with near, far:
+                await pump.Pump(self.loop, pump.Pipe(), near, far).run()
+            self.endings.append("ended")
+
+        servers.callback(self.turn)
+        servers.callback(self.loop.create_task(run()).cancel)
+        self.turn()
 
     def turn(self, after=0):
         self.now += after
@@ -77,6 +85,6 @@ def test_a_viewer_may_leave_while_a_picture_gathers(channel):
 def test_the_end_of_a_picture_arrives_though_the_proxy_hangs_up_while_it_gathers(channel):
     assert [channel.down(data) for data in (RECORD, RECORD + b"end")] == [RECORD, b""]
     channel.proxy.close()
-    channel.turn(after=1)
-    channel.turn(after=1)
+    for _ in range(3):
+        channel.turn(after=1)
     assert everything(channel.viewer) == RECORD + b"end"

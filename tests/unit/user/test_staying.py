@@ -8,7 +8,7 @@ import pytest
 
 from kayobe_kerbside.user import console, staying, words
 from kayobe_kerbside.user.console import Fetched
-from kayobe_kerbside.user.sessions import Failure, Refused
+from kayobe_kerbside.user.sessions import Busy, Failure, Refused
 from kayobe_kerbside.user.tunnel import Tunnel
 from kayobe_kerbside.wire.handout import NoConsole
 
@@ -48,7 +48,7 @@ def stay(monkeypatch):
     monkeypatch.setattr(time, "sleep", lambda seconds: clock.append(clock.pop() + seconds))
     monkeypatch.setattr(console, "reachable", lambda fetched: fetched.text)
 
-    def stay(show):
+    def stay(show, within=2 * staying.RESUME_SECONDS):
         ran, said = [], []
         monkeypatch.setattr(staying, "Sessions", lambda _: SimpleNamespace(show=show))
         monkeypatch.setattr(staying, "_is_cut_off", lambda _, file: not ran.append(file))
@@ -57,7 +57,7 @@ def stay(monkeypatch):
             staying.stay("viewer", None, console.fetch(), said.append)
         except NoConsole as why:
             said.append(str(why))
-        assert clock[0] < 2 * staying.RESUME_SECONDS
+        assert clock[0] < within
         return said[-1], len(ran)
 
     return stay
@@ -90,6 +90,17 @@ def test_it_gives_up_on_a_cloud_that_stays_away(stay):
         raise Failure("No route.")
 
     assert stay(away) == (str(words.gave_up("No route.")), 1)
+
+
+def test_it_asks_a_busy_cloud_seldom_and_waits_longer_for_it(stay):
+    asked = []
+
+    def busy(_):
+        asked.append(time.monotonic())
+        raise Busy("Too many requests.")
+
+    assert stay(busy, within=2 * staying.BUSY_SECONDS)[0].endswith("Too many requests.")
+    assert (asked[-1] > 2 * staying.RESUME_SECONDS, len(asked) < 20) == (True, True)
 
 
 def test_a_viewer_that_is_never_admitted_wins_no_more_time(stay):

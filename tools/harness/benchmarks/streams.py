@@ -21,15 +21,14 @@ from kayobe_kerbside.wire import spice
 
 ROUNDS, SECONDS = 21, 2
 _HEADER = spice.message_header(spice.CAPABILITIES)
-_AGENT_DATA, _INSTANCE, _GO = 109, 114, _HEADER.pack(2, 0)
-# QEMU cuts a clipboard or a file into pieces of 2 KB. A picture is as large as it comes.
-_MESSAGES = {spice.MAIN: (_AGENT_DATA, 2048), spice.DISPLAY: (desktop.DRAW_COPY, 64 * 1024)}
+_AGENT_DATA, _INSTANCE, GO = 109, 114, _HEADER.pack(2, 0)
+_PIECE = 2048  # QEMU cuts a clipboard or a file so. A picture is as large as it comes.
 
 
 def bytes_a_second() -> Iterator[Result]:
     ours = desktop.secure(network.public("vip"), 5898)
     theirs = desktop.secure(bare.ADDRESS, 5898)
-    with bare.beside_ours(), user.inside(), _server() as guest, guests.known([guest]):
+    with bare.beside_ours(), user.inside(), pretend_qemu() as guest, guests.known([guest]):
         for name, kind in (("main", spice.MAIN), ("display", spice.DISPLAY)):
             rounds = [[_rate(way, guest, kind) for way in (ours, theirs)] for _ in range(ROUNDS)]
             mine, bare_rate = map(median, zip(*rounds, strict=True))
@@ -43,7 +42,7 @@ def _rate(connect: desktop.Dial, guest: guests.Guest, kind: int) -> float:
     with desktop.log_in(connect, password, spice.MAIN) as main:
         main.recv(1)
         with main if kind == spice.MAIN else desktop.log_in(connect, password, kind, id=1) as sock:
-            sock.sendall(_GO)
+            sock.sendall(GO if kind == spice.MAIN else desktop.DISPLAY_INIT)
             buffer, total, start = bytearray(1 << 20), 0, time.perf_counter()
             while time.perf_counter() - start < SECONDS:
                 if not (size := sock.recv_into(buffer)):
@@ -53,7 +52,8 @@ def _rate(connect: desktop.Dial, guest: guests.Guest, kind: int) -> float:
 
 
 @contextmanager
-def _server() -> Iterator[guests.Guest]:
+def pretend_qemu(picture_size: int = 64 * 1024) -> Iterator[guests.Guest]:
+    """Each channel streams once it has been sent anything."""
     instance = uuid4()
     key = rsa.generate_private_key(65537, 1024).public_key()
     reply = spice.reply(key.public_bytes(Encoding.DER, PublicFormat.SubjectPublicKeyInfo))
@@ -61,7 +61,7 @@ def _server() -> Iterator[guests.Guest]:
     class Handler(socketserver.BaseRequestHandler):
         def handle(self) -> None:
             with suppress(OSError):
-                _stream(self.request, reply, instance)
+                _stream(self.request, reply, instance, picture_size)
 
     address = network.internal(network.CONTROL)
     with socketserver.ThreadingTCPServer((address, 0), Handler) as server:
@@ -73,7 +73,7 @@ def _server() -> Iterator[guests.Guest]:
             process.kill()
 
 
-def _stream(sock: socket.socket, reply: bytes, instance: UUID) -> None:
+def _stream(sock: socket.socket, reply: bytes, instance: UUID, picture_size: int) -> None:
     def message(kind: int, body: bytes) -> bytes:
         return _HEADER.pack(kind, len(body)) + body
 
@@ -85,8 +85,10 @@ def _stream(sock: socket.socket, reply: bytes, instance: UUID) -> None:
     if channel == spice.MAIN:
         first = message(spice.MAIN_INIT, spice.WORD.pack(1) + bytes(28))
         sock.sendall(first + message(_INSTANCE, instance.bytes))
-    kind, size = _MESSAGES[channel]
-    block = message(kind, bytes(size)) * (2**20 // size)
-    if sock.recv(len(_GO)):
+    kind, size = (
+        (_AGENT_DATA, _PIECE) if channel == spice.MAIN else (desktop.DRAW_COPY, picture_size)
+    )
+    block = message(kind, bytes(size)) * max(2**20 // size, 1)
+    if sock.recv(len(GO)):
         while True:
             sock.sendall(block)

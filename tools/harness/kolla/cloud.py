@@ -11,6 +11,7 @@ from harness.releases import NEWEST
 from harness.shell import Failed, each, run
 
 MARK = STATE / "kolla"
+GALERA = ("controller0", "controller1", "compute1")
 PROXYSQL = "usr/local/bin/proxysql"
 APIS = {"keystone_api": 5000, "placement_api": 8780, "glance_api": 9292, "nova_api": 8774}
 
@@ -86,7 +87,8 @@ def up() -> None:
     each(_configure, hosts.OVERCLOUD)
     # Kolla's set_sysctl would do this. Both belong to the host's own network namespace.
     binds = [f"net.ipv{version}.ip_nonlocal_bind=1" for version in (4, 6)]
-    run(*network.enter("controller0"), "sysctl", "--write", *binds)
+    for host in hosts.CONTROLLERS:
+        run(*network.enter(host), "sysctl", "--write", *binds)
 
 
 def allow_mitogen() -> None:
@@ -109,13 +111,13 @@ def revive_apis() -> bool:
 
 
 def restore_database() -> None:
-    """From the last full backup, as Kolla's manual has it for a single node."""
+    """From the last full backup, as Kolla's manual has it. The cluster then needs recovering."""
     host, unit = "controller0", "kolla-mariadb-container"
     image = hosts.on(host, "docker", "inspect", "--format={{.Config.Image}}", "mariadb").strip()
     mounts = "--volumes-from=mariadb", "--volume=mariadb_backup:/backup"
-    hosts.on(host, "systemctl", "stop", unit)
+    for member in GALERA:
+        hosts.on(member, "systemctl", "stop", unit)
     hosts.on(host, "docker", "run", "--rm", "--network=none", *mounts, image, "sh", "-ec", RESTORE)
-    hosts.on(host, "systemctl", "start", unit)
 
 
 def _configure(host: str) -> None:

@@ -3,6 +3,9 @@
 docker_registry: ""
 openstack_tag: lab
 
+# Kayobe tells Kolla this only for the hosts in its group network.
+kolla_external_vip_interface: eth1
+
 # The hosts share the machine's kernel and clock, and have no KVM.
 set_sysctl: false
 modules: []

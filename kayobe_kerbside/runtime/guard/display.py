@@ -1,0 +1,67 @@
+"""Carries a display channel, and logs in to QEMU only together with the viewer's first message.
+
+After a display's login, spice-server waits for that message. If the channel closes meanwhile, it
+uses memory that it has freed, and the guest crashes. Both go in one write, so not even a node that
+is killed leaves QEMU waiting.
+"""
+
+from __future__ import annotations
+
+import asyncio
+import socket
+
+from ...wire import spice, ticket
+from ..pump import RECEIVE_BUFFER, Pipe, Pump, is_connected
+from . import messages
+from .link import CHUNK, LOGGED_IN, OPENING_SECONDS, Leg, Link, until_either_ends
+from .messages import Address, Malformed
+
+_MOST_BEFORE_INIT = 8
+
+
+async def carry(listener: socket.socket, address: Address, ca: str, pipe: Pipe) -> bool:
+    """Serves the one connection that ``listener`` is for, and raises why it never opened.
+
+    Returns whether QEMU was still there at its end.
+    """
+    with Link() as link:
+        await asyncio.wait_for(_open(link, listener, address, ca), OPENING_SECONDS)
+        if link.qemu.writer.get_extra_info("ssl_object"):
+            await until_either_ends(_copy(link.proxy, link.qemu), _copy(link.qemu, link.proxy))
+            return not link.qemu.writer.is_closing()
+        # Plaintext needn't pass through Python.
+        loop = asyncio.get_running_loop()
+        (proxy, upwards), (qemu, downwards) = [
+            await _bare(link, leg) for leg in (link.proxy, link.qemu)
+        ]
+        qemu.setsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF, RECEIVE_BUFFER)
+        await asyncio.gather(loop.sock_sendall(qemu, upwards), loop.sock_sendall(proxy, downwards))
+        await Pump(loop, pipe, proxy, qemu).run()
+        return is_connected(qemu)
+
+
+async def _open(link: Link, listener: socket.socket, address: Address, ca: str) -> None:
+    header, body = await link.accept(listener)
+    held = await link.dial(address, ca, header + body, messages.capabilities(body))
+    link.proxy.writer.write(LOGGED_IN)
+    framing, reader = spice.message_header(link.capabilities), link.proxy.reader
+    for _ in range(_MOST_BEFORE_INIT):
+        kind, size = framing.unpack(head := await reader.readexactly(framing.size))
+        held += head + await reader.readexactly(messages.checked_size(size))
+        if kind == ticket.DISPLAY_INIT and size >= ticket.DISPLAY_INIT_SIZE:
+            return await link.log_in(held)
+    raise Malformed("the viewer never began its display")
+
+
+async def _bare(link: Link, leg: Leg) -> tuple[socket.socket, bytes]:
+    """Takes the socket from under a leg, with what had been read from it and not yet used."""
+    sock = link.enter_context(leg.writer.get_extra_info("socket").dup())
+    sock.setblocking(False)
+    leg.writer.transport.abort()
+    return sock, await leg.reader.read()
+
+
+async def _copy(source: Leg, sink: Leg) -> None:
+    while data := await source.reader.read(CHUNK):
+        sink.writer.write(data)
+        await sink.writer.drain()
