@@ -123,6 +123,8 @@ def test_the_nodes_recover_from_a_database_outage_which_hangs_a_bare_kerbside(la
             time.sleep(90)
             assert viewer.channels() >= 4, "An idle console outlasts HAProxy's one-minute timeouts"
             assert "proxy" in lab.on("controller1", "curl -s http://controller1:13002/healthz")
+            log = lab.on("controller1", "cat /var/lib/docker/volumes/kolla_logs/_data/kerbside/*")
+            assert "One of Kerbside's chores failed" in log, "Whichever it is, the loop goes on"
         finally:
             lab.on("controller0", "docker start mariadb")
         print(f"Both nodes were healthy {lab.await_nodes():.0f} s after MariaDB started")

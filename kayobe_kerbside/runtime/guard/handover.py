@@ -15,6 +15,8 @@ from .routing import Guard, Session
 AT_ONCE = 4
 # A viewer that hasn't left by then is taken for deaf, and no longer holds the others up.
 LEAVING_SECONDS = 0.5
+# One that has arrived keeps its place until all its channels are back, or for this long.
+SETTLING_SECONDS = 3
 # The caller looks at the other nodes this often.
 SPELL_SECONDS = 2
 # When every viewer comes back at once, the last waits long for its turn.
@@ -27,7 +29,7 @@ class Handover:
         self._guard = guard
         self._moves: dict[Session, asyncio.Task[None]] = {}
         self._awaited: set[Session] = set()  # Those that hold a place.
-        self._arrived: set[Session] = set()
+        self._arrived: dict[Session, int] = {}  # With the channels that each has there.
         self._deaf_in_a_row = 0
         self._outcomes: Counter[str] = Counter()
 
@@ -50,17 +52,18 @@ class Handover:
                 self._moves[session] = asyncio.ensure_future(self._move(session))
             await asyncio.sleep(_LOOK_SECONDS)
             with log.errors("The sessions that are moving couldn't be looked up"):
-                self._arrived.update(await asyncio.to_thread(self._elsewhere, list(self._moves)))
+                self._arrived |= await asyncio.to_thread(self._elsewhere, list(self._moves))
             if self._outcomes["failed"]:
                 break
         outcomes, self._outcomes = self._outcomes, Counter()
         return {"handed": outcomes["handed"], "cut": outcomes["cut"]}
 
-    def _elsewhere(self, moving: list[Session]) -> list[Session]:
-        history = self._guard.lifecycle.history
-        rows = history.find(ROW.id.in_([each.channel.session for each in moving]))
-        refs = {row.id: row.ref for row in rows}
-        return [e for e in moving if refs.get(e.channel.session, e.channel.ref) != e.channel.ref]
+    def _elsewhere(self, moving: list[Session]) -> dict[Session, int]:
+        by_id = {each.channel.session: each for each in moving}
+        rows = self._guard.lifecycle.history.find(ROW.id.in_(by_id))
+        moved = [row.id for row in rows if row.ref != by_id[row.id].channel.ref]
+        channels = self._guard.consoles.channels_elsewhere(moved) if moved else {}
+        return {by_id[id]: channels.get(id, 0) for id in moved}
 
     async def _move(self, session: Session) -> None:
         outcome = "failed"
@@ -76,10 +79,13 @@ class Handover:
                     break
                 await asyncio.sleep(_LOOK_SECONDS)
             outcome = "handed" if session in self._arrived else "cut"
+            until, had = time.monotonic() + SETTLING_SECONDS, len(session.connections)
+            while self._arrived.get(session, had) < had and time.monotonic() < until:
+                await asyncio.sleep(_LOOK_SECONDS)
         self._deaf_in_a_row *= outcome != "handed"
         self._outcomes[outcome] += 1
         self._awaited.discard(session)
-        self._arrived.discard(session)
+        self._arrived.pop(session, None)
         del self._moves[session]
 
 

@@ -87,6 +87,9 @@ class Consoles(Protocol):
 
     def reopen(self, channel: Channel, address: Address, seconds: int) -> None: ...
 
+    def channels_elsewhere(self, sessions: list[str]) -> dict[str, int]:
+        """How many channels each has on the other nodes."""
+
     def forget(self, channel: Channel) -> None:
         """Unless the instance has been given another address meanwhile."""
 

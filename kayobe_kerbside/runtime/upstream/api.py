@@ -37,7 +37,7 @@ def adapted() -> Callable[..., Any]:
     api.KEYSTONE_CLIENT = SimpleNamespace(Client=_client)
     api.KEYSTONE_SESSION = SimpleNamespace(Session=clouds.session)
 
-    tables.limit_waits()
+    tables.replace_pool()
     tables.retry_inserts()
     web_login.install()
     issuing.install()

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import time
 from collections.abc import Callable
-from functools import cache
+from functools import cache, lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -40,7 +40,7 @@ def run(
     _outlive_failed_chores(proxies)
     config.API_GRPC_WORKERS += len(proxies.each) - 1  # Each proxy keeps one for good.
     server.KerbsideProxyServicer = _guarded(guard, dispatcher)
-    tables.limit_waits()
+    tables.replace_pool()
     tables.retry_inserts()
     db.get_consoles = tables.consoles_to_review
     db.get_terminations_for_node = tables.terminations
@@ -104,9 +104,15 @@ def _on_loopback(ports: Ports) -> Any:
 
 
 def _guarded(guard: Guard, dispatcher: Dispatcher) -> type:
+    novas: set[str] = set()
+
+    @lru_cache(1)
+    def database_answers(_second: int) -> bool:
+        return tables.answers()
+
     class Servicer(server.KerbsideProxyServicer):  # type: ignore[misc]
         def RegisterChannel(self, request: Any, context: Any) -> Any:
-            if request.channel_type == "main" and not tables.answers():
+            if request.channel_type == "main" and not database_answers(int(time.monotonic())):
                 # The proxy then hangs up, so a node that has lost its database fails its checks.
                 return kerbside_pb2.StatusReply(error="the database doesn't answer")
             if connection := dispatcher.connection((request.client_ip, request.client_port)):
@@ -125,7 +131,8 @@ def _guarded(guard: Guard, dispatcher: Dispatcher) -> type:
                 return reply
             target = reply.target
             # The other kinds of source give each guest a password of its own.
-            if first or tables.is_nova(target.source):
+            if target.source in novas or tables.is_nova(target.source):
+                novas.add(target.source)
                 try:
                     address = guard.route(_channel(request, target, connection))
                 except Refusal as refusal:

@@ -13,7 +13,7 @@ import sqlalchemy as sql
 from kerbside import consoletoken, db
 from kerbside.config import config
 from kerbside.db import ENGINE as ENGINE
-from kerbside.db import AuditEvent, Console, ConsoleToken, SessionTermination, Source
+from kerbside.db import AuditEvent, Console, ConsoleToken, ProxyChannel, SessionTermination, Source
 from sqlalchemy.exc import IntegrityError, SQLAlchemyError
 
 from ..guard.messages import Address
@@ -28,6 +28,7 @@ UNUSED_FOR = timedelta(days=1)
 
 # When a VIP leaves this host, no reset reaches the connections that had it as their source.
 _LIMITS = {"connect_timeout": 5, "read_timeout": 10, "write_timeout": 10}
+_CONNECTIONS = 15  # The most that Kerbside's own pool would open.
 ROWS = Rows(ENGINE)
 # For pruning, whose queries can take long.
 PATIENT_ENGINE = sql.create_engine(
@@ -35,12 +36,17 @@ PATIENT_ENGINE = sql.create_engine(
 )
 
 
-def limit_waits() -> None:
-    """So that no call to the database waits for ever. A limit in ``sql_url`` stays as it is."""
+def replace_pool() -> None:
+    """With one in which no call waits for ever. A limit in ``sql_url`` stays as it is.
 
-    @sql.event.listens_for(ENGINE, "do_connect")
-    def limit(_dialect: object, _record: object, _args: object, options: dict[str, Any]) -> None:
-        options.update(_LIMITS | options)
+    Kerbside's closes all but five connections after each use, and to open one PyMySQL reads every
+    CA of the system, which costs more than the rest of a login.
+    """
+    limits = {name: seconds for name, seconds in _LIMITS.items() if name not in ENGINE.url.query}
+    size = {"pool_size": _CONNECTIONS, "max_overflow": 0, "pool_use_lifo": True}
+    checks = {"pool_pre_ping": True, "pool_recycle": 300}
+    ENGINE.dispose()
+    ENGINE.pool = sql.create_engine(ENGINE.url, connect_args=limits, **size, **checks).pool
 
 
 def answers() -> bool:
@@ -74,6 +80,11 @@ class Consoles:
         token = sql.update(ConsoleToken).where(ConsoleToken.session_id == channel.session)
         ROWS.change(sql.update(Console).where(*_row_of(channel)).values(moved))
         ROWS.change(token.values(expires=until))
+
+    def channels_elsewhere(self, sessions: list[str]) -> dict[str, int]:
+        id, is_elsewhere = ProxyChannel.session_id, ProxyChannel.node != config.NODE_NAME
+        counts = sql.select(id, sql.func.count()).where(id.in_(sessions), is_elsewhere).group_by(id)
+        return {row[0]: row[1] for row in ROWS.read(counts)}
 
     def forget(self, channel: Channel) -> None:
         host, port, _ = channel.address

@@ -42,13 +42,16 @@ class Records:
     """In the place of Kerbside's tables, which the lab's tests have."""
 
     def __init__(self):
-        self.reopened, self.forgotten = [], []
+        self.reopened, self.forgotten, self.channels = [], [], 0
 
     def audit(self, channel, message):
         pass
 
     def reopen(self, channel, address, seconds):
         self.reopened.append(address)
+
+    def channels_elsewhere(self, sessions):
+        return dict.fromkeys(sessions, self.channels)
 
     def forget(self, channel):
         self.forgotten.append(channel.instance)

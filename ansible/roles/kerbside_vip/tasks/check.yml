@@ -7,7 +7,7 @@
 - name: Ask the other load balancers whether they can take it
   kerbside_vip:
     state: standby
-  loop: "{{ __kerbside_vip.others }}"
+  loop: "{{ __kerbside_vip.others | default([]) }}"
   delegate_to: "{{ item }}"
   vars:
     # Kayobe's ansible_host depends on inventory_hostname, which delegation doesn't change.
