@@ -266,10 +266,10 @@ def test_web_login_works_after_a_console_and_no_token_reaches_a_log(lab):
 
     lab.on("controller1", "docker restart kerbside_api")
     lab.await_nodes()
-    earlier, query = token, lab.console_url().partition("?")[2]
-    token, cookies = query.partition("=")[2], []
+    tokens, cookies = [token], []
     for _ in range(6):
-        assert requests.get(f"{DOOR}/nova-console.vv?{query}").status_code == 200
+        tokens.append(lab.console_url().partition("=")[2])
+        assert requests.get(f"{DOOR}/nova-console.vv?token={tokens[-1]}").status_code == 200
         assert unknown not in requests.get(f"{DOOR}/nova-console.vv?token={unknown}").text
     for _ in range(6):
         login = lab.web_login("dave")
@@ -286,8 +286,7 @@ def test_web_login_works_after_a_console_and_no_token_reaches_a_log(lab):
     assert "GET /nova-console.vv HTTP" in logs
     assert " nova_api_front " in logs
     for secret in (
-        earlier,
-        token,
+        *tokens,
         unknown,
         PASSWORD,
         cloud.PASSWORD,

@@ -40,7 +40,7 @@ def targets(job):
 
 def test_the_alerts_fire_when_they_should(tmp_path):
     (tmp_path / "our.rules").write_text(monitoring.after_kayobe(monitoring.RULES))
-    assert "6 rules found" in run("promtool", "check", "rules", tmp_path / "our.rules")
+    assert "7 rules found" in run("promtool", "check", "rules", tmp_path / "our.rules")
     assert "SUCCESS" in run("promtool", "test", "rules", shutil.copy(HERE / "alerts.yml", tmp_path))
 
 

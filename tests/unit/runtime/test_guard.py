@@ -6,6 +6,7 @@ import struct
 import threading
 import tracemalloc
 from contextlib import ExitStack, contextmanager, suppress
+from types import SimpleNamespace
 
 import pytest
 from hypothesis import HealthCheck, example, given, settings
@@ -51,6 +52,7 @@ class Records:
         self.reopened.append(address)
 
     def channels_elsewhere(self, sessions):
+        self.channels += 1  # They come back one by one.
         return dict.fromkeys(sessions, self.channels)
 
     def forget(self, channel):
@@ -239,6 +241,16 @@ def test_a_hand_over_counts_only_a_viewer_that_came_back(guard, monkeypatch, fol
         assert everything(sock) == message(111, WAY_BACK)
     guard.stop()
     assert row(guard).reason == ("" if follows else "left-behind")
+
+
+def test_a_hand_over_waits_for_each_channel_of_a_viewer_that_came_back(guard, monkeypatch):
+    monkeypatch.setattr(relay, "FOLLOW_SECONDS", 0.2)
+    with Qemu(greeting(MINE)) as qemu, viewer(guard, channel(qemu.address)) as sock:
+        exactly(sock, len(FIRST))
+        guard.open_sessions()[0].connections += [SimpleNamespace(end=lambda: None)] * 12
+        guard.lifecycle.history.set(ref="on another node")
+        assert handover.Handover(guard).move_some() == {"handed": 1, "cut": 0}
+    assert guard.consoles.channels >= 12
 
 
 @pytest.mark.parametrize("secure", [False, True])

@@ -28,6 +28,8 @@ default_container_dimensions: {}
 nova_libvirt_dimensions: {}
 qemu_max_files: 4096
 qemu_max_processes: 4096
+mariadb_innodb_log_file_size_mb: 96
+mariadb_backup_host: controller0
 
 # No package registry has ProxySQL, or the script that checks MariaDB's health.
 proxysql_extra_volumes: [/usr/local/bin/proxysql:/usr/bin/proxysql:ro]
