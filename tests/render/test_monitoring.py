@@ -1,6 +1,7 @@
 """The monitoring files, as judged by promtool, Prometheus, Kayobe and Kolla."""
 
 import calendar
+import io
 import json
 import shutil
 import threading
@@ -77,7 +78,11 @@ def test_prometheus_sees_a_hung_proxy_a_shut_port_and_the_certificates_end(tmp_p
     ini = f"[kerbside]\nproxy_host_cert_path = {tmp_path}/server.pem\ncacert_path = {tmp_path}/ca"
     render.write(tmp_path, {"etc/kerbside/kerbside.ini": ini, "ca": ca.pem})
     monkeypatch.setenv("KERBSIDE_RUNTIME_ROOT", str(tmp_path))
-    api = Front(lambda _, start_response: start_response("200 OK", []) or [])
+    front = Front(lambda _, start_response: start_response("200 OK", []) or [])
+
+    def api(environ, start_response):
+        """Gunicorn ends the input where the body does, and wsgiref doesn't."""
+        return front(environ | {"wsgi.input": io.BytesIO()}, start_response)
 
     with loopback.Servers() as servers, make_server("127.0.0.1", 0, api) as server:
         threading.Thread(target=server.serve_forever).start()
