@@ -21,6 +21,14 @@ def other(node):
     return peer
 
 
+def nodes_of_channels(guest):
+    return cloud.sql(
+        "SELECT channel.node FROM kerbside.proxychannels AS channel JOIN"
+        " kerbside.mixin_history AS session ON session.id = BINARY channel.session_id"
+        f" WHERE server_id = '{guest.uuid}' AND ended IS NULL"
+    ).split()
+
+
 def stop(lab, node):
     lab.on(node, "docker stop kerbside_proxy")
     lab.callback(lab.await_nodes)
@@ -68,11 +76,8 @@ def test_a_sessions_channels_share_a_node_and_end_together_when_it_falls_silent(
         guest = pair[len(sessions)]
         with user.inside(next(origins)):
             opened = desktop.Desktop(door, *guests.passwords([guest]), desktop.EIGHT)
-        [node] = cloud.sql(
-            "SELECT DISTINCT channel.node FROM kerbside.proxychannels AS channel JOIN"
-            " kerbside.mixin_history AS session ON session.id = BINARY channel.session_id"
-            f" WHERE server_id = '{guest.uuid}'"
-        ).split()
+        wait_until(lambda guest=guest: len(nodes_of_channels(guest)) == 8, "their rows", 5)
+        [node] = set(nodes_of_channels(guest))
         if sessions.setdefault(node, lab.enter_context(opened)) is not opened:
             opened.close()
 
