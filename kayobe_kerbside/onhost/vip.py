@@ -61,6 +61,10 @@ def let_go(vips: Sequence[str], ports: Sequence[int], at: float) -> str:
         # It comes back as a standby. If no other host took the VIP, it takes it again.
         status, _, error = engine.run("systemctl", "start", UNIT)
         engine.run(nftables.program(), "delete", "table", *_TABLE.split())
+    if has_moved:
+        # No reset can reach these, so this host's services would wait a quarter of an hour on them.
+        for vip in vips:
+            engine.run("ss", "--kill", "--tcp", "src", in_url(vip))
     if status:
         return f"{UNIT} didn't start again: {error.strip()[:200]}"
     return "" if has_moved else "no other load balancer took the VIP"

@@ -40,7 +40,7 @@ def move_vip_to(lab, host):
         lab.on(holder, f"systemctl start {KEEPALIVED}")
 
 
-def await_apis(lab, server):
+def await_apis(lab, server, *others):
     def answer():
         with suppress(ClientException, requests.RequestException, KeyError, ValueError):
             return (
@@ -49,6 +49,9 @@ def await_apis(lab, server):
             )
         return False
 
+    # A connection that was kept open leads to a host which the VIP has left.
+    for connection in (lab.admin, *others):
+        connection.session.session.close()
     wait_until(answer, "the APIs", 180)
 
 
@@ -58,12 +61,13 @@ def planned_move(lab):
         staying.expire_passwords(member.server)
         [before] = listed(lab, member.server)
         output = lab.drain(holder, "-e", "kerbside_drain_vip=true")
-        assert f"The VIP has left {holder}. Viewers that were sent back for it: 1" in output
+        assert "sent back for the VIP's move: 1" in output
+        assert f"The VIP has left {holder}" in output
         assert network.vip_holder() not in ("", holder)
         moves = 1 + (before["node"] == holder)
         wait_until(lambda: len(viewer.gaps()) == moves, "the viewer to come back", 15)
         print("Gaps:", *(f"{gap:.2f} s" for gap in viewer.gaps()))
-        await_apis(lab, member.server)
+        await_apis(lab, member.server, member.cloud)
         assert [row["id"] for row in listed(lab, member.server)] == [before["id"]]
         assert process.poll() is None
     assert lab.on(holder, f"systemctl is-active {KEEPALIVED}; nft list tables").count("hold") == 0
@@ -107,7 +111,7 @@ def is_outlived(lab, fault):
             laptop.has_shown(2, 180)
             print(f"The picture was back after {time.monotonic() - start:.0f} s")
             assert await_end(lab, first["id"], 120)["started_at"] == first["started_at"]
-        await_apis(lab, member.server)
+        await_apis(lab, member.server, member.cloud, bob)
         [row] = listed(lab, member.server)
         assert (row["id"] == first["id"], row["user_name"]) == (fault == "writer", "member")
 

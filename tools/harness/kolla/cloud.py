@@ -85,10 +85,11 @@ def up() -> None:
         "internal_interface: eth0\n"
     )
     each(_configure, hosts.OVERCLOUD)
-    # Kolla's set_sysctl would do this. Both belong to the host's own network namespace.
+    # Kolla's set_sysctl would do this, the last for haproxy_host_ipv4_tcp_retries2. All belong to
+    # the host's own network namespace.
     binds = [f"net.ipv{version}.ip_nonlocal_bind=1" for version in (4, 6)]
     for host in hosts.CONTROLLERS:
-        run(*network.enter(host), "sysctl", "--write", *binds)
+        run(*network.enter(host), "sysctl", "--write", *binds, "net.ipv4.tcp_retries2=6")
 
 
 def allow_mitogen() -> None:

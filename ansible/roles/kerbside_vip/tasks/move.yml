@@ -5,17 +5,12 @@
   register: __kerbside_moment
 
 - name: Have each node send its viewers back at that moment
-  kerbside_vip:
-    state: announced
-    at: "{{ __kerbside_moment.at }}"
+  ansible.builtin.include_tasks: elsewhere.yml
   loop: "{{ __kerbside.plan.parts.nodes }}"
-  delegate_to: "{{ item }}"
   vars:
-    ansible_host: "{{ hostvars[item].ansible_host | default(item) }}"
-  register: __kerbside_announced
+    kerbside_vip_step: {state: announced, at: "{{ __kerbside_moment.at }}"}
 
 - name: Hold new connections off, and let the VIP go
   kerbside_vip:
     state: moved
     at: "{{ __kerbside_moment.at }}"
-    nodes: "{{ __kerbside_announced.results }}"

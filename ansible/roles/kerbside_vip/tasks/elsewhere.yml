@@ -1,0 +1,11 @@
+---
+# A task's own loop would hide its item from the variables of the connection.
+- name: Take that step on {{ item }}
+  kerbside_vip:
+    state: "{{ kerbside_vip_step.state }}"
+    at: "{{ kerbside_vip_step.at | default(omit) }}"
+  become: true
+  delegate_to: "{{ item }}"
+  vars:
+    # Kayobe's ansible_host depends on inventory_hostname, which delegation doesn't change.
+    ansible_host: "{{ hostvars[item].ansible_host | default(item) }}"
