@@ -100,8 +100,9 @@ FAULTS = {"vip": _the_vip_moves, "writer": _the_writer_dies, "host": _the_vips_h
 
 def is_outlived(lab, fault):
     if fault == "host":
+        guest = lab.guest  # It boots when first asked for, which needs the APIs.
         move_vip_to(lab, "controller1")
-        await_apis(lab, lab.guest)
+        await_apis(lab, guest)
     member = lab.enter_context(staff.member("desk"))
     bob, bobs = colleague(lab, "bob"), lab.boot(member.cloud)
     with Laptop().at_work(member.server) as process, lab.scope() as outage:
