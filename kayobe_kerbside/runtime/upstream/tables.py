@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import functools
 import time
+from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from datetime import timedelta
@@ -83,8 +84,8 @@ class Consoles:
 
     def channels_elsewhere(self, sessions: list[str]) -> dict[str, int]:
         id, is_elsewhere = ProxyChannel.session_id, ProxyChannel.node != config.NODE_NAME
-        counts = sql.select(id, sql.func.count()).where(id.in_(sessions), is_elsewhere).group_by(id)
-        return {row[0]: row[1] for row in ROWS.read(counts)}
+        rows = ROWS.read(sql.select(id).where(id.in_(sessions), is_elsewhere))
+        return Counter(row.session_id for row in rows)
 
     def forget(self, channel: Channel) -> None:
         host, port, _ = channel.address
