@@ -1,8 +1,8 @@
 """Carries a display channel, and logs in to QEMU only together with the viewer's first message.
 
-After a display's login, spice-server waits for that message. If the channel closes meanwhile, it
-uses memory that it has freed, and the guest crashes. Both go in one write, so not even a node that
-is killed leaves QEMU waiting.
+After a display's login, spice-server waits for that message. If the channel closes before it has
+been read, it uses memory that it has freed, and the guest crashes. So both go in one write, and the
+channel stays open until QEMU speaks, which it does only after that wait.
 """
 
 from __future__ import annotations
@@ -49,7 +49,8 @@ async def _open(link: Link, listener: socket.socket, address: Address, ca: str) 
         kind, size = framing.unpack(head := await reader.readexactly(framing.size))
         held += head + await reader.readexactly(messages.checked_size(size))
         if kind == ticket.DISPLAY_INIT and size >= ticket.DISPLAY_INIT_SIZE:
-            return await link.log_in(held)
+            await link.log_in(held)
+            return link.proxy.writer.write(await link.qemu.reader.readexactly(1))
     raise Malformed("the viewer never began its display")
 
 

@@ -273,6 +273,19 @@ def test_qemu_gets_a_displays_login_only_with_its_first_message(guard, tmp_path,
     assert qemu.received == (bytes(132) + first + KEYS if is_whole else b"")
 
 
+def test_a_display_stays_open_to_qemu_until_qemu_has_begun_it(guard, monkeypatch):
+    monkeypatch.setattr("kayobe_kerbside.runtime.guard.display.OPENING_SECONDS", 2)
+    with Qemu(says=b"") as qemu:
+        display = issued(guard, channel(qemu.address, kind="display", id=1))
+        guard.lifecycle.history.set(started=1, connection_id=1, **qemu.address._asdict())
+        with socket.create_connection(guard.route(display)[:2], 5) as sock:
+            sock.sendall(spice.request(spice.DISPLAY, 1, [spice.CAPABILITIES]) + bytes(132) + INIT)
+            exactly(sock, len(loopback.link_reply()) + 4)
+        assert not qemu.done.wait(0.5)
+        assert qemu.done.wait(5)
+    assert qemu.heard == INIT
+
+
 def test_a_viewer_that_has_stopped_reading_is_cut_and_counted(guard, monkeypatch):
     monkeypatch.setattr(relay, "FOLLOW_SECONDS", 0.3)
     flood = greeting(MINE) + message(109, bytes(32 * 2**20))
