@@ -26,7 +26,9 @@ WHOLE_SECONDS = 15
 
 @pytest.fixture(autouse=True)
 def _no_sessions_are_left(lab):
-    wait_until(lambda: not lab.metric(SESSIONS), "the last test's sessions to end")
+    """A killed node's sessions keep their guests' ports until their records have lapsed."""
+    rows = "SELECT id FROM kerbside.mixin_history WHERE started AND ended IS NULL"
+    wait_until(lambda: not (lab.metric(SESSIONS) or cloud.sql(rows)), "earlier sessions to end")
 
 
 def reasons(paused):
@@ -113,6 +115,8 @@ def test_a_stalled_viewer_and_deaf_ones_hold_no_other_up(lab):
     viewers, node = lab.enter_context(arriving), lab.holder()
     output = lab.drain(node)
     assert "20 handed over, 21 cut" in output
+    held = f"ss -Htn state established src {network.internal(node)}:5898 | awk '$2 > 65536'"
+    assert lab.on(node, held) == "", "The drain would wait for the stalled viewer's connection"
     assert [each.is_whole() for each in viewers] == [False] * 20 + [True] * 20
 
 

@@ -297,8 +297,8 @@ class Guard:
             with self._lock:
                 self._held.discard(session)
             # A hypervisor that has fallen silent would leave the other channels frozen. The main
-            # one may still have the message that sends its viewer back.
-            for connection in session.connections[1:]:
+            # one, unless it was cut, may still have the message that sends its viewer back.
+            for connection in session.connections[0 if relay.was_cut else 1 :]:
                 connection.end()
         if channel.is_pretend:
             return
