@@ -1,7 +1,11 @@
 import pytest
+from harness import staff
+from harness.shell import wait_until
 
+from tests.support import clicking
 from tests.support.lab import Lab
 from tests.support.session import session
+from tests.support.sessions import let_a_tokens_life_pass, listed
 
 
 def pytest_collection_modifyitems(items):
@@ -21,3 +25,17 @@ def deployed(request):
 def lab(deployed):
     with Lab(deployed) as lab:
         yield lab
+
+
+@pytest.fixture(scope="module")
+def staffer(deployed):
+    with staff.member(clicking.NAME) as member:
+        yield member
+
+
+@pytest.fixture
+def member(lab, staffer):
+    """A member of a project, whose instance nobody is on."""
+    wait_until(lambda: not listed(lab, staffer.server), "the last test's session to end")
+    let_a_tokens_life_pass()
+    return staffer

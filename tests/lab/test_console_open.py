@@ -17,12 +17,6 @@ from tests.support.sessions import connected, fetch
 pytestmark = installs(wheel.install_on_laptop)
 
 
-@pytest.fixture(scope="module")
-def member(deployed):
-    with staff.member(clicking.NAME) as member:
-        yield member
-
-
 def console_open(*arguments, **more):
     return Laptop().console("open", *arguments, **more)
 

@@ -22,26 +22,12 @@ from tests.support.sessions import (
     file_of,
     give,
     is_refused,
-    let_a_tokens_life_pass,
     listed,
 )
 
 pytestmark = installs(wheel.install_on_laptop)
 slow = pytest.mark.slow
 UNCHECKED = "kerbside_node_unchecked_sessions"
-
-
-@pytest.fixture(scope="module")
-def staffer(deployed):
-    with staff.member("desk") as member:
-        yield member
-
-
-@pytest.fixture
-def member(lab, staffer):
-    wait_until(lambda: not listed(lab, staffer.server), "the last test's session to end")
-    let_a_tokens_life_pass()
-    return staffer
 
 
 def stop(lab, service):
@@ -78,7 +64,9 @@ def test_after_a_close_the_instance_takes_no_bare_url_for_a_tokens_life(lab, mem
     status, said = Laptop().console("session", "close", "--user=bob")
     wait_until(lambda: not at_work.open_channels(), "its channels to close", 1)
     assert fetch(held).status_code == 403
-    assert (status, "Closed" in said, "bob on desk" in said) == (0, True, True), said
+    assert (status, "Closed" in said, f"bob on {member.server.name}" in said) == (0, True, True), (
+        said
+    )
     assert connected(lab, file_of(member.cloud, member.server)).echo()
 
 

@@ -8,7 +8,6 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from urllib.parse import urlsplit
 
-import pytest
 import requests
 from harness import cloud, desktop, horizon, hosts, network, staff, user
 from harness.paths import BUILD, LAB
@@ -35,18 +34,6 @@ from tests.support.sessions import (
 pytestmark = installs(wheel.install_on_laptop)
 ELSEWHERE = network.CONTROL
 SINCE = r"since \d{4}-\d\d-\d\d \d\d:\d\d UTC"
-
-
-@pytest.fixture(scope="module")
-def staffer(deployed):
-    with staff.member("desk") as member:
-        yield member
-
-
-@pytest.fixture
-def member(lab, staffer):
-    wait_until(lambda: not listed(lab, staffer.server), "the last test's session to end")
-    return staffer
 
 
 def test_a_url_gives_one_file_whichever_nodes_are_asked(lab, member):

@@ -17,7 +17,6 @@ from tests.support.sessions import (
     connected,
     file_of,
     give,
-    let_a_tokens_life_pass,
     listed,
     logged,
     shown,
@@ -26,19 +25,6 @@ from tests.support.sessions import (
 pytestmark = installs(wheel.install_on_laptop)
 slow = pytest.mark.slow
 CLOSE_SECONDS = 5
-
-
-@pytest.fixture(scope="module")
-def staffer(deployed):
-    with staff.member(clicking.NAME) as member:
-        yield member
-
-
-@pytest.fixture
-def member(lab, staffer):
-    wait_until(lambda: not listed(lab, staffer.server), "the last test's session to end")
-    let_a_tokens_life_pass()
-    return staffer
 
 
 def test_a_member_sees_and_ends_their_projects_session_and_its_files(lab, member):

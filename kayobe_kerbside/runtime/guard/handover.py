@@ -16,7 +16,7 @@ AT_ONCE = 4
 # A viewer that hasn't left by then is taken for deaf, and no longer holds the others up.
 LEAVING_SECONDS = 0.5
 # One that has arrived keeps its place until all its channels are back, or for this long.
-SETTLING_SECONDS = 3
+REJOINING_SECONDS = 3
 # The caller looks at the other nodes this often.
 SPELL_SECONDS = 2
 # When every viewer comes back at once, the last waits long for its turn.
@@ -52,7 +52,8 @@ class Handover:
                 self._moves[session] = asyncio.ensure_future(self._move(session))
             await asyncio.sleep(_LOOK_SECONDS)
             with log.errors("The sessions that are moving couldn't be looked up"):
-                self._arrived |= await asyncio.to_thread(self._elsewhere, list(self._moves))
+                found = await asyncio.to_thread(self._elsewhere, list(self._moves))
+                self._arrived |= {each: found[each] for each in found.keys() & self._moves}
             if self._outcomes["failed"]:
                 break
         outcomes, self._outcomes = self._outcomes, Counter()
@@ -79,7 +80,7 @@ class Handover:
                     break
                 await asyncio.sleep(_LOOK_SECONDS)
             outcome = "handed" if session in self._arrived else "cut"
-            until, had = time.monotonic() + SETTLING_SECONDS, len(session.connections)
+            until, had = time.monotonic() + REJOINING_SECONDS, len(session.connections)
             while self._arrived.get(session, had) < had and time.monotonic() < until:
                 await asyncio.sleep(_LOOK_SECONDS)
         self._deaf_in_a_row *= outcome != "handed"

@@ -1,7 +1,6 @@
 """Nine o'clock, and patch day: a crowd logs in at once, and is handed to another node."""
 
 import multiprocessing
-import re
 import threading
 import time
 from collections.abc import Callable, Iterator, Sequence
@@ -9,11 +8,12 @@ from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 from functools import partial
 from statistics import median
+from typing import NamedTuple
 
 import requests
 
 from harness import bare, cloud, crowd, desktop, guests, hosts, network, site, user
-from harness.benchmarks import Result, timed
+from harness.benchmarks import Result, streams, timed
 from harness.benchmarks.consoles import DOOR
 from harness.paths import SITE
 from harness.shell import Failed, run, wait_until
@@ -21,6 +21,7 @@ from kayobe_kerbside.api import canary
 from kayobe_kerbside.wire.sockets import Deadline, Fault, dial
 
 STORM, HALF_STORM, ROUNDS = 200, 100, 3
+STALLED = DEAF = STORM // 20
 FRONT_DOOR = network.public("vip")
 
 
@@ -66,32 +67,50 @@ def beside_open_sessions(paused: Sequence[guests.Guest]) -> Iterator[Result]:
     yield Result("An open session's worst stall / straight to QEMU", mine / theirs, 10, detail)
 
 
+class Drained(NamedTuple):
+    seconds: float
+    gaps: list[float]  # Of the desktops that followed, and are whole.
+    followers: int
+
+
 def drain() -> Iterator[Result]:
-    with guests.paused(STORM) as paused:
-        took, said, followers = _drain(paused, lambda _: False)
-        slower, _, others = _drain(paused, lambda number: number % 10 == 0)
-    gaps = [gap for each in followers for gap in each]
-    cut = STORM - sum(map(bool, followers)) + STORM * 9 // 10 - sum(map(bool, others))
-    yield Result(f"Followers cut, in two hand-overs of {STORM}", cut, 0, said)
+    """The order of the four drains cancels a steady change in the machine's speed."""
+    with guests.paused(STORM) as paused, user.inside(), ExitStack() as held:
+        flooding = [held.enter_context(streams.pretend_qemu()) for _ in range(STALLED)]
+        held.enter_context(guests.known(flooding))
+        troubled = partial(_drain, paused[STALLED:], flooding, DEAF)
+        drains = [_drain(paused), troubled(), troubled(), _drain(paused)]
+    gaps = [gap for each in drains for gap in each.gaps]
+    followers = sum(each.followers for each in drains)
+    yield Result(
+        f"Followers cut, in hand-overs of {STORM}", followers - len(gaps), 0, f"of {followers}"
+    )
     yield Result("The longest gap, in seconds", max(gaps), 3, f"the median is {median(gaps):.2f}")
-    detail = f"{slower:.0f} s against {took:.0f} s"
-    yield Result("The drain with a tenth deaf / with none", slower / took, 1.25, detail)
+    first, second, third, last = (each.seconds for each in drains)
+    detail = f"{second:.0f} s and {third:.0f} s against {first:.0f} s and {last:.0f} s"
+    what = "The drain with a tenth stalled or deaf / with none"
+    yield Result(what, (second + third) / (first + last), 1.25, detail)
 
 
 def _drain(
-    paused: Sequence[guests.Guest], is_deaf: Callable[[int], bool]
-) -> tuple[float, str, list[list[float]]]:
-    passwords, door = guests.passwords(paused), desktop.secure(FRONT_DOOR, 5898)
-    with user.inside("client"), crowd.arriving(door, passwords, is_deaf=is_deaf) as viewers:
+    paused: Sequence[guests.Guest], flooding: Sequence[guests.Guest] = (), deaf: int = 0
+) -> Drained:
+    """The ``flooding`` guests' viewers read nothing, and ``deaf`` of the others don't follow."""
+    door, deaf_ones = desktop.secure(FRONT_DOOR, 5898), range(len(paused))[::10][:deaf]
+    with user.inside("client"), ExitStack() as held:
+        passwords = guests.passwords(paused)
+        viewers = held.enter_context(
+            crowd.arriving(door, passwords, is_deaf=deaf_ones.__contains__)
+        )
+        for guest in flooding:
+            held.enter_context(streams.stalled_viewer(door, guest))
         nodes = "SELECT DISTINCT node FROM kerbside.mixin_history WHERE started AND ended IS NULL"
-        [node], said = cloud.sql(nodes).split(), []
-        try:
-            took = timed(lambda: said.append(_playbook("drain", node)))
-            gaps = [each.gaps if each.is_whole() else [] for each in viewers]
-        finally:
-            _playbook("undrain", node)
+        [node] = cloud.sql(nodes).split()
+        held.callback(_playbook, "undrain", node)
+        seconds = timed(lambda: _playbook("drain", node))
+        gaps = [max(each.gaps) for each in viewers if each.gaps and each.is_whole()]
     _await_no_sessions()
-    return took, re.findall(r"\d+ handed over, \d+ cut", said[0])[0], gaps
+    return Drained(seconds, gaps, len(paused) - deaf)
 
 
 def _playbook(name: str, node: str) -> str:

@@ -51,6 +51,13 @@ def _rate(connect: desktop.Dial, guest: guests.Guest, kind: int) -> float:
             return total / (time.perf_counter() - start) / 1e6
 
 
+def stalled_viewer(connect: desktop.Dial, guest: guests.Guest) -> socket.socket:
+    """A main channel that makes a pretend QEMU stream, and reads none of it."""
+    sock = desktop.log_in(connect, guests.passwords([guest])[0], spice.MAIN)
+    sock.sendall(GO)
+    return sock
+
+
 @contextmanager
 def pretend_qemu(picture_size: int = 64 * 1024) -> Iterator[guests.Guest]:
     """Each channel streams once it has been sent anything."""
