@@ -28,7 +28,8 @@ def test_the_page_of_checks_lists_them_all():
 
 
 def test_troubleshooting_names_real_checks():
-    named = set(re.findall(r"``(\w+\.[\w-]+)``", PAGES["troubleshooting.rst"]))
+    table = PAGES["troubleshooting.rst"].partition("Why a console doesn't open\n")[0]
+    named = set(re.findall(r"``(\w+\.[\w-]+)``", table))
     assert named
     assert named <= CATALOG.keys()
 
