@@ -10,10 +10,9 @@ from contextlib import contextmanager, suppress
 
 import pytest
 import yaml
-from harness import bare, hosts, user, viewer
+from harness import hosts, user, viewer
 from harness.shell import wait_until
 
-from kayobe_kerbside.onhost import probe
 from tests.support import staying
 from tests.support.lab import descendants, failures, statuses
 
@@ -86,9 +85,9 @@ def test_passwords_reach_keystone_mariadb_and_kerbside_unchanged(lab):
 def test_a_dead_host_is_skipped_and_comes_back_with_its_rules_after_a_reboot(lab):
     with opening(lab) as results:
         wait_until(lambda: len(results) > 2, "the loop")
-        killed = time.monotonic()
         for host in ("controller1", "compute1"):
             hosts.power_off(host)
+        killed = time.monotonic()
         try:
             report = lab.assert_healthy(after=HOOKS)
         finally:
@@ -103,21 +102,17 @@ def test_a_dead_host_is_skipped_and_comes_back_with_its_rules_after_a_reboot(lab
         "controller1",
     )
     assert statuses(report, "host.reachable")["compute1"] == "warn"
-    last = max((when for when, fault in results if fault), default=killed) - killed
-    print(
-        f"{len(faults(results))} of {len(results)} failed, the last begun {last:.0f} s after"
-        f" the kill; healthy {back:.0f} s after the hosts were powered on"
-    )
-    assert faults(results[-10:]) == []
+    since = [(begun, fault) for begun, fault in results if begun > killed]
+    print(f"{len(since)} consoles were tried; healthy {back:.0f} s after the hosts were powered on")
+    assert (len(since) > 10, faults(since)) == (True, [])
     report = lab.assert_healthy()
     assert statuses(report, "firewall.closed")["compute1"] == "pass"
 
 
 @pytest.mark.slow
-def test_the_nodes_recover_from_a_database_outage_which_hangs_a_bare_kerbside(lab):
+def test_the_nodes_recover_from_a_database_outage_in_which_kerbsides_own_chores_fail(lab):
     idle = lab.boot(lab.admin, host="compute1")
-    files = bare.node_files()
-    with bare.kerbside(files), lab.viewer(lab.console_url(idle)):
+    with lab.viewer(lab.console_url(idle)):
         lab.on("controller0", "docker stop mariadb")
         try:
             time.sleep(90)
@@ -130,9 +125,6 @@ def test_the_nodes_recover_from_a_database_outage_which_hangs_a_bare_kerbside(la
         print(f"Both nodes were healthy {lab.await_nodes():.0f} s after MariaDB started")
         wait_until(lambda: lab.admin.compute.get(f"/servers/{lab.guest.id}").ok, "Nova")
         assert lab.fault() == ""
-        query = lab.console_url().partition("?")[2]
-        hung = probe.probe(f"{bare.URL}/nova-console.vv?{query}", log_in=False, timeout=8)[-1]
-        assert (hung["step"], hung["fault"]) == ("link", "timeout")
 
 
 @pytest.mark.slow

@@ -1,7 +1,5 @@
 """Who is connected, and ending a session: as a member, the help desk and strangers try it."""
 
-import time
-
 import pytest
 import requests
 from harness import cloud, horizon, hosts, network, staff, user
@@ -24,7 +22,6 @@ from tests.support.sessions import (
 
 pytestmark = installs(wheel.install_on_laptop)
 slow = pytest.mark.slow
-CLOSE_SECONDS = 5
 
 
 def test_a_member_sees_and_ends_their_projects_session_and_its_files(lab, member):
@@ -70,11 +67,9 @@ def test_the_help_desk_ends_any_session_and_opens_none(lab, member):
         user.console_url(own, member.server.id)
     assert lab.web_login("helper").status_code == 401
 
-    token, start = own.session.get_token(), time.monotonic()
-    assert api(token, "/close", {"ids": [row["ID"]]})[1]["sessions"][0]["reason"] == "closed"
-    wait_until(lambda: not at_work.open_channels(), "its channels to close", CLOSE_SECONDS)
-    print(f"Closed after {(took := time.monotonic() - start):.1f} s")
-    assert took <= CLOSE_SECONDS
+    [closed] = api(own.session.get_token(), "/close", {"ids": [row["ID"]]})[1]["sessions"]
+    assert (closed["reason"], bool(closed["ended_at"])) == ("closed", True)
+    wait_until(lambda: not at_work.open_channels(), "its channels to close", 1)
 
 
 def test_a_bad_token_or_another_projects_learns_nothing(lab, member):

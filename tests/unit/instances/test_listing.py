@@ -137,6 +137,14 @@ def test_the_table_says_what_to_do_and_keeps_a_name_from_the_terminal(run):
     ]
 
 
+def test_a_project_has_its_name_and_a_deleted_one_its_id(run):
+    routes = {"GET /keystone/v3/projects": {"projects": [{"id": "id-0", "name": "Zoë's"}]}}
+    table = run([server(0), server(1)], routes=routes)[1]
+    assert [line.split()[1] for line in table.splitlines()[1:3]] == ["Zoë's", "id-1"]
+    rows = json.loads(run([server(0), server(1)], "--json", routes=routes)[1])["instances"]
+    assert [row["project_name"] for row in rows] == ["Zoë's", None]
+
+
 @pytest.mark.parametrize("words", [("--project", "odd"), ("--host", "compute1")])
 def test_a_filter_narrows_the_list(run, words):
     output = run([server(0), server(1)], "--json", *words)[1]

@@ -3,7 +3,6 @@
 import os
 import subprocess
 import sys
-import time
 
 import pytest
 import yaml
@@ -56,16 +55,23 @@ def test_an_empty_cloud_passes_in_silence(tmp_path, servers):
 def test_a_keystone_that_is_down_is_a_warning_and_a_short_wait(
     tmp_path, servers, monkeypatch, state
 ):
+    def hang(sock):
+        """Until the caller gives up."""
+        requests.extend(filter(None, [sock.recv(4096)]))
+        while sock.recv(4096):
+            pass
+
     monkeypatch.setattr(keystone_precheck, "SECONDS", 0.2)
+    requests = []
     ports = {
         "refusing": servers.refusing(),
         "503": servers.serve(loopback.says(DOWN)),
-        "hanging": servers.listen().getsockname()[1],
+        "hanging": servers.serve(hang),
     }
-    step, start = Precheck(tmp_path, ports[state], files=DIGITS), time.monotonic()
+    step = Precheck(tmp_path, ports[state], files=DIGITS)
     assert keystone_precheck.early_problems(step) == []
     assert len(step.warnings) == 1
-    assert time.monotonic() - start < 20
+    assert len(requests) == 2 * (state == "hanging"), "It is tried once more, and no further"
 
 
 def test_a_keystone_that_only_a_host_reaches_is_a_problem(tmp_path, servers):

@@ -4,6 +4,7 @@ import asyncio
 import socket
 import struct
 import threading
+import time
 import tracemalloc
 from contextlib import ExitStack, contextmanager, suppress
 from types import SimpleNamespace
@@ -251,6 +252,20 @@ def test_a_hand_over_waits_for_each_channel_of_a_viewer_that_came_back(guard, mo
         guard.lifecycle.history.set(ref="on another node")
         assert handover.Handover(guard).move_some() == {"handed": 1, "cut": 0}
     assert guard.consoles.channels >= 12
+
+
+def test_a_hand_over_keeps_no_session_whose_move_ended_while_it_looked(guard, monkeypatch):
+    def slowly(sessions):
+        time.sleep(0.3)
+        return dict.fromkeys(sessions, 8)
+
+    monkeypatch.setattr(relay, "FOLLOW_SECONDS", 0.1)
+    monkeypatch.setattr(guard.consoles, "channels_elsewhere", slowly)
+    with Qemu(greeting(MINE)) as qemu, viewer(guard, channel(qemu.address)) as sock:
+        exactly(sock, len(FIRST))
+        guard.lifecycle.history.set(ref="on another node")
+        (mover := handover.Handover(guard)).move_some()
+    assert not mover._arrived
 
 
 @pytest.mark.parametrize("secure", [False, True])
