@@ -59,9 +59,15 @@ class Pump:
     the end. When either side ends, both do."""
 
     def __init__(
-        self, loop: asyncio.AbstractEventLoop, pipe: Pipe, one: socket.socket, other: socket.socket
+        self,
+        loop: asyncio.AbstractEventLoop,
+        pipe: Pipe,
+        one: socket.socket,
+        other: socket.socket,
+        gathers: bool = True,
     ) -> None:
         self._loop, self._pipe, self._sockets = loop, pipe, (one, other)
+        self._gathers = gathers
         self._ended = asyncio.Event()
 
     async def run(self) -> None:
@@ -101,7 +107,7 @@ class Pump:
         if unsent:
             self._loop.add_writer(sink, self._writable, source, sink, bytearray(unsent))
         else:
-            wait = _GATHER_SECONDS if size < _TURN else 0
+            wait = _GATHER_SECONDS if self._gathers and size < _TURN else 0
             self._loop.call_later(wait, self._carry, source, sink, False)
 
     def _writable(self, source: socket.socket, sink: socket.socket, unsent: bytearray) -> None:

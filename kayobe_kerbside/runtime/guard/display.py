@@ -36,7 +36,8 @@ async def carry(listener: socket.socket, address: Address, ca: str, pipe: Pipe) 
         ]
         qemu.setsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF, RECEIVE_BUFFER)
         await asyncio.gather(loop.sock_sendall(qemu, upwards), loop.sock_sendall(proxy, downwards))
-        await Pump(loop, pipe, proxy, qemu).run()
+        # The dispatcher lets these bytes gather, and a second wait would halve their rate.
+        await Pump(loop, pipe, proxy, qemu, gathers=False).run()
         return is_connected(qemu)
 
 
