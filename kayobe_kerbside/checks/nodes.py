@@ -133,7 +133,10 @@ def _proxy(_: Plan, seen: Seen) -> Verdict:
 
 
 def _guard(_: Plan, seen: Seen) -> Verdict:
-    if fault := seen["node"].get("self_test"):
+    fault = seen["node"].get("self_test")
+    if fault is None and seen["node"]["health"] == "login":
+        fault = "No login has worked since it started"
+    if fault:
         fix = f"Correct the site's kerbside.ini, or read {LOGS}/kerbside-proxy.log"
         return failed(
             f"The node fails its own test. {fault}", f"{fix}; then run {playbook('deploy')}"

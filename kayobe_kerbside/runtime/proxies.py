@@ -57,7 +57,7 @@ class Proxies:
             ]
             numbers = [sock.getsockname()[1] for sock in free]
         self.each = [Proxy(Ports(*numbers[index::count])) for index in range(count)]
-        self.has_started = self._is_stopping = False
+        self._is_stopping = False
         self.pid = 0
 
     def start(self, launch: Callable[[Ports], Process], failed: Callable[[], object]) -> None:
@@ -67,7 +67,7 @@ class Proxies:
         if not all(map(_comes_up, self.each)):
             self.kill()
             raise OSError("Kerbside's proxy ended as it started")
-        self.has_started, self.pid = True, self._processes()[0].pid
+        self.pid = self._processes()[0].pid
         for proxy in self.each:
             threading.Thread(target=self._keep, args=[proxy, launch, failed], daemon=True).start()
 

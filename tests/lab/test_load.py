@@ -2,13 +2,15 @@
 
 import resource
 import socket
+import ssl
 import time
+from contextlib import suppress
 
 import pytest
 from harness import cloud, desktop, guests, hosts, network, user
 from harness.shell import wait_until
 
-from kayobe_kerbside.wire import vv
+from kayobe_kerbside.wire import tls, vv
 from kayobe_kerbside.wire.sockets import Fault
 
 pytestmark = pytest.mark.slow
@@ -24,6 +26,17 @@ def room_for_two(lab):
 
 def say_nothing():
     return socket.create_connection((network.internal(NODE), 5898), 10)
+
+
+def begin_tls():
+    """From another address than the viewers', as HAProxy would say it, and with no wait."""
+    sock = say_nothing()
+    sock.sendall(b"PROXY TCP4 192.0.2.66 192.0.2.1 4000 5898\r\n")
+    sock.setblocking(False)
+    secure = tls.unverified().wrap_socket(sock, do_handshake_on_connect=False)
+    with suppress(ssl.SSLWantReadError):
+        secure.do_handshake()
+    return secure
 
 
 @pytest.mark.usefixtures("room_for_two")
@@ -44,7 +57,7 @@ def test_a_full_node_refuses_a_new_session_and_keeps_those_that_it_has(lab):
 
 @pytest.mark.usefixtures("room_for_two")
 @pytest.mark.parametrize(
-    ("connect", "number"), [(say_nothing, 5000), (PAST_HAPROXY, 1200)], ids=["silent", "TLS"]
+    ("connect", "number"), [(say_nothing, 5000), (begin_tls, 1200)], ids=["silent", "TLS"]
 )
 def test_connections_that_never_log_in_keep_nobody_out(lab, connect, number):
     """A connection that timed out isn't counted as dropped, so the count shows that none waited."""

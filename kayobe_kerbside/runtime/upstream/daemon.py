@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import threading
 import time
 from collections.abc import Callable
 from functools import cache, lru_cache
@@ -36,8 +37,9 @@ _PROXY_STOP_SECONDS = 1
 def run(
     guard: Guard, dispatcher: Dispatcher, proxies: Proxies, started: Callable[[], None]
 ) -> None:
-    _use_our_proxies(guard, proxies, started)
-    _outlive_failed_chores(proxies)
+    is_open = threading.Event()
+    _use_our_proxies(guard, proxies, started, is_open)
+    _outlive_failed_chores(is_open)
     config.API_GRPC_WORKERS += len(proxies.each) - 1  # Each proxy keeps one for good.
     server.KerbsideProxyServicer = _guarded(guard, dispatcher)
     tables.replace_pool()
@@ -58,13 +60,16 @@ def run(
         books.flush()
 
 
-def _use_our_proxies(guard: Guard, proxies: Proxies, started: Callable[[], None]) -> None:
+def _use_our_proxies(
+    guard: Guard, proxies: Proxies, started: Callable[[], None], is_open: threading.Event
+) -> None:
     launch, terminate = proxy_supervisor.launch_rust_proxy, proxy_supervisor.terminate_child
 
     def launch_all(_: Any) -> Proxies:
-        if not proxies.has_started:
+        if not is_open.is_set():
             proxies.start(lambda ports: launch(_on_loopback(ports)), guard.cut_orphans)
             started()
+            is_open.set()
         return proxies
 
     def stop(child: Proxies, _seconds: float) -> None:
@@ -74,8 +79,11 @@ def _use_our_proxies(guard: Guard, proxies: Proxies, started: Callable[[], None]
     proxy_supervisor.launch_rust_proxy, proxy_supervisor.terminate_child = launch_all, stop
 
 
-def _outlive_failed_chores(proxies: Proxies) -> None:
-    """An error in any of its chores would end the daemon's main loop, and leave the node hung."""
+def _outlive_failed_chores(is_open: threading.Event) -> None:
+    """An error in any of its chores would end the daemon's main loop, and leave the node hung.
+
+    One before the node ``is_open`` is no chore's, and still ends it.
+    """
     loop = main._run_rust_proxy
 
     def for_ever(last_chores: float) -> None:
@@ -83,7 +91,7 @@ def _outlive_failed_chores(proxies: Proxies) -> None:
             try:
                 loop(last_chores)
             except Exception as error:
-                if not proxies.has_started:
+                if not is_open.is_set():
                     raise
                 log.say(f"One of Kerbside's chores failed: {log.reason(error)}")
                 last_chores = time.time()

@@ -191,6 +191,12 @@ def test_an_open_console_port_fails_unless_the_site_has_left_it_open(tmp_path, s
     assert {id for id, _ in having(status, judged(plan, cloud))} == {"firewall.closed"}
 
 
+def test_a_node_that_takes_no_users_fails_although_it_cannot_say_why(plan):
+    cloud = healthy_cloud(plan)
+    cloud[NODE]["node"].update(self_test=None, health="login")
+    assert having("fail", judged(plan, cloud)) == [("kerbside.guard", NODE)]
+
+
 def test_a_node_that_still_runs_an_earlier_release_is_called_unguarded(plan):
     cloud = healthy_cloud(plan)
     cloud[NODE]["node"].update(self_test=None, log_free=None)
