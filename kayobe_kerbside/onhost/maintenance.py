@@ -13,9 +13,18 @@ _CUT_SECONDS = 10
 
 
 def take_out(
-    run: str, lease: int, seconds: int, peers: Sequence[str], force: bool, check: bool
+    run: str,
+    lease: int,
+    seconds: int,
+    peers: Sequence[str],
+    force: bool,
+    check: bool,
+    ended: str = "",
 ) -> dict[str, Any]:
-    """``peers`` stay in service. The answer has ``refused``, or what was done."""
+    """Drains the node for good. The answer has ``refused``, or what was done.
+
+    ``peers`` stay in service, and ``ended`` is a deploy that is known to be over.
+    """
     if node.DRAINED.exists() and not node.sessions():
         return {"changed": False}
     if node.health() != "down" and "kerbside_node_drained" not in node.api("/metrics"):
@@ -27,7 +36,7 @@ def take_out(
         return {"shortage": lacking}
     if check:
         return {"changed": True}
-    if holder := roll.claim(run, lease):
+    if holder := roll.claim(run, lease, ended):
         return {"refused": "claimed", "holder": holder}
     try:
         return _empty(run, lease, seconds, [] if is_last else peers, force)

@@ -1,5 +1,7 @@
 """The steps of ``kerbside-drain.yml`` and ``kerbside-undrain.yml``."""
 
+from functools import partial
+
 from kayobe_kerbside.deploy import deploys, rollout
 from kayobe_kerbside.onhost import maintenance
 from kayobe_kerbside.plugins import verdict
@@ -27,7 +29,8 @@ class Drain(_OnChosenNodes):
         chosen, settings = self.chosen(), self.plan.settings
         if self.host not in chosen:
             return {}
-        done = self.on_host(
+        take_out = partial(
+            self.on_host,
             maintenance.take_out,
             run=deploys.this(),
             lease=self.lease,
@@ -36,6 +39,9 @@ class Drain(_OnChosenNodes):
             force=settings.drain_force,
             check=self.check,
         )
+        if holder := (done := take_out()).get("holder"):  # A deploy that fails leaves its claim.
+            deploys.refuse_unless_over(holder, self.host)
+            done = take_out(ended=holder)
         if shortage := done.get("shortage"):
             raise Refused(rollout.no_room(self.host, shortage, "kerbside_drain_force"))
         if why := done.get("refused"):

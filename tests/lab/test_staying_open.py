@@ -201,3 +201,4 @@ def test_a_kerbside_that_does_not_fit_is_refused_before_any_node_is_replaced(lab
     output = lab.playbook("deploy", "-e", "kerbside_image=localhost/misfit:1", ok=False).output
     assert "lacks kerbside.proxy_supervisor.launch_rust_proxy" in output
     assert [lab.started(node) for node in hosts.CONTROLLERS] == before
+    assert "controller1 is drained" in lab.drain("controller1"), "The failed deploy is in its way"

@@ -13,7 +13,7 @@ NOTHING = [{"name": "The site's own", "hosts": "localhost", "gather_facts": Fals
 
 def certificates():
     root = pki.root()
-    leaf = root.leaf("cloud.example.test")
+    leaf = root.leaf("cloud.example.test", "192.0.2.2")  # The database is reached by the VIP.
     files = {
         "ca/root.crt": root.pem,
         "haproxy.pem": leaf.pem + leaf.key_pem,

@@ -98,6 +98,9 @@ def generated(seed):
                 value = draw.choice(SPELLINGS) % helper
             held[place][name] = value
     held[draw.choice(PLACES[2:5])] |= helpers
+    # Kolla's default beats these places, so its value wouldn't show that the site had chosen.
+    for place in (each for each in PLACES if each.endswith(("all.yml", "hosts.yml"))):
+        held[place].pop("nova_spice_html5", None)
 
     files = cloud(groups, **networks)
     files["site.yml"] = {
