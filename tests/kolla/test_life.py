@@ -174,6 +174,7 @@ def test_consoles_come_back_by_themselves_after_the_controller_loses_power(lab):
     network.drop_vips()
     hosts.boot("controller0")
     wait_until(lambda: lab.query_as_kerbside(NEW_PASSWORD) == "kerbside", "the database", 300)
+    wait_until(failover.is_whole, "the cluster", 300)
     wait_until(kolla.revive_apis, "OpenStack's APIs", 300)
     wait_until(opens, "a console", 600)
     lab.await_nodes()
