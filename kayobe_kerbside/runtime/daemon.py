@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import asyncio
+import gc
 import sys
 import threading
 import time
@@ -42,6 +43,7 @@ class Node:
         state.set_proven(False)
         # Every desktop's bytes pass through the loop, which must not wait long for the interpreter.
         sys.setswitchinterval(0.001)
+        gc.freeze()  # Nor for a collection that goes through all that was imported.
         threading.Thread(target=self.loop.run_forever, daemon=True).start()
         daemon.run(self.guard, self.dispatcher, self.proxies, self._open)
 

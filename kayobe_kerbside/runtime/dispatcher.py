@@ -58,7 +58,7 @@ class Dispatcher:
         self._by_alias: dict[Endpoint, Connection] = {}
         self._load = [0] * len(proxies)
         self._latest: dict[str, tuple[Connection, int]] = {}  # Each address's, with its proxy.
-        self._pipe = Pipe()
+        self._pipe, self._leaving = Pipe(), asyncio.Lock()
         self.queue = LoginQueue(loop)
         self.dropped = 0
 
@@ -72,8 +72,7 @@ class Dispatcher:
 
     def logged_in(self, connection: Connection) -> None:
         """For any thread."""
-        self._loop.call_soon_threadsafe(self._anonymous.pop, connection, None)
-        self._loop.call_soon_threadsafe(connection.end_turn)
+        self._loop.call_soon_threadsafe(self._end_login, connection)
 
     def count_logged_in(self) -> int:
         return len(self._connections) - len(self._anonymous)
@@ -102,6 +101,9 @@ class Dispatcher:
 
     def _forget(self, connection: Connection) -> None:
         self._connections.discard(connection)
+        self._end_login(connection)
+
+    def _end_login(self, connection: Connection) -> None:
         self._anonymous.pop(connection, None)
         connection.end_turn()
 
@@ -134,6 +136,9 @@ class Dispatcher:
                 sock.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
             await Pump(self._loop, self._pipe, client, proxy).run()
             connection.was_dropped = is_connected(client)
+            # An office that leaves all at once must not keep the loop from those who stay.
+            async with self._leaving:
+                await asyncio.sleep(0)
 
     async def _hear(self, connection: Connection, client: socket.socket) -> None:
         """Returns once the viewer itself has said something, or hung up."""
@@ -145,12 +150,15 @@ class Dispatcher:
         await self._readable(client)
 
     async def _readable(self, sock: socket.socket) -> None:
+        with suppress(BlockingIOError):
+            sock.recv(1, socket.MSG_PEEK)
+            return
         ready = asyncio.Event()
-        self._loop.add_reader(sock, ready.set)
+        self._loop.add_reader(sock.fileno(), ready.set)
         try:
             await ready.wait()
         finally:
-            self._loop.remove_reader(sock)
+            self._loop.remove_reader(sock.fileno())
 
     def _choose(self, connection: Connection, until: ExitStack) -> int:
         """An address keeps to one process, so that a process that dies takes few sessions."""

@@ -11,7 +11,7 @@ from collections import deque
 from collections.abc import Callable
 
 # Enough to keep the processors busy while viewers 100 ms away answer.
-AT_ONCE = min(8 * len(os.sched_getaffinity(0)), 32)
+AT_ONCE = min(12 * len(os.sched_getaffinity(0)), 32)
 # A turn ends then, so that one who never logs in holds nobody up for long.
 TURN_SECONDS = 1.0
 

@@ -50,7 +50,7 @@ class Pipe:
             with suppress(BlockingIOError):
                 left -= os.splice(self._out, sink.fileno(), left)
         finally:
-            unsent = os.read(self._out, left)
+            unsent = os.read(self._out, left) if left else b""
         return unsent
 
 
@@ -83,12 +83,13 @@ class Pump:
 
     def _end(self) -> None:
         self._ended.set()
+        # By number, since for a socket that it doesn't know the loop looks up both its addresses.
         for sock in self._sockets:
-            self._loop.remove_reader(sock)
-            self._loop.remove_writer(sock)
+            self._loop.remove_reader(sock.fileno())
+            self._loop.remove_writer(sock.fileno())
 
     def _watch(self, source: socket.socket, sink: socket.socket) -> None:
-        self._loop.add_reader(source, self._carry, source, sink, True)
+        self._loop.add_reader(source.fileno(), self._carry, source, sink, True)
 
     def _carry(self, source: socket.socket, sink: socket.socket, watched: bool) -> None:
         if self._ended.is_set():  # Both ended while a stream gathered.

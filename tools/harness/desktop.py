@@ -8,6 +8,7 @@ import struct
 import threading
 import time
 from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, suppress
 
 from kayobe_kerbside.wire import spice, ticket, tls, vv
@@ -26,7 +27,7 @@ _SET_ACK, _PING, _SWITCH_HOST = 3, 4, 111
 _ACK_SYNC, _ACK, _PONG, _KEY_DOWN, _KEY_UP = 1, 2, 3, 101, 102
 DISPLAY_INIT = ticket.display_init(spice.CAPABILITIES)
 _NUMBER_AT = len(spice.MAGIC) + spice.HEADER.size + 5
-_SECONDS = 30
+_SECONDS = 60
 
 
 def secure(host: str, port: int) -> Dial:
@@ -35,6 +36,18 @@ def secure(host: str, port: int) -> Dial:
     def connect() -> socket.socket:
         deadline = Deadline(_SECONDS)
         return tls.handshake(dial([host], port, deadline), context, host, deadline)
+
+    return connect
+
+
+def after_plaintext(host: str, port: int, then: Dial) -> Dial:
+    """As ``remote-viewer`` opens each channel, unless its file says that all of them need TLS."""
+
+    def connect() -> socket.socket:
+        deadline = Deadline(_SECONDS)
+        with dial([host], port, deadline) as sock:
+            spice.link(sock, deadline)
+        return then()
 
     return connect
 
@@ -79,8 +92,11 @@ class Desktop(ExitStack):
             main = self._keep(log_in(connect, password, spice.MAIN))
             self.id = spice.WORD.unpack_from(_read(main)[1])[0]
             self._answer_on(main)
-            for kind, number in channels:
-                self.add(kind, number)
+            # All at once, as a viewer opens them.
+            with ThreadPoolExecutor(len(channels) or 1) as pool:
+                opening = [pool.submit(self.add, *channel) for channel in channels]
+            for each in opening:
+                each.result()
             unless_open.pop_all()
 
     def add(self, kind: int, number: int) -> None:

@@ -95,14 +95,13 @@ class Admissions:
         now = time.time()
         here = ROW.source == source, ROW.server_id == server_id, ROW.id != apart_from
         is_arriving = (ROW.claim != "") & (ROW.seen > now - _ARRIVING_SECONDS)
-        occupants = self._history.find(
-            *here, ROW.ended.is_(None), IS_WELCOME, IS_OPEN | is_arriving
-        )
         since = now - self._token_seconds
-        bars = self._history.events(
-            EVENT.server_id == server_id,
-            EVENT.time > since - NOVAS_CACHE_SECONDS,
-            EVENT.reason.in_([REVOKED, REJECTED_LOGIN])
-            | ((EVENT.kind == CLOSING) & (EVENT.time > since)),
-        )
+        with self._history.transaction() as history:
+            occupants = history.find(*here, ROW.ended.is_(None), IS_WELCOME, IS_OPEN | is_arriving)
+            bars = history.events(
+                EVENT.server_id == server_id,
+                EVENT.time > since - NOVAS_CACHE_SECONDS,
+                EVENT.reason.in_([REVOKED, REJECTED_LOGIN])
+                | ((EVENT.kind == CLOSING) & (EVENT.time > since)),
+            )
         return Desktop(tuple(occupants), bool(bars))

@@ -41,8 +41,9 @@ class Lifecycle:
         """Uses up the file, or a sent-back viewer's one return. Raises ``Refusal``."""
         is_theirs = ROW.started.is_(None) | (ROW.address == address)
         is_free = ROW.id == id, ROW.claim == "", IS_WELCOME, is_theirs
-        is_claimed = self.history.set(*is_free, claim=ref, seen=int(time.time()))
-        row = self.history.get(id)
+        with self.history.transaction() as history:
+            is_claimed = history.set(*is_free, claim=ref, seen=int(time.time()))
+            row = history.get(id)
         if row and is_claimed:
             return row
         if row and (row.started or row.claim):
@@ -59,15 +60,15 @@ class Lifecycle:
         with self.history.transaction() as history:
             here = {"ref": ref, "node": self._node, "seen": now, **route}
             row = history.get(id)
+            if row and not row.started:
+                here |= {"started": now, "address": address}
+            if row and not (row.user_id or row.expires):
+                here["expires"] = now + UNPROVEN_SECONDS
             if not (row and history.set(ROW.id == id, ROW.claim == ref, IS_WELCOME, **here)):
                 raise Refusal(NO_SESSION, "its session has been closed")
             if row.started:
                 where = {"address": address, "node": self._node}
                 history.note(MOVE, session_id=id, server_id=row.server_id, **where)
-            else:
-                history.set(ROW.id == id, started=now, address=address)
-            if not (row.user_id or row.expires):
-                history.set(ROW.id == id, expires=now + UNPROVEN_SECONDS)
             # QEMU has one viewer at a time.
             same_guest = ROW.server_id == row.server_id, ROW.source == row.source, ROW.id != id
             displaced = history.find(IS_OPEN, *same_guest)

@@ -129,7 +129,10 @@ def _rush(host: str, paused: Sequence[guests.Guest]) -> tuple[int, float]:
 
 def _arrive(host: str, passwords: Sequence[str]) -> tuple[int, float]:
     start = time.monotonic()
-    with user.inside("client"), crowd.arriving(desktop.secure(host, 5898), passwords) as viewers:
+    connect = desktop.secure(host, 5898)
+    if host == bare.ADDRESS:
+        connect = desktop.after_plaintext(host, 5899, connect)
+    with user.inside("client"), crowd.arriving(connect, passwords) as viewers:
         time.sleep(5)
         last = max((each.opened_at for each in viewers), default=start)
         return sum(each.is_whole() for each in viewers), last - start
