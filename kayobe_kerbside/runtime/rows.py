@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import math
+import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, nullcontext
 from copy import copy
@@ -10,6 +12,7 @@ from typing import Any, TypeVar
 import sqlalchemy as sql
 
 _READ_AT_ONCE, _DELETED_AT_ONCE = 50_000, 500
+_IDLE_SECONDS = 0.2
 _Self = TypeVar("_Self", bound="Rows")
 
 
@@ -45,3 +48,19 @@ class Rows:
             for start in range(0, len(doomed), _DELETED_AT_ONCE):
                 some = doomed[start : start + _DELETED_AT_ONCE]
                 self.change(table.delete().where(sql.tuple_(*key).in_(some)))
+
+
+def ping_when_idle(pool: sql.Pool) -> None:
+    """As ``pool_pre_ping``, but not for a connection that has only just answered, as in a rush."""
+
+    @sql.event.listens_for(pool, "checkin")
+    def note_use(_connection: Any, record: Any) -> None:
+        record.info["used"] = time.monotonic()
+
+    @sql.event.listens_for(pool, "checkout")
+    def ping(connection: Any, record: Any, _proxy: Any) -> None:
+        if time.monotonic() - record.info.get("used", math.inf) > _IDLE_SECONDS:
+            try:
+                connection.ping(False)  # It must not reconnect by itself.
+            except connection.Error as error:
+                raise sql.exc.InvalidatePoolError from error  # Its fellows are as dead.

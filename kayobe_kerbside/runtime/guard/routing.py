@@ -110,6 +110,7 @@ class Session:
 
     guard: Guard
     channel: Channel
+    claimed: Row | None = None  # Its record at the login. The self-test's have none.
     connection_id: int | None = None
     return_seconds: int = RETURN_SECONDS
     connections: list[Connection] = field(default_factory=list)  # Of all its channels here.
@@ -123,9 +124,9 @@ class Session:
         channel = self.channel
         if instance != channel.instance.lower():
             raise Gone("wrong-instance", f"{channel.address} is now {instance}")
-        if not channel.is_pretend:
+        if self.claimed:
             route = {"connection_id": connection_id, **channel.address._asdict()}
-            self.guard.lifecycle.start(channel.session, channel.ref, channel.client, **route)
+            self.guard.lifecycle.start(self.claimed, channel.client, **route)
         self.connection_id = connection_id
 
     def redirect(self, destination: Address) -> bytes:
@@ -254,7 +255,8 @@ class Guard:
 
     def _live(self, *conditions: Condition) -> Row | None:
         is_vouched_for = ROW.seen > time.time() - LAPSE_SECONDS
-        return self.lifecycle.history.first(IS_OPEN, is_vouched_for, *conditions)
+        where = ROW.server_id, ROW.host, ROW.port, ROW.tls_port
+        return self.lifecycle.history.first(IS_OPEN, is_vouched_for, *conditions, only=where)
 
     def _relay(self, channel: Channel) -> Address:
         if channel.connection_id:
@@ -265,6 +267,7 @@ class Guard:
                 self._check_port(channel)
                 row = self.lifecycle.claim(channel.session, channel.ref, channel.client)
                 unless_relayed.callback(self.lifecycle.release, channel.session, channel.ref)
+                session.claimed = row
                 if not row.started:
                     self.admissions.admit_again(row)
             with self._lock:

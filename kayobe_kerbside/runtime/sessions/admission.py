@@ -17,6 +17,8 @@ NOVAS_CACHE_SECONDS = 300
 # A login that has used its file counts as sitting down for this long.
 _ARRIVING_SECONDS = 15
 _HOW = "Use Open desktop in the dashboard, or openstack console open."
+_MAY_SIT = ROW.ended.is_(None) & IS_WELCOME
+_WHO = ROW.id, ROW.user_id, ROW.user_name, ROW.started, ROW.seen
 
 NO_USER, BARRED = "no-user", "barred"
 
@@ -97,11 +99,11 @@ class Admissions:
         is_arriving = (ROW.claim != "") & (ROW.seen > now - _ARRIVING_SECONDS)
         since = now - self._token_seconds
         with self._history.transaction() as history:
-            occupants = history.find(*here, ROW.ended.is_(None), IS_WELCOME, IS_OPEN | is_arriving)
-            bars = history.events(
+            occupants = history.find(*here, _MAY_SIT, IS_OPEN | is_arriving, only=_WHO)
+            is_barred = history.has_event(
                 EVENT.server_id == server_id,
                 EVENT.time > since - NOVAS_CACHE_SECONDS,
                 EVENT.reason.in_([REVOKED, REJECTED_LOGIN])
                 | ((EVENT.kind == CLOSING) & (EVENT.time > since)),
             )
-        return Desktop(tuple(occupants), bool(bars))
+        return Desktop(tuple(occupants), is_barred)

@@ -7,9 +7,11 @@ from collections.abc import Iterator, Sequence
 from itertools import chain, compress, product
 from typing import Any, NamedTuple
 
+import sqlalchemy as sql
+
 from ...wire.sessions import RESUME_SECONDS
 from ..rows import Rows
-from .tables import EVENT, EVENTS, IS_OPEN, ROW, SESSIONS, URLS, Condition, Row
+from .tables import EVENT, EVENTS, IS_OPEN, ROW, SESSIONS, URLS, Columns, Condition, Row
 
 DAY = 86_400
 # A node vouches for its sessions this often. Those of a dead node lapse, even by a clock that is
@@ -58,13 +60,18 @@ class History(Rows):
     def get(self, id: str) -> Row | None:
         return self.first(ROW.id == id)
 
-    def first(self, *conditions: Condition) -> Row | None:
-        return next(iter(self.find(*conditions, limit=1)), None)
+    def first(self, *conditions: Condition, only: Columns = ()) -> Row | None:
+        return next(iter(self.find(*conditions, only=only, limit=1)), None)
 
-    def find(self, *conditions: Condition, limit: int | None = None) -> Sequence[Row]:
-        """The newest first."""
-        newest_first = SESSIONS.select().where(*conditions).order_by(ROW.number.desc())
-        return self.read(newest_first.limit(limit))
+    def find(
+        self, *conditions: Condition, only: Columns = (), limit: int | None = None
+    ) -> Sequence[Row]:
+        """The newest first. A login asks for ``only`` what it needs, as each column costs time."""
+        query = sql.select(*only) if only else SESSIONS.select()
+        return self.read(query.where(*conditions).order_by(ROW.number.desc()).limit(limit))
+
+    def has_event(self, *conditions: Condition) -> bool:
+        return bool(self.read(sql.select(EVENT.number).where(*conditions).limit(1)))
 
     def events(self, *conditions: Condition) -> Sequence[Row]:
         """The latest ``MOST_EVENTS``, in the order in which they happened."""

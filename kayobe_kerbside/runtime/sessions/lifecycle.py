@@ -54,24 +54,23 @@ class Lifecycle:
         """Gives the file back to a login that never got a screen."""
         self.history.set(ROW.id == id, ROW.claim == ref, ROW.ref != ref, claim="")
 
-    def start(self, id: str, ref: str, address: str, **route: Any) -> None:
-        """Also for a viewer that has come back. Raises ``Refusal`` if it was closed meanwhile."""
-        now = int(time.time())
+    def start(self, row: Row, address: str, **route: Any) -> None:
+        """Opens the session that ``claim`` gave. Raises ``Refusal`` if it was closed meanwhile."""
+        now, id = int(time.time()), row.id
+        here = {"ref": row.claim, "node": self._node, "seen": now, **route}
+        if not row.started:
+            here |= {"started": now, "address": address}
+        if not (row.user_id or row.expires):
+            here["expires"] = now + UNPROVEN_SECONDS
         with self.history.transaction() as history:
-            here = {"ref": ref, "node": self._node, "seen": now, **route}
-            row = history.get(id)
-            if row and not row.started:
-                here |= {"started": now, "address": address}
-            if row and not (row.user_id or row.expires):
-                here["expires"] = now + UNPROVEN_SECONDS
-            if not (row and history.set(ROW.id == id, ROW.claim == ref, IS_WELCOME, **here)):
+            if not history.set(ROW.id == id, ROW.claim == row.claim, IS_WELCOME, **here):
                 raise Refusal(NO_SESSION, "its session has been closed")
             if row.started:
                 where = {"address": address, "node": self._node}
                 history.note(MOVE, session_id=id, server_id=row.server_id, **where)
             # QEMU has one viewer at a time.
             same_guest = ROW.server_id == row.server_id, ROW.source == row.source, ROW.id != id
-            displaced = history.find(IS_OPEN, *same_guest)
+            displaced = history.find(IS_OPEN, *same_guest, only=(ROW.id, ROW.ref))
             for other in displaced:
                 _end(history, other, REPLACED, now, by=row.user_name)
         log.event(

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from typing import Any
 
 import sqlalchemy as sql
@@ -88,4 +89,5 @@ IS_UNUSED = ROW.started.is_(None) & ROW.ended.is_(None) & IS_WELCOME
 MOVE, REFUSAL, CLOSING = "move", "refusal", "closing"
 
 Row = sql.Row[Any]
+Columns = Sequence[sql.ColumnElement[Any]]
 Condition = sql.ColumnElement[bool]

@@ -46,6 +46,7 @@ def run(
     tables.retry_inserts()
     db.get_consoles = tables.consoles_to_review
     db.get_terminations_for_node = tables.terminations
+    db.get_source = _each_second(db.get_source)
     # A proxy asks for this as it starts, which one that is restarted must not do to the others.
     db.remove_node_channels = cache(db.remove_node_channels)
     books = bookkeeping.Bookkeeping(tables.ROWS)
@@ -111,16 +112,19 @@ def _on_loopback(ports: Ports) -> Any:
     return config.model_copy(update=changes)
 
 
+def _each_second(ask: Callable[..., Any]) -> Callable[..., Any]:
+    """Calls it once a second for the same arguments, and meanwhile repeats its answer."""
+    cached = lru_cache(16)(lambda _second, *args, **kwargs: ask(*args, **kwargs))
+    return lambda *args, **kwargs: cached(int(time.monotonic()), *args, **kwargs)
+
+
 def _guarded(guard: Guard, dispatcher: Dispatcher) -> type:
     novas: set[str] = set()
-
-    @lru_cache(1)
-    def database_answers(_second: int) -> bool:
-        return tables.answers()
+    database_answers, note_login = map(_each_second, (tables.answers, state.note_login))
 
     class Servicer(server.KerbsideProxyServicer):  # type: ignore[misc]
         def RegisterChannel(self, request: Any, context: Any) -> Any:
-            if request.channel_type == "main" and not database_answers(int(time.monotonic())):
+            if request.channel_type == "main" and not database_answers():
                 # The proxy then hangs up, so a node that has lost its database fails its checks.
                 return kerbside_pb2.StatusReply(error="the database doesn't answer")
             if connection := dispatcher.connection((request.client_ip, request.client_port)):
@@ -148,7 +152,7 @@ def _guarded(guard: Guard, dispatcher: Dispatcher) -> type:
                 target.hypervisor, target.insecure_port, target.secure_port = address
                 target.hypervisor_ip = ""
             dispatcher.logged_in(connection)
-            state.note_login()
+            note_login()
             return reply
 
     return Servicer

@@ -19,7 +19,7 @@ from sqlalchemy.exc import IntegrityError, SQLAlchemyError
 
 from ..guard.messages import Address
 from ..guard.routing import Channel
-from ..rows import Rows
+from ..rows import Rows, ping_when_idle
 
 NOVA = "openstack"
 # The name of a console that is a check's, and no user's.
@@ -45,9 +45,9 @@ def replace_pool() -> None:
     """
     limits = {name: seconds for name, seconds in _LIMITS.items() if name not in ENGINE.url.query}
     size = {"pool_size": _CONNECTIONS, "max_overflow": 0, "pool_use_lifo": True}
-    checks = {"pool_pre_ping": True, "pool_recycle": 300}
     ENGINE.dispose()
-    ENGINE.pool = sql.create_engine(ENGINE.url, connect_args=limits, **size, **checks).pool
+    ENGINE.pool = sql.create_engine(ENGINE.url, connect_args=limits, pool_recycle=300, **size).pool
+    ping_when_idle(ENGINE.pool)
 
 
 def answers() -> bool:
