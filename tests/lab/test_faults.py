@@ -1,4 +1,7 @@
-"""Faults planted one at a time: the first failure is the cause, and its fix mends it."""
+"""Faults planted one at a time: the first failure is the cause, and its fix mends it.
+
+A validation must fail for one cause alone, so each also shows that the fault before it was mended.
+"""
 
 import re
 import shutil
@@ -100,7 +103,6 @@ def test_keystone_lacks_the_rules_for_following_users(lab):
         restart_nova(lab, "controller0", "keystone")
         time.sleep(5)
         assert_cause(lab, "keystone.revocation", None, "--tags keystone")
-    lab.assert_healthy()
 
 
 @slow
@@ -117,7 +119,6 @@ def test_qemu_has_lost_its_spice_module(lab):
         lab.on("compute1", f"mv {module} /root")
         fault.callback(lab.on, "compute1", f"mv /root/ui-spice-core.so {module}")
         assert_cause(lab, "nova.qemu", "compute1", "a QEMU that has SPICE")
-    lab.assert_healthy()
 
 
 @slow
@@ -140,7 +141,6 @@ def test_the_account_was_given_more(lab):
         assert (
             "reader" in assert_cause(lab, "keystone.privilege", None, "Take them away")["summary"]
         )
-    lab.assert_healthy()
 
 
 @slow
@@ -149,7 +149,6 @@ def test_the_account_lacks_the_policy(lab):
         restart_nova(lab, "controller0", "nova_api")
         wait_until(lambda: lab.admin.compute.get("/flavors").ok, "HAProxy to take Nova back")
 
-    lab.callback(lab.assert_healthy)
     lab.callback(restart_api)
     lab.edit("controller0", "/etc/kolla/nova-api/policy.yaml", "role:kerbside", "role:nobody")
     restart_api()
@@ -168,7 +167,6 @@ def test_the_generated_nova_conf_is_wrong(lab, old, new, id):
     with lab.scope() as fault:
         fault.edit("compute1", "/etc/kolla/nova-compute/nova.conf", old, new)
         assert_cause(lab, id, "compute1", "--tags nova --limit compute1")
-    lab.assert_healthy()
 
 
 @slow
@@ -181,7 +179,6 @@ def test_nova_was_not_restarted(lab):
         "compute1", "docker rm --force nova_compute"
     )  # Kolla would see the difference, and do this.
     restart_nova(lab, "compute1", "nova_compute")
-    lab.assert_healthy()
 
 
 @slow
@@ -227,7 +224,6 @@ def test_a_console_is_outside_the_range(lab):
         "compute0",
     )
     assert "Widen kerbside_console_ports" in failures(report)[0]["fix"]
-    lab.assert_healthy()
 
 
 @slow
@@ -239,7 +235,6 @@ def test_the_database_is_down(lab):
         )
         assert_cause(lab, "kerbside.database", "controller1", "Bring MariaDB back")
     lab.await_nodes()
-    lab.assert_healthy()
 
 
 @slow
@@ -280,12 +275,10 @@ def test_the_ca_is_another(lab):
     with lab.scope() as fault:
         on_both_nodes(fault, "kerbside-ca.pem", lambda _: other)
         assert_cause(lab, "certificate.chain", "client", "kerbside-ca.pem")
-    lab.assert_healthy()
 
 
 @slow
 def test_the_certificate_lacks_the_name(lab):
-    lab.callback(lab.assert_healthy)
     lab.callback(restart_apis, lab)
     on_both_nodes(
         lab,
@@ -304,7 +297,6 @@ def test_the_name_does_not_resolve(lab):
     with lab.scope() as fault:
         fault.edit("client", "/etc/hosts", network.PUBLIC_NAME, "elsewhere")
         assert_cause(lab, "door.name", "client", "DNS")
-    lab.assert_healthy()
 
 
 @slow
@@ -371,13 +363,6 @@ def test_an_instance_was_started_under_vnc(lab):
 def test_a_canary_boots_on_every_hypervisor_when_asked(lab):
     report = lab.assert_healthy("-e", "kerbside_validate_every_hypervisor=true")
     assert statuses(report, "door.picture") == dict.fromkeys(hosts.HYPERVISORS, "pass")
-
-
-@slow
-def test_the_healthy_lab_passes_twenty_times_in_a_row(lab):
-    output = lab.playbook("validate " * 20).output
-    assert output.count("TASK [Open a console as a user does") == 20
-    assert output.count("Kerbside front door: ") == output.count("Kerbside front door: OK") > 0
 
 
 @slow

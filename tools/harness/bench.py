@@ -10,7 +10,7 @@ from harness.benchmarks.click import one_click
 from harness.benchmarks.consoles import crowd, first_frame, long_history
 from harness.benchmarks.desktops import full_node, key_echo
 from harness.benchmarks.far import first_picture
-from harness.benchmarks.hooks import against_generation, against_redeploy
+from harness.benchmarks.hooks import against_generation, against_redeploy, soak
 from harness.benchmarks.rush import drain, storm
 from harness.benchmarks.scale import plan_and_report, reachability
 from harness.benchmarks.sessions import first_page
@@ -22,6 +22,7 @@ BENCHMARKS = {
     "scale": (plan_and_report, None),
     "reach": (reachability, None),
     "hooks": (against_generation, "quick"),
+    "soak": (soak, "quick"),
     "frame": (first_frame, "quick"),
     "history": (long_history, "quick"),
     "page": (first_page, "quick"),

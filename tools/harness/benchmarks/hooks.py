@@ -15,7 +15,7 @@ from harness.paths import SITE
 from harness.releases import NEWEST
 from harness.shell import Failed, run
 
-ROUNDS = 5
+ROUNDS, SOAK = 5, 20
 
 
 def against_generation() -> Iterator[Result]:
@@ -33,6 +33,15 @@ def against_generation() -> Iterator[Result]:
     each = ", ".join(f"{mine / kayobes:.2f}" for mine, kayobes in rounds)
     detail = f"medians: {hooks_seconds:.1f} s against {generation_seconds:.1f} s; rounds: {each}"
     yield Result("Hooks / Kayobe's generation", hooks_seconds / generation_seconds, 0.5, detail)
+
+
+def soak() -> Iterator[Result]:
+    """Validates the healthy lab again and again. Ansible stops at the first that fails."""
+    book = str(SITE / "environments/kerbside/ansible/kerbside-validate.yml")
+    command, env = site.kayobe(["playbook", "run", *[book] * SOAK])
+    output = run(*command, env=env)
+    passed = output.count("TASK [Open a console as a user does")
+    yield Result("Validations that passed in a row", passed, SOAK, "in one run", at_least=True)
 
 
 def against_redeploy() -> Iterator[Result]:

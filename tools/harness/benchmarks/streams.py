@@ -20,6 +20,8 @@ from harness.benchmarks import Result
 from kayobe_kerbside.wire import spice
 
 ROUNDS, SECONDS = 21, 2
+# Each with its target. A display takes one more hop, so that a cut login can't crash its guest.
+CHANNELS = ("main", spice.MAIN, 0.8), ("display", spice.DISPLAY, 0.6)
 _HEADER = spice.message_header(spice.CAPABILITIES)
 _AGENT_DATA, _INSTANCE, GO = 109, 114, _HEADER.pack(2, 0)
 _PIECE = 2048  # QEMU cuts a clipboard or a file so. A picture is as large as it comes.
@@ -29,12 +31,12 @@ def bytes_a_second() -> Iterator[Result]:
     ours = desktop.secure(network.public("vip"), 5898)
     theirs = desktop.secure(bare.ADDRESS, 5898)
     with bare.beside_ours(), user.inside(), pretend_qemu() as guest, guests.known([guest]):
-        for name, kind in (("main", spice.MAIN), ("display", spice.DISPLAY)):
+        for name, kind, target in CHANNELS:
             rounds = [[_rate(way, guest, kind) for way in (ours, theirs)] for _ in range(ROUNDS)]
             mine, bare_rate = map(median, zip(*rounds, strict=True))
             what = f"Bytes a second on the {name} channel / bare Kerbside"
             detail = f"medians of {ROUNDS}: {mine:.0f} MB/s against {bare_rate:.0f} MB/s"
-            yield Result(what, mine / bare_rate, 0.8, detail, at_least=True)
+            yield Result(what, mine / bare_rate, target, detail, at_least=True)
 
 
 def _rate(connect: desktop.Dial, guest: guests.Guest, kind: int) -> float:
