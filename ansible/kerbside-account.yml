@@ -8,6 +8,7 @@
     - kerbside_plan
   tasks:
     - name: Make the account, its role and its password
-      kerbside_account:
+      kerbside_openstack:
+        job: keystone.jobs.keep_account
       run_once: true
       register: __kerbside_account

@@ -7,5 +7,6 @@
   tags: kerbside
   tasks:
     - name: Look for a host of the overcloud
-      kerbside_any_host:
+      kerbside:
+        job: run.scope.require_a_host
       run_once: true

@@ -12,5 +12,6 @@
     - kerbside_plan
   tasks:
     - name: Issue, renew or check the certificate
-      kerbside_certificates:
+      kerbside:
+        job: nodes.credentials.keep_certificate
       run_once: true

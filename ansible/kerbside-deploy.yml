@@ -48,10 +48,12 @@
     - kerbside_plan
   tasks:
     - name: See which of them each host still logs in to
-      kerbside_old_projects:
+      kerbside_openstack:
+        job: nodes.old_projects.find_needs
       become: true
       register: __kerbside_old_projects
 
     - name: Leave those that no host needs
-      kerbside_leave_projects:
+      kerbside_openstack:
+        job: nodes.old_projects.leave
       run_once: true

@@ -8,5 +8,4 @@
   tags: kerbside
   roles:
     - kerbside_plan
-    - kerbside_survey
     - kerbside_destroy

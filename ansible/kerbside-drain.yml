@@ -19,7 +19,8 @@
       when: __kerbside.plan.settings.drain_vip
 
     - name: Hand each node's sessions over, and mark it as drained
-      kerbside_drain:
+      kerbside:
+        job: nodes.maintenance.drain
       become: true
 
     - name: Move the VIP
@@ -27,4 +28,4 @@
         name: kerbside_vip
         tasks_from: move
       become: true
-      when: __kerbside_vip.holds | default(false) and not ansible_check_mode
+      when: __kerbside_vip.standbys | default([]) is truthy and not ansible_check_mode

@@ -8,6 +8,7 @@
     - kerbside_plan
   tasks:
     - name: Make the groups and their members
-      kerbside_groups:
+      kerbside_openstack:
+        job: keystone.jobs.keep_groups
       run_once: true
       register: __kerbside_groups

@@ -17,7 +17,7 @@
         - __kerbside.plan.image.source == 'registry'
         - inventory_hostname == (__kerbside_builders | select('in', ansible_play_hosts) | first | default(''))
       vars:
-        __kerbside_builders: "{{ groups['container-image-builders'] | default([]) + __kerbside.plan.parts.nodes }}"
+        __kerbside_builders: "{{ groups['container-image-builders'] | default([]) + __kerbside.plan.groups.nodes }}"
 
 - name: Bring the image to the nodes
   ansible.builtin.import_playbook: kerbside-pull.yml

@@ -14,10 +14,11 @@
     - name: Leave out the other hosts, and those that the precheck found in line
       ansible.builtin.meta: end_host
       when: >-
-        inventory_hostname not in __kerbside.plan.parts.balancers
-        or __kerbside_seen.seen.survey is undefined
-        or not (__kerbside_seen.seen.proxysql_due | default(true) or __kerbside.plan.door.single_frontend)
+        inventory_hostname not in __kerbside.plan.groups.balancers
+        or __kerbside_facts.survey is undefined
+        or not (__kerbside_facts.proxysql_due | default(true) or __kerbside.plan.door.single_frontend)
 
     - name: Write ProxySQL's files, and Kerbside's name on a single external front end
-      kerbside_balancer:
+      kerbside:
+        job: loadbalancer.config.write
       become: true

@@ -6,8 +6,14 @@
   tags: kerbside
   roles:
     - kerbside_plan
-    - kerbside_survey
   tasks:
+    - name: Look at each host
+      kerbside:
+        job: run.survey.look
+      become: true
+      register: __kerbside_facts
+
     - name: Show what follows, then make and remove the pools
-      kerbside_pools:
+      kerbside_openstack:
+        job: pools.jobs.reconcile
       run_once: true

@@ -10,8 +10,14 @@
     __kerbside_purpose: precheck
   roles:
     - kerbside_plan
-    - kerbside_survey
   tasks:
+    - name: Look at each host
+      kerbside:
+        job: precheck.jobs.survey
+      become: true
+      register: __kerbside_facts
+
     - name: List every problem
-      kerbside_precheck:
+      kerbside:
+        job: precheck.jobs.list_problems
       run_once: true

@@ -14,16 +14,16 @@
       {{ __kerbside_asked_to_pull | default(false)
          and __kerbside.plan.image.source == 'site'
          and not __kerbside.plan.image.name.startswith('localhost/') }}
-    __kerbside_due: "{{ not __kerbside_seen.seen.survey.has_image or __kerbside_renew | bool }}"
+    __kerbside_due: "{{ not __kerbside_facts.survey.has_image or __kerbside_renew | bool }}"
   # The look left a plan, so a run with nothing to bring ends here, at the cost of no task.
   pre_tasks:
     - name: Leave out the hosts that need no image
       ansible.builtin.meta: end_host
       when: >-
-        __kerbside_seen.seen.survey is undefined
+        __kerbside_facts.survey is undefined
         or __kerbside.plan.settings.mode != 'managed'
-        or inventory_hostname not in __kerbside.plan.parts.nodes
-        or not (__kerbside_due | bool or __kerbside_seen.seen.survey.runs_another_image)
+        or inventory_hostname not in __kerbside.plan.groups.nodes
+        or not (__kerbside_due | bool or __kerbside_facts.survey.runs_another_image)
         or (__kerbside_hook | default('') == 'build' and __kerbside.plan.image.source != 'nodes')
   roles:
     - kerbside_plan
@@ -34,6 +34,7 @@
       when: __kerbside_due | bool
 
     - name: See that a new image can take over the database
-      kerbside_image_fits:
+      kerbside:
+        job: images.kerbside.require_compatible
       become: true
-      when: __kerbside_seen.seen.survey.runs_another_image and not ansible_check_mode
+      when: __kerbside_facts.survey.runs_another_image and not ansible_check_mode

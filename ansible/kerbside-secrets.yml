@@ -12,5 +12,6 @@
     - kerbside_plan
   tasks:
     - name: Make the secrets that are missing
-      kerbside_secrets:
+      kerbside:
+        job: nodes.credentials.keep_secrets
       run_once: true

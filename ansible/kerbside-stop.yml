@@ -7,8 +7,13 @@
   tags: kerbside
   roles:
     - kerbside_plan
-    - kerbside_survey
   tasks:
+    - name: Look at each host
+      kerbside:
+        job: run.survey.look
+      become: true
+      register: __kerbside_facts
+
     - name: Stop the containers
       ansible.builtin.import_role:
         name: kerbside_containers
@@ -16,4 +21,4 @@
       become: true
       vars:
         __kerbside_state: "{{ __kerbside_stop_state | default('stopped') }}"
-      when: __kerbside_seen.seen.survey is defined and __kerbside_existing is truthy
+      when: __kerbside_facts.survey is defined and __kerbside_existing is truthy

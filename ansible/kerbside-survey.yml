@@ -9,7 +9,12 @@
   pre_tasks:
     - name: Keep the earlier look
       ansible.builtin.meta: end_play
-      when: hostvars[__kerbside.scope[0] | default(inventory_hostname)].__kerbside_seen is defined
+      when: hostvars[__kerbside.hosts[0] | default(inventory_hostname)].__kerbside_facts is defined
   roles:
     - kerbside_plan
-    - kerbside_survey
+  tasks:
+    - name: Look at each host
+      kerbside:
+        job: run.survey.look
+      become: true
+      register: __kerbside_facts

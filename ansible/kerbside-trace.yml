@@ -10,8 +10,9 @@
     - kerbside_plan
   tasks:
     - name: Follow it from its default to the running container
-      kerbside_trace:
+      kerbside:
+        job: trace.jobs.answer
         request: "{{ __kerbside_trace.request }}"
-        answer: "{{ __kerbside_trace.answer }}"
+        path: "{{ __kerbside_trace.answer }}"
       become: true
       when: inventory_hostname == __kerbside_trace.request.host

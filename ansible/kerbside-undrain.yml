@@ -11,5 +11,6 @@
     - kerbside_plan
   tasks:
     - name: Take each node's mark away, and wait until it serves
-      kerbside_undrain:
+      kerbside:
+        job: nodes.maintenance.undrain
       become: true

@@ -11,21 +11,28 @@
     __kerbside_purpose: validation
   roles:
     - kerbside_plan
-    - kerbside_survey
   tasks:
+    - name: Look at each host
+      kerbside:
+        job: validate.survey.survey
+      become: true
+      register: __kerbside_facts
+
     - name: Choose who tries which ports
-      kerbside_targets:
+      kerbside:
+        job: validate.survey.choose_targets
       run_once: true
       register: __kerbside_targets
 
     - name: Try the hypervisors, the nodes and the VIPs
-      kerbside_reach:
-        targets: "{{ __kerbside_targets.of[inventory_hostname] }}"
+      kerbside:
+        job: validate.survey.try_targets
       register: __kerbside_reached
       when: inventory_hostname in __kerbside_targets.of
 
     - name: Open a console as a user does, and report
-      kerbside_validate:
+      kerbside_openstack:
+        job: validate.jobs.validate
       run_once: true
       delegate_to: "{{ __kerbside.plan.settings.validate_from }}"
       vars:

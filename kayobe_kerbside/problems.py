@@ -4,6 +4,11 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from difflib import get_close_matches
+from functools import cache
+from importlib.util import find_spec
+from pathlib import Path
+
+Finding = tuple[str, str]  # What is wrong, and the fix, for a problem that has yet to be placed.
 
 
 @dataclass(frozen=True)
@@ -52,7 +57,7 @@ def nearest(name: str, known: Iterable[str], cutoff: float = 0.0) -> str | None:
     return next(iter(get_close_matches(name, sorted(known), n=1, cutoff=cutoff)), None)
 
 
-def some(names: Iterable[str], most: int = 5) -> str:
+def truncated_list(names: Iterable[str], most: int = 5) -> str:
     """A list of names that stays one line long on a cloud of any size."""
     listed = list(names)
     rest = f" and {len(listed) - most} more" if len(listed) > most else ""
@@ -69,3 +74,21 @@ def playbook(name: str) -> str:
     return (
         f"kayobe playbook run $KAYOBE_CONFIG_PATH/environments/kerbside/ansible/kerbside-{name}.yml"
     )
+
+
+def reconfigure(tag: str, host: str = "") -> str:
+    """The command that has Kolla reconfigure one of its services."""
+    kolla = "" if kolla_shares_options() else "kolla-"
+    limit = f" --{kolla}limit {host}" if host else ""
+    return f"kayobe overcloud service reconfigure --{kolla}tags {tag}{limit}"
+
+
+@cache
+def kolla_shares_options() -> bool:
+    """Whether Kolla gets Kayobe's --tags and --limit, as it does from Kayobe 20.
+
+    Kayobe's code is asked, since a fork's version may be anything.
+    """
+    spec = find_spec("kayobe")
+    folders = spec and spec.submodule_search_locations
+    return bool(folders and "parsed_args.limit" in Path(folders[0], "kolla_ansible.py").read_text())

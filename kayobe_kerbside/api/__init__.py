@@ -1,1 +1,1 @@
-"""What the mixin does through OpenStack's APIs, with openstacksdk."""
+"""Logs in to OpenStack's APIs, and explains their errors."""

@@ -6,9 +6,9 @@ from urllib.parse import SplitResult, urlsplit
 
 from requests.utils import get_environ_proxies
 
-from kayobe_kerbside.onhost import reach
+from kayobe_kerbside.common import reach
+from kayobe_kerbside.common.scrub import one_line
 from kayobe_kerbside.problems import Problem, sentence
-from kayobe_kerbside.wire.scrub import one_line
 
 # What a load balancer answers for an API that is down.
 OUTAGES = (502, 503, 504)

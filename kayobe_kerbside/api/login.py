@@ -3,7 +3,7 @@
 import logging
 import ssl
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -18,8 +18,8 @@ from keystoneauth1.session import Session
 from openstack import exceptions
 from openstack.connection import Connection
 
-from kayobe_kerbside.problems import Problem, Refused
-from kayobe_kerbside.wire.scrub import one_line
+from kayobe_kerbside.common.scrub import one_line
+from kayobe_kerbside.problems import NotYet, Problem, Refused
 
 SECONDS = 20
 # HAProxy may close a kept connection just as a request is sent, and expects it to be sent again.
@@ -120,3 +120,14 @@ def accepts(cloud: Connection) -> bool:
     except auth_errors.Unauthorized:
         return False
     return True
+
+
+def named(kind: str, reference: str, find: Callable[..., Any], where: str) -> Any:
+    """Finds what a setting or an option names, by its name or its ID."""
+    try:
+        return find(reference, ignore_missing=False)
+    except exceptions.DuplicateResource:
+        what, fix = f"more than one {kind} is called '{one_line(reference)}'", "give its ID"
+    except exceptions.NotFoundException:
+        what, fix = f"the cloud has no {kind} '{one_line(reference)}'", "correct it, or create it"
+    raise NotYet(Problem(what, where, fix))

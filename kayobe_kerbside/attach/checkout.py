@@ -7,7 +7,7 @@ from pathlib import Path
 
 from kayobe_kerbside.attach import listing
 from kayobe_kerbside.attach.graph import MIXIN, Graph
-from kayobe_kerbside.problems import Problem, Refused, nearest, some
+from kayobe_kerbside.problems import Problem, Refused, nearest, truncated_list
 
 PASSWORDS = "kolla/passwords.yml"
 
@@ -57,5 +57,5 @@ class Checkout:
 
     def unknown(self, name: str) -> Problem:
         known = self.graph.listed
-        fix = f"did you mean {nearest(name, known)}? There is {some(known)}"
+        fix = f"did you mean {nearest(name, known)}? There is {truncated_list(known)}"
         return Problem("doesn't exist", str(self.environments / name), fix)

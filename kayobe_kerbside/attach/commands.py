@@ -7,7 +7,7 @@ from kayobe_kerbside.attach import copy, deployed, listing, wrapper
 from kayobe_kerbside.attach.changes import FileChange, Work
 from kayobe_kerbside.attach.checkout import PASSWORDS, Checkout
 from kayobe_kerbside.attach.graph import MIXIN
-from kayobe_kerbside.problems import Problem, Refused, collecting, refusing, some
+from kayobe_kerbside.problems import Problem, Refused, collecting, refusing, truncated_list
 
 
 def attach(site: Checkout, named: str | None, *, create: bool = False) -> Work:
@@ -43,14 +43,16 @@ def detach(site: Checkout, named: str | None, kolla_config: Path) -> Work:
         _unlist(site, name, kolla_config, work)
         graph = graph.changed(name, [other for other in graph.listed[name] if other != MIXIN])
     if name and MIXIN in graph.loaded_by(name):
-        through = some(sorted(n for n in graph.loaded_by(name) if MIXIN in graph.listed.get(n, [])))
+        through = truncated_list(
+            sorted(n for n in graph.loaded_by(name) if MIXIN in graph.listed.get(n, []))
+        )
         fix = f"detach that environment, or take it off the list of {name}"
         where = str(site.environments / name)
         raise Refused(Problem(f"also gets the mixin through {through}", where, fix))
 
     if users := graph.users():
         copy.reorder(site.copy, graph, work)
-        work.notes.append(f"{site.copy} stays, for {some(users)}.")
+        work.notes.append(f"{site.copy} stays, for {truncated_list(users)}.")
     else:
         copy.remove(site.copy, work)
     return work
@@ -72,7 +74,7 @@ def _environment_to_attach(site: Checkout, named: str | None, create: bool) -> s
     if name:
         unknown = site.unknown(name)
         raise Refused(replace(unknown, fix=f"{unknown.fix}. {otherwise}"))
-    fix = f"pass --environment with one of {some(known)}. {otherwise}"
+    fix = f"pass --environment with one of {truncated_list(known)}. {otherwise}"
     raise Refused(Problem("no environment is selected", str(site.environments), fix))
 
 
@@ -86,7 +88,7 @@ def _environment_to_detach(site: Checkout, named: str | None) -> str | None:
         return None
     if name:
         raise Refused(site.unknown(name))
-    fix = f"pass --environment with one of {some(users)}"
+    fix = f"pass --environment with one of {truncated_list(users)}"
     raise Refused(Problem("no environment is selected", str(site.environments), fix))
 
 

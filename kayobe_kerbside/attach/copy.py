@@ -5,7 +5,7 @@ from pathlib import Path
 from kayobe_kerbside.attach import mixin
 from kayobe_kerbside.attach.changes import FolderChange, Work
 from kayobe_kerbside.attach.graph import Graph, order_files
-from kayobe_kerbside.problems import Problem, Refused, some
+from kayobe_kerbside.problems import Problem, Refused, truncated_list
 
 
 def update(copy: Path, graph: Graph, work: Work) -> None:
@@ -30,7 +30,7 @@ def update(copy: Path, graph: Graph, work: Work) -> None:
         summary = f"updated the mixin from release {recorded.version} to {manifest.version}"
     else:
         names = {name for name, _ in mixin.hashes(old).items() ^ mixin.hashes(new).items()}
-        summary = f"updated {some(sorted(names))}"
+        summary = f"updated {truncated_list(sorted(names))}"
     work.changes.append(FolderChange(copy, summary, old, new, bulky=not old))
 
 
@@ -50,7 +50,7 @@ def remove(copy: Path, work: Work) -> None:
     if not _is_ours(copy):
         work.notes.append(f"{copy} stays, since attach didn't make it.")
     elif problems := _foreign(copy):
-        edited = some(str(Path(problem.where).relative_to(copy)) for problem in problems)
+        edited = truncated_list(str(Path(problem.where).relative_to(copy)) for problem in problems)
         work.warnings.append(f"{copy} stays, since it holds changes made by hand: {edited}.")
     else:
         work.changes.append(FolderChange(copy, "removed the mixin", {}, None, bulky=True))
@@ -76,6 +76,6 @@ def _leave_link(link: Path, graph: Graph, work: Work) -> None:
     work.warnings += map(str, mixin.mismatches(link))
     if siblings := sorted({name for user in graph.users() for name in graph.siblings(user)}):
         work.warnings.append(
-            f"{link} is a link, so its order among {some(siblings)} can change from run to run. "
-            "Remove the link and attach again to fix the order."
+            f"{link} is a link, so its order among {truncated_list(siblings)} can change from run"
+            " to run. Remove the link and attach again to fix the order."
         )

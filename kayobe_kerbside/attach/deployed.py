@@ -5,7 +5,7 @@ from pathlib import Path
 
 from kayobe_kerbside.attach import listing, wrapper
 from kayobe_kerbside.attach.checkout import PASSWORDS, Checkout
-from kayobe_kerbside.problems import some
+from kayobe_kerbside.problems import truncated_list
 
 _WAY_OUT = "To remove it, run kerbside-destroy.yml while the mixin is attached."
 
@@ -17,7 +17,7 @@ def warnings(site: Checkout, environment: str, kolla_config: Path) -> list[str]:
         nodes = listing.read(state / "deployed")
         if nodes is None:
             return []
-        return [f"Kerbside is still deployed on {some(nodes.split())}. {_WAY_OUT}"]
+        return [f"Kerbside is still deployed on {truncated_list(nodes.split())}. {_WAY_OUT}"]
     home = site.config if wrapper.is_wrapper(site, environment) else site.environments / environment
     if _was_set_up(home):
         return [

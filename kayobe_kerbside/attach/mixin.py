@@ -11,7 +11,7 @@ from typing import Literal
 import msgspec
 
 from kayobe_kerbside.attach import graph, listing
-from kayobe_kerbside.problems import Problem, Refused, some
+from kayobe_kerbside.problems import Problem, Refused, truncated_list
 
 PACKAGE = "kayobe-kerbside"
 # It has no extension because Kayobe loads an environment's *.json and *.yml as variables.
@@ -107,7 +107,7 @@ def mismatches(copy: Path) -> list[Problem]:
     found, ours = hashes(files(copy)), hashes(files(shipped()))
     differing = sorted({name for name, _ in found.items() ^ ours.items()})
     if recorded is None:
-        what = f"differs from the mixin of {PACKAGE} {version()} in {some(differing)}"
+        what = f"differs from the mixin of {PACKAGE} {version()} in {truncated_list(differing)}"
         fix = f"install the package from the same checkout, or move this away and {attach}"
         return [Problem(what, str(copy), fix)] if differing else []
 
@@ -120,5 +120,5 @@ def mismatches(copy: Path) -> list[Problem]:
         problems.append(Problem(what, str(copy), attach))
     elif missing := sorted(ours.keys() - found.keys()):
         fix = f"{attach}; see that no .gitignore hides a file"
-        problems.append(Problem(f"lacks {some(missing)}", str(copy), fix))
+        problems.append(Problem(f"lacks {truncated_list(missing)}", str(copy), fix))
     return problems + graph.smuggled(copy)

@@ -14,7 +14,7 @@ from kayobe_kerbside.attach import listing, mixin
 from kayobe_kerbside.attach.changes import FileChange, FolderChange, Work
 from kayobe_kerbside.attach.checkout import PASSWORDS, Checkout
 from kayobe_kerbside.attach.graph import MIXIN
-from kayobe_kerbside.problems import Problem, some
+from kayobe_kerbside.problems import Problem, truncated_list
 
 DEFAULT_NAME = "site"
 
@@ -62,7 +62,8 @@ def create(site: Checkout, name: str, work: Work) -> None:
     )
     if readers := _readers_of_the_name(site):
         work.warnings.append(
-            f"kayobe_environment was empty and becomes {name!r}. It is used in {some(readers)}."
+            f"kayobe_environment was empty and becomes {name!r}. It is used in"
+            f" {truncated_list(readers)}."
         )
 
 

@@ -22,7 +22,7 @@ from kayobe_kerbside.certificates.pem import (
 from kayobe_kerbside.certificates.renewal import issued
 from kayobe_kerbside.certificates.spec import Spec
 from kayobe_kerbside.certificates.subject import host_subject
-from kayobe_kerbside.problems import Problem, Refused, collecting, some
+from kayobe_kerbside.problems import Problem, Refused, collecting, truncated_list
 
 T = TypeVar("T")
 
@@ -89,7 +89,7 @@ class _Supply:
                 what, where(KEY), "supply the key that the certificate was requested with"
             )
         if not covers(leaf, spec.public_host):
-            names = some(str(name.value) for name in covered(leaf)) or "no name"
+            names = truncated_list(str(name.value) for name in covered(leaf)) or "no name"
             yield self._problem(leaf, f"doesn't cover {spec.public_host} (it covers {names})")
         for depth, certificate in enumerate(chain):
             yield from (self._problem(certificate, flaw) for flaw in flaws(chain, depth, now))

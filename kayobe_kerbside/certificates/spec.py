@@ -27,7 +27,7 @@ class Spec:
 def parse_spec(
     merged: Mapping[str, object], *, public_host: str, vips: Sequence[str], where: str
 ) -> Spec:
-    reader = _Reader(where)
+    reader = _SpecReader(where)
     reader.refuse_unknown(merged, _SETTINGS, "setting")
     extra = merged.get("extra_names") or []
     extra = extra if isinstance(extra, list) else [extra]
@@ -44,7 +44,7 @@ def parse_spec(
     return Spec(names[0], tuple(dict.fromkeys(names)), subject, key_type, **periods)
 
 
-class _Reader:
+class _SpecReader:
     """Reads on past a bad value, so that every problem is reported at once."""
 
     def __init__(self, where: str) -> None:

@@ -5,9 +5,9 @@ import os
 import sys
 from pathlib import Path
 
-from kayobe_kerbside.checks.report import Check, Report
 from kayobe_kerbside.cli import options
 from kayobe_kerbside.problems import Problem, Refused
+from kayobe_kerbside.report.model import Check, Report
 
 
 def register(subparsers: "argparse._SubParsersAction[argparse.ArgumentParser]") -> None:
@@ -42,8 +42,9 @@ def register(subparsers: "argparse._SubParsersAction[argparse.ArgumentParser]") 
 
 
 def _run(args: argparse.Namespace) -> int:
-    from kayobe_kerbside.api import login, tenancy
-    from kayobe_kerbside.checks import userside
+    from kayobe_kerbside.api import login
+    from kayobe_kerbside.canary import tenancy
+    from kayobe_kerbside.validate import user_side
 
     own = (args.image, args.flavor, args.project)
     if "" in (args.console, args.server, args.host, *own):  # As an unset shell variable gives.
@@ -53,11 +54,11 @@ def _run(args: argparse.Namespace) -> int:
         raise Refused(Problem(what, "check", "leave them out"))
     report = Report(_show_progress)
     if args.console:
-        visitor = userside.Visitor(report, args.os_cacert, verify=not args.insecure)
+        visitor = user_side.Visitor(report, args.os_cacert, verify=not args.insecure)
         visitor.check_given(args.console)
     else:
         cloud = login.from_environment(args.os_cloud, args.os_cacert, args.insecure)
-        visitor = userside.Visitor.trusting_as(cloud, report)
+        visitor = user_side.Visitor.trusting_as(cloud, report)
         if args.server:
             visitor.check_server(cloud, args.server)
         else:

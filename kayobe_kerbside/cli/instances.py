@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
 from kayobe_kerbside.cli import options
-from kayobe_kerbside.problems import Problem, Refused, some
+from kayobe_kerbside.problems import Problem, Refused, truncated_list
 
 if TYPE_CHECKING:
     from kayobe_kerbside.instances.listing import Readiness
@@ -48,13 +48,15 @@ def _run(args: argparse.Namespace) -> int:
     rows, unseen = seen.rows, seen.unseen_hosts
     if unseen:
         print(
-            f"Warning: the cell of {some(unseen)} doesn't answer, so its instances are unknown or"
+            f"Warning: the cell of {truncated_list(unseen)} doesn't answer, so its instances are"
+            " unknown or"
             " missing from this list. Bring that cell's database back, and run this again.",
             file=sys.stderr,
         )
     if dead_ends := displays.without_spice(sightings):
         print(
-            f"Warning: a running instance with SPICE can't migrate to {some(dead_ends)}, which"
+            f"Warning: a running instance with SPICE can't migrate to {truncated_list(dead_ends)},"
+            " which"
             " has none. Name a host with SPICE in each live migration.",
             file=sys.stderr,
         )

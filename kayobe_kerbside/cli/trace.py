@@ -15,10 +15,10 @@ import msgspec
 from kayobe_kerbside.attach import mixin
 from kayobe_kerbside.attach.checkout import Checkout
 from kayobe_kerbside.cli import options
+from kayobe_kerbside.common.scrub import scrub
 from kayobe_kerbside.problems import Problem, Refused
 from kayobe_kerbside.trace.model import Answer
 from kayobe_kerbside.trace.request import KERBSIDE, NOVA_ROLES, Request
-from kayobe_kerbside.wire.scrub import scrub
 
 
 def register(subparsers: "argparse._SubParsersAction[argparse.ArgumentParser]") -> None:

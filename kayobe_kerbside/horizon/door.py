@@ -8,8 +8,8 @@ from pathlib import Path
 
 from django.conf import settings
 
-from ..wire import tls
-from ..wire.web import Web
+from ..common import tls
+from ..common.web import Web
 
 SECONDS = 5
 

@@ -7,8 +7,8 @@ from typing import Any
 from django.conf import settings
 from django.http import JsonResponse
 
-from ..wire.scrub import one_line
-from ..wire.sockets import Fault
+from ..common.scrub import one_line
+from ..common.sockets import Fault
 from . import door
 
 

@@ -17,10 +17,10 @@ from django.utils.http import content_disposition_header
 from horizon import Horizon, exceptions, messages
 from openstack_dashboard.api import base
 
-from ..wire import handout
-from ..wire.handout import NoConsole
-from ..wire.sessions import SERVICE_TYPE, TAKE_OVER
-from ..wire.sockets import Fault
+from ..common import handout
+from ..common.handout import NoConsole
+from ..common.sessions import SERVICE_TYPE, TAKE_OVER
+from ..common.sockets import Fault
 from . import door
 from .middleware import LOG
 
@@ -93,7 +93,7 @@ def _first_time(request: Any) -> Any:
 def _console(request: Any, instance: str) -> tuple[str, str]:
     try:
         console = _nova(request, f"servers/{instance}/remote-consoles", handout.REQUEST)
-    except handout.Refusal:
+    except handout.NovaRefusal:
         server = _nova(request, f"servers/{instance}")["server"]
         handout.check_state(server["name"], server["status"])
         raise

@@ -9,10 +9,10 @@ from pathlib import Path
 
 import msgspec
 
-from kayobe_kerbside.checks.seen import Cloud, own_name, reached
-from kayobe_kerbside.onhost import files
+from kayobe_kerbside.common import files
 from kayobe_kerbside.plan import nova
 from kayobe_kerbside.problems import Problem, Refused
+from kayobe_kerbside.run.facts import FactsByHost, own_name, reached
 from kayobe_kerbside.site import values
 
 FILE = "displays.json"
@@ -42,17 +42,17 @@ def without_spice(sightings: dict[str, Sighting]) -> list[str]:
     return lacking if len(lacking) < len(sightings) else []
 
 
-def record(path: Path, cloud: Cloud) -> None:
+def record(path: Path, facts: FactsByHost) -> None:
     """A host that wasn't seen, as under ``--limit``, keeps its last sighting."""
     try:
         sightings = load(path)
     except Refused:
         sightings = {}
-    for host in reached(cloud, list(cloud)):
-        survey = cloud[host]["survey"]
+    for host in reached(facts, list(facts)):
+        survey = facts[host]["survey"]
         if (running := survey["nova"]["nova-compute"]["running"]) is not None:
             spice = values.is_on(running.get(nova.ENABLED, "")) and survey["qemu"] is not False
-            time = survey["time"] - cloud[host]["skew"]
+            time = survey["time"] - facts[host]["skew"]
             sightings[own_name(survey)] = Sighting(time, spice, survey["guests"])
     # What Ansible hands back is of its own subclasses, which msgspec turns down.
     plain = {name: vars(sighting) for name, sighting in sightings.items()}

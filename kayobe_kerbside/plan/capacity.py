@@ -13,7 +13,7 @@ _WHOLE, _EACH_FRONT_END = "haproxy_max_connections", "haproxy_defaults_max_conne
 
 
 def plan(
-    settings: Settings, door: Door, parts: HostGroups, kolla: Kolla, warnings: list[Problem]
+    settings: Settings, door: Door, groups: HostGroups, kolla: Kolla, warnings: list[Problem]
 ) -> int:
     """Our front end's own limit, or 0 where the one that it inherits will do.
 
@@ -21,11 +21,11 @@ def plan(
     """
     if not door.balanced:
         return 0
-    balancers, number = kolla.on(parts.balancers, role="loadbalancer"), values.number(1, 10**9)
+    balancers, number = kolla.on(groups.balancers, role="loadbalancer"), values.number(1, 10**9)
     whole, inherited = (balancers.maybe(name, number) for name in (_WHOLE, _EACH_FRONT_END))
     if not (whole and inherited):
         return 0
-    sessions = len(parts.nodes) * settings.max_sessions
+    sessions = len(groups.nodes) * settings.max_sessions
     limit = max(min(sessions * MOST_CHANNELS, whole // 2), inherited)
     if limit < sessions * USUAL_CHANNELS:
         what = f"HAProxy admits about {limit // USUAL_CHANNELS} desktops, and the nodes {sessions}"

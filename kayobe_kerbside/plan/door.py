@@ -6,11 +6,11 @@ from dataclasses import dataclass
 from typing import NamedTuple
 from urllib.parse import urlsplit
 
+from kayobe_kerbside.common.sockets import in_url
 from kayobe_kerbside.plan import patched, taken
 from kayobe_kerbside.plan.settings import Settings
 from kayobe_kerbside.problems import Problem
 from kayobe_kerbside.site.kolla.model import Kolla
-from kayobe_kerbside.wire.sockets import in_url
 
 PATH = "/nova-console.vv"
 URL = "kerbside_public_url"

@@ -7,7 +7,7 @@ from typing import Any
 from kayobe_kerbside.plan.door import Door
 from kayobe_kerbside.plan.hosts import Host, HostGroups
 from kayobe_kerbside.plan.settings import Settings
-from kayobe_kerbside.problems import Problem, nearest, some
+from kayobe_kerbside.problems import Problem, nearest, truncated_list
 from kayobe_kerbside.site import values
 from kayobe_kerbside.site.config import Site
 
@@ -34,18 +34,18 @@ class Row:
 
 class Table:
     def __init__(
-        self, site: Site, settings: Settings, door: Door, parts: HostGroups, hosts: dict[str, Host]
+        self, site: Site, settings: Settings, door: Door, groups: HostGroups, hosts: dict[str, Host]
     ) -> None:
-        self.site, self.door, self.parts, self.hosts = site, door, parts, hosts
+        self.site, self.door, self.groups, self.hosts = site, door, groups, hosts
         self.settings = settings
-        self.knows_balancers = door.balanced and not parts.has_foreign_balancer
+        self.knows_balancers = door.balanced and not groups.has_foreign_balancer
         self.sets = {
-            "nodes": parts.nodes,
-            "hypervisors": parts.hypervisors,
-            "balancers": parts.balancers,
-            "monitors": parts.monitors,
-            "console-proxies": parts.console_proxies,
-            "dashboards": parts.dashboards,
+            "nodes": groups.nodes,
+            "hypervisors": groups.hypervisors,
+            "balancers": groups.balancers,
+            "monitors": groups.monitors,
+            "console-proxies": groups.console_proxies,
+            "dashboards": groups.dashboards,
         }
         self.networks = {"clients": settings.client_cidrs, "external": settings.external_addresses}
         self.ports = {
@@ -80,8 +80,10 @@ class Table:
             if row.close and all(row.covers(port) for port in range(first, last + 1))
             for host in row.hosts
         }
-        if exposed := [host for host in self.parts.hypervisors if host not in closed]:
-            what = f"no row closes the consoles on {some(exposed)}, which have no password"
+        if exposed := [host for host in self.groups.hypervisors if host not in closed]:
+            what = (
+                f"no row closes the consoles on {truncated_list(exposed)}, which have no password"
+            )
             fix = (
                 "leave the row consoles as the mixin has it; or, if a firewall of the site's closes"
                 " them, set kerbside_firewall: site"
@@ -111,10 +113,10 @@ class Table:
         """The hosts, the network and the destination of each row that a target stands for."""
         if target != "front-door":
             yield self._members(target, "front-door"), "internal", ""
-        elif self.parts.nodes:
+        elif self.groups.nodes:
             networks = {self.door.internal_vip: "internal", self.door.external_vip: "public"}
             for vip in filter(None, networks):
-                yield self.parts.balancers, networks[vip], values.network(vip)
+                yield self.groups.balancers, networks[vip], values.network(vip)
 
     def _ports(self, entries: list[str], public: bool, on_vip: bool) -> list[str]:
         ranges, named = set(), self.ports if on_vip else self.ports | self.node_ports
@@ -155,7 +157,9 @@ class Table:
             raise ValueError(f"a set, group or host in place of '{name}', such as {meant}")
         members = self.site.members(name)
         if outside := [host for host in members if host not in self.hosts]:
-            raise ValueError(f"addresses for {some(outside)}, which is not in the overcloud")
+            raise ValueError(
+                f"addresses for {truncated_list(outside)}, which is not in the overcloud"
+            )
         return members
 
 

@@ -9,7 +9,7 @@ from collections.abc import Collection, Iterator, Set
 from dataclasses import dataclass
 
 from kayobe_kerbside.plan.model import Plan
-from kayobe_kerbside.problems import Problem, some
+from kayobe_kerbside.problems import Problem, truncated_list
 from kayobe_kerbside.site.commandline import Command
 
 # Kolla's commands that write no service's config and start no container on it. Any other may.
@@ -45,7 +45,7 @@ ACTIONS = {"deploy": "deploy", "containers": "deploy", "generate": GENCONFIG, PR
 
 
 @dataclass(frozen=True)
-class Delivery:
+class KollaRunScope:
     checked: bool = False  # The precheck is due.
     config: bool = False  # Some of the mixin's config reaches the hosts,
     nova: bool = False  # with that of the hypervisors,
@@ -64,18 +64,20 @@ def kollas_tags(command: Command, tags: Set[str], skipped: Set[str]) -> tuple[Se
     return EVERYTHING if len(command.kolla_words) > 1 or not chosen else chosen, left_out
 
 
-def decide(hook: str, command: Command, tags: Set[str], skipped: Set[str], ours: bool) -> Delivery:
+def decide(
+    hook: str, command: Command, tags: Set[str], skipped: Set[str], ours: bool
+) -> KollaRunScope:
     """``ours`` is whether the operator's options select the hooks that are tagged kerbside."""
     # A typed command that can't be seen is checked, and nothing is changed for it.
     action, *options = command.kolla_words or [ACTIONS.get(hook, GENCONFIG)]
     if action in HARMLESS_COMMANDS or command.on_seed:
-        return Delivery()
+        return KollaRunScope()
     chosen, left_out = kollas_tags(command, tags, skipped)
     shipping = chosen - left_out - HARMLESS_TAGS
     if action == PRECHECKS or {"--check", "-C"} & {*options}:
-        return Delivery(checked=bool(shipping) or ours)
+        return KollaRunScope(checked=bool(shipping) or ours)
     kerbside = ours and hook == "deploy"
-    return Delivery(
+    return KollaRunScope(
         checked=bool(shipping) or kerbside,
         config=bool(shipping),
         nova=any(_reaches_hypervisors(tag, command) for tag in shipping)
@@ -92,10 +94,10 @@ def _reaches_hypervisors(tag: str, command: Command) -> bool:
     return tag in EVERYTHING or tag.startswith("nova") or command.own_playbook
 
 
-def only_for_reading(delivery: Delivery, folder: str, plan: Plan) -> bool:
+def only_for_reading(kolla_run: KollaRunScope, folder: str, plan: Plan) -> bool:
     """Whether config is generated into a folder that no container reads."""
     live = _normal(plan.cloud.config_directory)
-    return delivery.config and not delivery.may_prepare and _normal(folder or live) != live
+    return kolla_run.config and not kolla_run.may_prepare and _normal(folder or live) != live
 
 
 def _normal(folder: str) -> str:
@@ -103,14 +105,17 @@ def _normal(folder: str) -> str:
 
 
 def hidden_hosts(
-    plan: Plan, delivery: Delivery, command: Command, hidden: Collection[str]
+    plan: Plan, kolla_run: KollaRunScope, command: Command, hidden: Collection[str]
 ) -> Iterator[Problem]:
     """``hidden`` is the hosts that Kolla would configure, and that --limit keeps the hooks from."""
-    parts = plan.parts
-    at_stake = [*(parts.hypervisors if delivery.nova else ()), *parts.balancers, *parts.nodes]
-    if not (delivery.config and (hosts := [h for h in dict.fromkeys(at_stake) if h in hidden])):
+    groups = plan.groups
+    at_stake = [*(groups.hypervisors if kolla_run.nova else ()), *groups.balancers, *groups.nodes]
+    if not (kolla_run.config and (hosts := [h for h in dict.fromkeys(at_stake) if h in hidden])):
         return
-    what = f"it keeps the precheck from {some(hosts)}, where Kolla may ship Kerbside's config"
+    what = (
+        f"it keeps the precheck from {truncated_list(hosts)}, where Kolla may ship Kerbside's"
+        " config"
+    )
     fix = "name hosts, or groups that are the same in Kayobe's inventory and in Kolla's"
     if not command.shares_options:
         fix = "this Kayobe doesn't pass --limit to Kolla, so use --kolla-limit in its place"

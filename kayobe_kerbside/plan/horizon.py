@@ -18,7 +18,7 @@ FILE = "_9998-kolla-settings.py"
 # What Horizon runs. Kolla restarts it for any change to these, so no more is sent.
 _MODULES = (
     "horizon/[a-z]*.py",
-    *map("wire/{}.py".format, ("handout", "scrub", "sessions", "sockets", "tls", "vv", "web")),
+    *map("common/{}.py".format, ("handout", "scrub", "sessions", "sockets", "tls", "vv", "web")),
 )
 
 

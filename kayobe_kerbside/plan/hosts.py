@@ -7,7 +7,7 @@ from itertools import chain
 
 from kayobe_kerbside.plan import nova
 from kayobe_kerbside.plan.settings import Settings
-from kayobe_kerbside.problems import Problem, some
+from kayobe_kerbside.problems import Problem, truncated_list
 from kayobe_kerbside.site import values
 from kayobe_kerbside.site.config import Site
 from kayobe_kerbside.site.kolla.model import Kolla
@@ -52,7 +52,7 @@ class HostGroups:
     has_foreign_balancer: bool = False  # One that only Kolla's inventory has.
 
 
-def parts(site: Site, settings: Settings, kolla: Kolla) -> HostGroups:
+def groups(site: Site, settings: Settings, kolla: Kolla) -> HostGroups:
     """By Kolla's own groups. The hooks can't reach a host that only Kolla's inventory has."""
     overcloud = set(site.members("overcloud"))
 
@@ -89,7 +89,10 @@ def warnings(site: Site, kolla: Kolla) -> Iterator[Problem]:
     overcloud = set(site.members("overcloud"))
     for group in ("compute", "loadbalancer", *_PROXIES):
         if strangers := [host for host in kolla.members(group) if host not in overcloud]:
-            what = f"the mixin's rules and checks leave out {some(strangers)}, unknown to Kayobe"
+            what = (
+                f"the mixin's rules and checks leave out {truncated_list(strangers)}, unknown to"
+                " Kayobe"
+            )
             yield Problem(what, f"Kolla's group {group}", "add it to Kayobe's group overcloud")
 
 
@@ -137,21 +140,27 @@ def _api_moved_in(kolla: Kolla, host: str) -> str:
 
 
 def _without_address(
-    parts: HostGroups, hosts: dict[str, Host], kolla: Kolla | None
+    groups: HostGroups, hosts: dict[str, Host], kolla: Kolla | None
 ) -> Iterator[Problem]:
-    dialled = parts.nodes, parts.hypervisors, parts.balancers, parts.monitors, parts.console_proxies
+    dialled = (
+        groups.nodes,
+        groups.hypervisors,
+        groups.balancers,
+        groups.monitors,
+        groups.console_proxies,
+    )
     lacking = [
         h
-        for h in dict.fromkeys(chain(*dialled, parts.dashboards))
+        for h in dict.fromkeys(chain(*dialled, groups.dashboards))
         if h in hosts and not hosts[h].address
     ]
     moved = {host: _api_moved_in(kolla, host) if kolla else "" for host in lacking}
     for where in filter(None, dict.fromkeys(moved.values())):
-        lost = some([host for host in moved if moved[host] == where])
+        lost = truncated_list([host for host in moved if moved[host] == where])
         what = f"the mixin can't tell the address of {lost} on this api_interface"
         yield Problem(what, where, "name, in plain text, the interface of one of Kayobe's networks")
-    if nameless := [host for host in parts.nodes if moved.get(host) == ""]:
-        what = f"{some(nameless)} has no address on the internal network"
+    if nameless := [host for host in groups.nodes if moved.get(host) == ""]:
+        what = f"{truncated_list(nameless)} has no address on the internal network"
         fix = "run kayobe overcloud host configure, or add it there"
         yield Problem(what, "network-allocation.yml", fix)
 
@@ -159,28 +168,32 @@ def _without_address(
 def problems(
     site: Site,
     settings: Settings,
-    parts: HostGroups,
+    groups: HostGroups,
     hosts: dict[str, Host],
     kolla: Kolla | None = None,
 ) -> Iterator[Problem]:
-    if outside := [host for host in parts.nodes if host not in hosts]:
+    if outside := [host for host in groups.nodes if host not in hosts]:
         yield Problem(
-            f"{some(outside)} is not in the overcloud",
+            f"{truncated_list(outside)} is not in the overcloud",
             "group kerbside",
             "add it to the group overcloud",
         )
-    if not parts.nodes and settings.mode != "external":
+    if not groups.nodes and settings.mode != "external":
         yield Problem(
             "it is empty, and there are no controllers", "group kerbside", "add a host to it"
         )
-    yield from _without_address(parts, hosts, kolla)
+    yield from _without_address(groups, hosts, kolla)
     where = "group kerbside-hypervisors"
-    if strays := sorted(set(site.members("kerbside-hypervisors")) - set(parts.hypervisors)):
-        yield Problem(f"{some(strays)} is not a hypervisor", where, "take it out of the group")
-    if parts.other_hypervisors and not settings.keep_novnc:
-        what = f"it leaves out {some(parts.other_hypervisors)}, which would have no console"
+    if strays := sorted(set(site.members("kerbside-hypervisors")) - set(groups.hypervisors)):
+        yield Problem(
+            f"{truncated_list(strays)} is not a hypervisor", where, "take it out of the group"
+        )
+    if groups.other_hypervisors and not settings.keep_novnc:
+        what = (
+            f"it leaves out {truncated_list(groups.other_hypervisors)}, which would have no console"
+        )
         yield Problem(what, where, "set kerbside_keep_novnc: true, or empty the group")
-    if parts.other_hypervisors and site.get(INI_STRATEGY) == "merge_configs":
+    if groups.other_hypervisors and site.get(INI_STRATEGY) == "merge_configs":
         what = "merge_configs can't carry the condition that limits SPICE to some hypervisors"
         yield Problem(what, INI_STRATEGY, "leave it at concat, or empty kerbside-hypervisors")
     if settings.validate_from not in ("localhost", *site.members("all")):

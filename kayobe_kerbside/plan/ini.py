@@ -6,7 +6,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-from kayobe_kerbside.onhost.option import unquoted
+from kayobe_kerbside.common.ini import unquoted
 from kayobe_kerbside.plan import projects
 from kayobe_kerbside.problems import Problem, Refused, collecting, nearest
 from kayobe_kerbside.site import values

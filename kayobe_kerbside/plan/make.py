@@ -50,18 +50,18 @@ def make(site: Site) -> Plan:
     except Refused as refusal:
         raise Refused(*refusal.problems, *errors) from None
     chosen = patched.follow(site, chosen, kolla, errors)
-    parts, known = hosts.parts(site, chosen, kolla), hosts.describe(site, kolla)
-    facts, database = cloud.plan(site, kolla, parts.hypervisors), cloud.database(chosen, kolla)
+    groups, known = hosts.groups(site, chosen, kolla), hosts.describe(site, kolla)
+    facts, database = cloud.plan(site, kolla, groups.hypervisors), cloud.database(chosen, kolla)
     chosen = cloud.named_for_region(site, chosen, facts)
-    on_hypervisors = cloud.on_hypervisors(kolla, parts.hypervisors)
+    on_hypervisors = cloud.on_hypervisors(kolla, groups.hypervisors)
     front = door.plan(chosen, kolla, errors, warnings)
     errors += cloud.problems(site, facts, database, chosen, kolla)
-    errors += hosts.problems(site, chosen, parts, known, kolla)
+    errors += hosts.problems(site, chosen, groups, known, kolla)
     if chosen.mode == "managed":
-        nodes = {name: known[name].address for name in parts.nodes if name in known}
+        nodes = {name: known[name].address for name in groups.nodes if name in known}
         errors += door.on_a_node(front, nodes, facts.backend_tls)
 
-    only_on = parts.hypervisors if parts.other_hypervisors else []
+    only_on = groups.hypervisors if groups.other_hypervisors else []
     theirs = overrides.for_nova(site, errors)
     compute = nova.plan(chosen, on_hypervisors, front.url, only_on, theirs)
     needs_rules = chosen.mode != "kolla" and chosen.keystone_role != "admin"
@@ -73,8 +73,8 @@ def make(site: Site) -> Plan:
 
     rows, spec, source_types = [], None, set()
     with collecting(errors):
-        rows = firewall.Table(site, chosen, front, parts, known).rows(errors)
-    errors += ports.port_clashes(site, chosen, front, parts, kolla, rows, known)
+        rows = firewall.Table(site, chosen, front, groups, known).rows(errors)
+    errors += ports.port_clashes(site, chosen, front, groups, kolla, rows, known)
     with collecting(errors):
         vips = [] if chosen.mode == "external" else [front.internal_vip, front.external_vip]
         spec = certificates.parse_spec(
@@ -85,14 +85,14 @@ def make(site: Site) -> Plan:
 
     conflicts: list[Problem] = []
     with collecting(errors):
-        conflicts += misplaced.find(site, chosen, parts.nodes)
+        conflicts += misplaced.find(site, chosen, groups.nodes)
     if chosen.mode == "external" and not chosen.external_addresses:
         (warnings if chosen.firewall == "site" else conflicts).append(_NO_EXTERNAL_ADDRESS)
     conflicts += nova.switch_conflicts(on_hypervisors, chosen)
-    conflicts += nova.conflicts(compute, chosen, front.url, parts.hypervisors)
+    conflicts += nova.conflicts(compute, chosen, front.url, groups.hypervisors)
     if chosen.mode == "managed":
         conflicts += nova.compression_conflicts(on_hypervisors, theirs)
-    button = horizon.plan(kolla, front, parts.dashboards, known)
+    button = horizon.plan(kolla, front, groups.dashboards, known)
     warnings += [
         *horizon.warnings(site, chosen, kolla, button),
         *cloud.warnings(facts),
@@ -101,9 +101,9 @@ def make(site: Site) -> Plan:
         *patched.warnings(chosen, kolla),
         *_exposures(chosen, front, facts),
     ]
-    connections = capacity.plan(chosen, front, parts, kolla, warnings)
+    connections = capacity.plan(chosen, front, groups, kolla, warnings)
     ours = image.plan(site, chosen, kolla, source_types)
-    declared = pools.plan(site, kolla, parts, theirs, errors)
+    declared = pools.plan(site, kolla, groups, theirs, errors)
     central_logging = chosen.mode == "managed" and kolla.flag("enable_central_logging")
     return Plan(
         settings=chosen,
@@ -111,7 +111,7 @@ def make(site: Site) -> Plan:
         database=database,
         door=front,
         hosts=known,
-        parts=parts,
+        groups=groups,
         nova=compute,
         policy=rules,
         firewall=rows,

@@ -9,8 +9,8 @@ from typing import Any
 
 import msgspec
 
+from kayobe_kerbside.agent import firewall_rules
 from kayobe_kerbside.certificates import Spec
-from kayobe_kerbside.onhost import firewall_rules
 from kayobe_kerbside.plan import sessions
 from kayobe_kerbside.plan.cloud import Cloud, Database
 from kayobe_kerbside.plan.door import Door
@@ -37,7 +37,7 @@ class Plan:
     database: Database
     door: Door
     hosts: dict[str, Host]
-    parts: HostGroups
+    groups: HostGroups
     nova: Nova
     policy: dict[str, dict[str, str]]
     firewall: list[Row]
@@ -59,7 +59,7 @@ class Plan:
 
     @property
     def our_nodes(self) -> list[str]:
-        return self.parts.nodes if self.managed else []
+        return self.groups.nodes if self.managed else []
 
     @property
     def endpoints(self) -> dict[str, str]:
@@ -81,7 +81,7 @@ class Plan:
         """Those from which HAProxy may dial a node."""
         if not self.door.balanced:
             return []
-        own = (self.hosts[name].address for name in self.parts.balancers)
+        own = (self.hosts[name].address for name in self.groups.balancers)
         return sorted({str(ip_address(each)) for each in (self.door.internal_vip, *own) if each})
 
     @cached_property
@@ -135,10 +135,7 @@ class Plan:
             for row in self.firewall
         )
 
-    def as_data(self) -> dict[str, Any]:
-        return {**json.loads(_ENCODER.encode(self)), "haproxy_stamp": self.haproxy_stamp}
 
-    @classmethod
-    def from_data(cls, data: Any) -> "Plan":
-        # Through JSON, which sheds the subclasses that Ansible wraps every value in.
-        return msgspec.json.decode(json.dumps(data), type=cls)
+def as_data(value: object) -> Any:
+    """A dataclass, such as the plan, as the plain values that Ansible takes."""
+    return json.loads(_ENCODER.encode(value))

@@ -4,12 +4,12 @@ from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
 
+from kayobe_kerbside.common.sockets import in_url
 from kayobe_kerbside.plan import settings
 from kayobe_kerbside.problems import Problem
 from kayobe_kerbside.site.config import Site
 from kayobe_kerbside.site.kolla.model import Kolla
 from kayobe_kerbside.site.kolla.variables import DEFAULT, layer
-from kayobe_kerbside.wire.sockets import in_url
 
 URL = "kerbside_spice_direct_proxy_base_url"
 # The mixin's setting -> the role's variable.

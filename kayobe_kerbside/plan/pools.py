@@ -7,7 +7,7 @@ from typing import Any, TypeVar
 
 from kayobe_kerbside.plan import scheduler
 from kayobe_kerbside.plan.hosts import HostGroups
-from kayobe_kerbside.problems import Problem, Refused, collecting, nearest, refusing, some
+from kayobe_kerbside.problems import Problem, Refused, collecting, nearest, refusing, truncated_list
 from kayobe_kerbside.site import values
 from kayobe_kerbside.site.config import Site
 from kayobe_kerbside.site.kolla.model import Kolla
@@ -48,10 +48,10 @@ def trait_of(pool: str) -> str:
 
 
 def plan(
-    site: Site, kolla: Kolla, parts: HostGroups, overrides: list[Override], problems: list[Problem]
+    site: Site, kolla: Kolla, groups: HostGroups, overrides: list[Override], problems: list[Problem]
 ) -> Pools:
     entries = _entries(site.entries(SETTING, problems))
-    declared = list(_each(entries, SETTING, lambda *entry: _pool(site, parts, *entry), problems))
+    declared = list(_each(entries, SETTING, lambda *entry: _pool(site, groups, *entry), problems))
     problems += _clashes(declared)
     return Pools(declared, scheduler.plan(site, kolla, overrides, problems) if entries else {})
 
@@ -90,7 +90,7 @@ def _fields(
     return fields
 
 
-def _pool(site: Site, parts: HostGroups, entry: Any, where: str) -> Pool:
+def _pool(site: Site, groups: HostGroups, entry: Any, where: str) -> Pool:
     parsers: dict[str, Callable[[Any], Any]] = {
         "name": values.matching(
             r"[A-Za-z0-9][A-Za-z0-9_.-]{0,63}", "up to 64 letters, digits, '.', '_' and '-'"
@@ -101,7 +101,7 @@ def _pool(site: Site, parts: HostGroups, entry: Any, where: str) -> Pool:
     }
     with refusing() as problems:
         fields = _fields(entry, where, parsers, problems)
-        hosts = _hosts(site, parts, fields.get("hosts", []), f"{where}.hosts", problems)
+        hosts = _hosts(site, groups, fields.get("hosts", []), f"{where}.hosts", problems)
         flavors = list(_each(fields.get("flavors", []), f"{where}.flavors", _flavor, problems))
     return Pool(fields["name"], hosts, fields["projects"], flavors)
 
@@ -124,7 +124,7 @@ def _projects(value: Any) -> list[str]:
 
 
 def _hosts(
-    site: Site, parts: HostGroups, names: list[str], where: str, problems: list[Problem]
+    site: Site, groups: HostGroups, names: list[str], where: str, problems: list[Problem]
 ) -> list[str]:
     everyone, hosts = site.members("all"), []
     for name in names:
@@ -135,12 +135,12 @@ def _hosts(
             what = f"'{name}' is no inventory host, and no group that has one"
             problems.append(Problem(what, where, fix))
         hosts += members
-    hosts, with_spice = list(dict.fromkeys(hosts)), set(parts.hypervisors)
-    if without := [host for host in hosts if host in parts.other_hypervisors]:
+    hosts, with_spice = list(dict.fromkeys(hosts)), set(groups.hypervisors)
+    if without := [host for host in hosts if host in groups.other_hypervisors]:
         fix = "add it to the group kerbside-hypervisors, or take it out of the pool"
-        problems.append(Problem(f"{some(without)} has no SPICE", where, fix))
+        problems.append(Problem(f"{truncated_list(without)} has no SPICE", where, fix))
     if others := [host for host in hosts if host not in with_spice and host not in without]:
-        what = f"{some(others)} is not a hypervisor"
+        what = f"{truncated_list(others)} is not a hypervisor"
         problems.append(Problem(what, where, "take it out of the pool"))
     return hosts
 

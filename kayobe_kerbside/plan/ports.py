@@ -8,7 +8,7 @@ from kayobe_kerbside.plan.door import URL, Door
 from kayobe_kerbside.plan.hosts import Host, HostGroups
 from kayobe_kerbside.plan.settings import Settings
 from kayobe_kerbside.plan.taken import Owner
-from kayobe_kerbside.problems import Problem, some
+from kayobe_kerbside.problems import Problem, truncated_list
 from kayobe_kerbside.site import values
 from kayobe_kerbside.site.config import Site
 from kayobe_kerbside.site.kolla.model import Kolla
@@ -18,15 +18,15 @@ def port_clashes(
     site: Site,
     settings: Settings,
     door: Door,
-    parts: HostGroups,
+    groups: HostGroups,
     kolla: Kolla,
     rows: Sequence[firewall.Row] = (),
     hosts: Mapping[str, Host] | None = None,
 ) -> Iterator[Problem]:
     owners = taken.ports(kolla)
-    control_plane = {*site.members("controllers"), *parts.balancers, *parts.monitors}
+    control_plane = {*site.members("controllers"), *groups.balancers, *groups.monitors}
     # A large hypervisor needs a range that runs past ProxySQL's port, which it doesn't have.
-    dedicated = {*parts.hypervisors} - control_plane - {*parts.console_proxies}
+    dedicated = {*groups.hypervisors} - control_plane - {*groups.console_proxies}
 
     def on(names: Sequence[str]) -> dict[int, Owner]:
         only_hypervisors = dedicated.issuperset(names)
@@ -35,7 +35,7 @@ def port_clashes(
         }
 
     first, last = settings.console_ports
-    if inside := _within(on(parts.hypervisors), [(first, last)]):
+    if inside := _within(on(groups.hypervisors), [(first, last)]):
         what = f"the firewall would close {_listed(inside)}"
         yield Problem(what, "kerbside_console_ports", "choose a range that leaves them out")
     ours = list(_of_ours(settings, door, {} if settings.mode == "external" else owners))
@@ -51,7 +51,7 @@ def _within(owners: Mapping[int, Owner], ranges: Sequence[values.Ports]) -> dict
 
 
 def _listed(owners: Mapping[int, Owner]) -> str:
-    return some((f"port {port} of {owner}" for port, owner in owners.items()), 3)
+    return truncated_list((f"port {port} of {owner}" for port, owner in owners.items()), 3)
 
 
 def _cut_off(

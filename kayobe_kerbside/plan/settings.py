@@ -2,17 +2,17 @@
 
 import re
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import cache
 from typing import Annotated, Any, get_type_hints
 
 import yaml
 
+from kayobe_kerbside.common.scrub import one_line
 from kayobe_kerbside.plan import viewer
 from kayobe_kerbside.problems import Problem, Refused, collecting
 from kayobe_kerbside.site import values
 from kayobe_kerbside.site.config import Site
-from kayobe_kerbside.wire.scrub import one_line
 
 PREFIX = "kerbside_"
 _inventory = cache(yaml.safe_load)  # Each bad setting asks for the defaults again.
@@ -71,20 +71,20 @@ class Settings:
     report_path: Annotated[str, values.matching(".*[^/]", "the path of a file")]
     destroy_data: Flag
     destroy_force: Flag
-    canary: Flag = True
-    canary_image: Text = ""
-    canary_flavor: Text = ""
-    canary_project: Text = ""
-    restart_force: Flag = False
+    canary: Flag
+    canary_image: Text
+    canary_flavor: Text
+    canary_project: Text
+    restart_force: Flag
     # With more, a node's one daemon would run out of its 16,384 files.
-    max_sessions: Annotated[int, values.number(1, 500)] = 200
-    history_days: Annotated[int, values.number(0, 36_500)] = 90
-    horizon_button: Flag = True
-    viewer_options: Annotated[dict[str, str], viewer.options] = field(default_factory=dict)
-    require_user: Flag = False
-    drain_force: Flag = False
-    drain_vip: Flag = False
-    firewall: Annotated[str, values.one_of("mixin", "site")] = "mixin"
+    max_sessions: Annotated[int, values.number(1, 500)]
+    history_days: Annotated[int, values.number(0, 36_500)]
+    horizon_button: Flag
+    viewer_options: Annotated[dict[str, str], viewer.options]
+    require_user: Flag
+    drain_force: Flag
+    drain_vip: Flag
+    firewall: Annotated[str, values.one_of("mixin", "site")]
 
 
 def defaults(site: Site) -> dict[str, Any]:

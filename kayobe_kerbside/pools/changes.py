@@ -12,7 +12,7 @@ from functools import partial
 from kayobe_kerbside.pools.model import MARK, TENANT_KEY, State, requirement
 from kayobe_kerbside.pools.wanted import Wanted
 from kayobe_kerbside.pools.write import Writer
-from kayobe_kerbside.problems import some
+from kayobe_kerbside.problems import truncated_list
 
 # An aggregate with no tenant key is open to any project whose image requires the trait.
 NO_PROJECT = {TENANT_KEY: "nobody"}
@@ -101,7 +101,7 @@ def _set_projects(pool: Wanted, state: State) -> Steps:
     new = {f"{TENANT_KEY}_{project}": project for project in pool.projects} or NO_PROJECT
     if old != new and (pool.stays or old):
         keys = partial(Writer.set_metadata, pool=pool.name, metadata=dict.fromkeys(old) | new)
-        names = some(pool.projects.values()) or "no project"
+        names = truncated_list(pool.projects.values()) or "no project"
         yield Change(pool.name, f"reserve the hosts for {names}", keys)
 
 

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from kayobe_kerbside.pools.model import Instance, State, required_traits
 from kayobe_kerbside.pools.wanted import Wanted
-from kayobe_kerbside.problems import some
+from kayobe_kerbside.problems import truncated_list
 
 MOST = 20  # Instances to name in one list.
 
@@ -38,18 +38,21 @@ def _for_instances(pool: Wanted, state: State, instances: list[Instance]) -> Ite
             continue
         lists.setdefault(about, []).append(str(instance))
     for about, names in lists.items():
-        yield f"{about}: {some(names, MOST)}"
+        yield f"{about}: {truncated_list(names, MOST)}"
 
 
 def _for_flavors(pool: Wanted, state: State) -> Iterator[str]:
     theirs = [flavor for flavor in state.flavors if not flavor.pool]
     if joining := sorted(set(pool.projects) - state.projects_of(pool.name)):
         public = [f.shape.name for f in theirs if f.is_public and not f.shape.pool_traits]
-        names = some(map(pool.called, joining))
-        such_as = f", such as {some(public)}," if public else ""
+        names = truncated_list(map(pool.called, joining))
+        such_as = f", such as {truncated_list(public)}," if public else ""
         yield f"For {names}, flavors that are not a pool's{such_as} will stop scheduling"
     if not pool.stays and (left := [f.shape.name for f in theirs if pool.trait in f.shape.traits]):
-        yield f"The site's own flavors that require its trait will stop scheduling: {some(left)}"
+        yield (
+            "The site's own flavors that require its trait will stop scheduling:"
+            f" {truncated_list(left)}"
+        )
 
 
 def _from_other_aggregates(pool: Wanted, state: State) -> Iterator[str]:
@@ -57,9 +60,9 @@ def _from_other_aggregates(pool: Wanted, state: State) -> Iterator[str]:
         shared, needs = sorted(aggregate.hosts & pool.hosts), required_traits(aggregate.metadata)
         if shared and (lacking := [s.name for s in pool.flavors if not needs <= s.traits]):
             yield (
-                f"{some(lacking)} will not schedule on {some(shared)},"
-                f" where the aggregate {aggregate.name} requires {some(sorted(needs))}"
+                f"{truncated_list(lacking)} will not schedule on {truncated_list(shared)},"
+                f" where the aggregate {aggregate.name} requires {truncated_list(sorted(needs))}"
             )
         if named := sorted(aggregate.projects & set(pool.projects)):
-            names = some(map(pool.called, named))
+            names = truncated_list(map(pool.called, named))
             yield f"{names} can still use the hosts of the aggregate {aggregate.name}"

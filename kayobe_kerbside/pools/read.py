@@ -8,13 +8,12 @@ from typing import Any
 from openstack import exceptions
 from openstack.connection import Connection
 
-from kayobe_kerbside.api.login import OURS
-from kayobe_kerbside.api.tenancy import named
+from kayobe_kerbside.api.login import OURS, named
+from kayobe_kerbside.common.scrub import one_line
 from kayobe_kerbside.plan.pools import TRAIT_PREFIX
 from kayobe_kerbside.pools import rest
 from kayobe_kerbside.pools.model import Aggregate, Flavor, Hypervisor, Instance, Shape, State
 from kayobe_kerbside.problems import collecting, refusing
-from kayobe_kerbside.wire.scrub import one_line
 
 # A flavor of ours has this description, and then the pool's name.
 DESCRIPTION = f"{OURS} for the pool "

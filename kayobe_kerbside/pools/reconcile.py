@@ -5,11 +5,11 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from openstack import exceptions
 from openstack.connection import Connection
 
+from kayobe_kerbside.common.scrub import one_line
 from kayobe_kerbside.plan.pools import SETTING, Pool
 from kayobe_kerbside.pools import changes, consequences, read, refusals, wanted
 from kayobe_kerbside.pools.write import Writer
-from kayobe_kerbside.problems import Problem, Refused, some
-from kayobe_kerbside.wire.scrub import one_line
+from kayobe_kerbside.problems import Problem, Refused, truncated_list
 
 # Given the hosts that Nova has, Nova's name for each inventory host.
 Naming = Callable[[set[str]], Mapping[str, str]]
@@ -59,5 +59,8 @@ class Comparison:
             state = read.state(self._cloud)
             pools = wanted.resolve(self._declared, state, self._names, self._project_ids)
             if left := changes.decide(pools, state):
-                what = f"something undid part of this run, which must still {some(map(str, left))}"
+                what = (
+                    "something undid part of this run, which must still"
+                    f" {truncated_list(map(str, left))}"
+                )
                 raise Refused(Problem(what, "Nova and Placement", "run this playbook again"))

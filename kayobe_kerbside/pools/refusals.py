@@ -7,7 +7,7 @@ from kayobe_kerbside.plan import scheduler
 from kayobe_kerbside.plan.pools import SETTING
 from kayobe_kerbside.pools.model import AGGREGATE_PREFIX, Aggregate, Instance, Shape, State
 from kayobe_kerbside.pools.wanted import Wanted
-from kayobe_kerbside.problems import Problem, some
+from kayobe_kerbside.problems import Problem, truncated_list
 
 
 def dormant_keys(aggregates: list[Aggregate], waking: Collection[str]) -> Iterator[Problem]:
@@ -32,7 +32,10 @@ def dormant_keys(aggregates: list[Aggregate], waking: Collection[str]) -> Iterat
 def in_the_way(pool: Wanted, state: State) -> Iterator[Problem]:
     """What keeps a declared pool from being as declared."""
     if not pool.hosts:
-        what = f"Nova has no hypervisor for {some(pool.unmatched)}, so {pool.name} has no host"
+        what = (
+            f"Nova has no hypervisor for {truncated_list(pool.unmatched)}, so {pool.name} has no"
+            " host"
+        )
         yield Problem(what, SETTING, "deploy it first, and run this with no --limit")
     for shape in pool.flavors:
         if (found := state.flavor_called(shape.name)) and not found.pool:
@@ -45,13 +48,16 @@ def in_the_way(pool: Wanted, state: State) -> Iterator[Problem]:
             yield Problem("the mixin didn't make it", where, "rename it, or rename the pool")
         # The filter lets in the projects of all of a host's aggregates together.
         if shared and (others := sorted(aggregate.projects - set(pool.projects))):
-            what = f"it would let {some(others)} onto {some(shared)} of the pool {pool.name}"
+            what = (
+                f"it would let {truncated_list(others)} onto {truncated_list(shared)} of the pool"
+                f" {pool.name}"
+            )
             yield Problem(what, where, "take the host out of it, or out of the pool")
 
 
 def harms(pools: list[Wanted], state: State, instances: list[Instance]) -> Iterator[Problem]:
     if unseen := [instance.id for instance in instances if not instance.flavor]:
-        what = f"a cell doesn't answer, so nothing is known of {some(unseen)}"
+        what = f"a cell doesn't answer, so nothing is known of {truncated_list(unseen)}"
         yield Problem(what, "Nova", "bring the cell back first")
     for pool in pools:
         yield from _edits_in_use(pool, state, instances)
@@ -64,7 +70,7 @@ def _edits_in_use(pool: Wanted, state: State, instances: list[Instance]) -> Iter
         if old and old.pool and old.shape != shape:
             users = [str(i) for i in instances if i.flavor and i.flavor.name == old.shape.name]
             if users:
-                what = f"the flavor {shape.name} would change, unseen by {some(users)}"
+                what = f"the flavor {shape.name} would change, unseen by {truncated_list(users)}"
                 yield Problem(what, SETTING, "declare it under a new name, and resize them to that")
 
 
@@ -74,7 +80,11 @@ def _stranded(
     leaving = sorted(state.hosts_of(pool.name) - pool.hosts)
     if pool.stays and not leaving:
         return
-    loss = f"{some(leaving)} in the pool {pool.name}" if pool.stays else f"the pool {pool.name}"
+    loss = (
+        f"{truncated_list(leaving)} in the pool {pool.name}"
+        if pool.stays
+        else f"the pool {pool.name}"
+    )
     for instance in instances:
         flavor = instance.flavor
         if flavor and pool.trait in flavor.traits and not pool.hosts - {instance.host}:

@@ -1,19 +1,17 @@
 """The command line. Each command imports only what it needs, as health checks run often."""
 
-from __future__ import annotations
-
 import argparse
 import json
 import shutil
 import sys
 
-from ..wire.scrub import one_line
+from ..common.scrub import one_line
 from . import settings
-from .upstream import fit
+from .upstream import compatibility
 
 
 def parse(argv: list[str]) -> argparse.Namespace:
-    parser = argparse.ArgumentParser(prog="python3 -m onhost.runtime")
+    parser = argparse.ArgumentParser(prog="python3 -m kayobe_kerbside.runtime")
     add = parser.add_subparsers(dest="command", required=True).add_parser
     add("api", help="serve the API")
     add("proxy", help="run the SPICE proxy")
@@ -37,33 +35,33 @@ def run(arguments: argparse.Namespace) -> None:
 
         supervise("api", ["gunicorn", "--config", f"python:{__package__}.gunicorn_config"])
     elif arguments.command == "proxy":
-        from . import database
+        from .db import database
+        from .proxy.watchdog import Watchdog
         from .supervisor import supervise
-        from .watchdog import Watchdog
 
         daemon = ["python3", "-m", str(__package__), "daemon"]
         supervise("proxy", daemon, Watchdog(database.answers).watch, name="The daemon")
     elif arguments.command == "daemon":
-        fit.check(without=["kerbside.api", "oslo_policy.policy"])
+        compatibility.check(without=["kerbside.api", "oslo_policy.policy"])
         from .daemon import Node
 
         Node().run()
     else:
-        from . import database
+        from .db import database
 
         if arguments.command == "status":
             free = shutil.disk_usage(settings.path("var/log/kolla")).free
             print(json.dumps({**database.status(), "log_free": free}))
         elif arguments.command == "migrate":
-            fit.check()  # This runs in the new image, before any node is replaced.
+            compatibility.check()  # This runs in the new image, before any node is replaced.
             print(json.dumps({"changed": database.migrate()}))
         else:
             change = {"create": database.create, "drop": database.drop}[arguments.action]
-            print(json.dumps({"changed": change(settings.read_login(sys.stdin))}))
+            print(json.dumps({"changed": change(settings.read_login(sys.stdin.read()))}))
 
 
 if __name__ == "__main__":
     try:
         run(parse(sys.argv[1:]))
-    except (settings.Failure, OSError) as failure:
+    except (settings.CommandError, OSError) as failure:
         sys.exit(one_line(str(failure), limit=500))

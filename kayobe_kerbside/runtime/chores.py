@@ -1,7 +1,5 @@
 """Work that is repeated for as long as a process lives."""
 
-from __future__ import annotations
-
 import threading
 import time
 from collections.abc import Callable

@@ -1,16 +1,15 @@
 """The proxy container's one program: Kerbside's daemon, with the dispatcher and the guard in it."""
 
-from __future__ import annotations
-
 import asyncio
 import gc
 import sys
 import threading
 import time
 
-from . import chores, control, dispatcher, log, metrics, proxies, settings, state
-from .guard import handover, messages, selftest
-from .guard.routing import Guard
+from . import chores, log, metrics, settings, state
+from .log import LOG
+from .proxy import control, dispatcher, handover, messages, proxies, selftest
+from .proxy.guard import Guard
 from .sessions import last_release
 from .sessions.admission import Admissions
 from .sessions.history import BEAT_SECONDS, History
@@ -59,7 +58,7 @@ class Node:
                 "self-test": self._test,
                 "sessions": lambda: len(self.guard.held()),
                 "connections": self.dispatcher.count_logged_in,
-                "hand-over": handover.Handover(self.guard).move_some,
+                "hand-over": handover.Handover(self.guard).move_batch,
                 "send-back": lambda at: handover.send_all_back(self.guard, float(at)),
                 "cut": self.guard.cut_all,
             }
@@ -73,14 +72,14 @@ class Node:
         said = ""
         while fault := self._test():
             if fault != said:
-                log.say(f"The node takes no users yet. {fault}")
+                LOG.warning(f"The node takes no users yet. {fault}")
             said = fault
             time.sleep(_RETRY_SECONDS)
         state.set_proven(True)
 
     def _test(self) -> str:
         try:
-            return selftest.fault(tables.pretend_console, daemon.LISTENER, daemon.EXPECTED)
+            return selftest.fault(tables.selftest_console, daemon.LISTENER, daemon.EXPECTED)
         except Exception as error:
             return f"A console couldn't be issued: {log.reason(error)}"
 

@@ -1,19 +1,20 @@
 """gunicorn's settings. An older gunicorn passes over a name that it doesn't know."""
 
-from ..wire.sockets import in_url
-from . import front, settings, supervisor
+from ..common.sockets import in_url
+from . import settings, supervisor
+from .api import middleware
 
-_address, _port, _certificate, _key = settings.listener()
+_options = settings.options()
 
 wsgi_app = f"{__package__}.wsgi:application"
-bind = f"{in_url(_address)}:{_port}"
-certfile = _certificate or None
-keyfile = _key or None
+bind = f"{in_url(_options.address)}:{_options.api_port}"
+certfile = _options.tls_cert or None
+keyfile = _options.tls_key or None
 
 preload_app = True
 worker_class = "gthread"
 workers = 2
-threads = front.THREADS
+threads = middleware.THREADS
 graceful_timeout = supervisor.STOP_SECONDS - 1
 # HAProxy could send a request down an idle connection just as gunicorn closed it.
 keepalive = 0

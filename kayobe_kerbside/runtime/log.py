@@ -1,7 +1,5 @@
 """A container's log file, which nothing reaches unscrubbed."""
 
-from __future__ import annotations
-
 import json
 import logging
 import logging.handlers
@@ -12,45 +10,42 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import IO
 
-from ..wire.scrub import one_line, scrub
+from ..common.scrub import one_line, scrub
 from . import settings
 
 MAX_BYTES = 20 * 1024 * 1024
 BACKUPS = 5
 MAX_LINE = 64 * 1024
+_TIME = "%Y-%m-%dT%H:%M:%SZ"
 
-
-def say(message: str) -> None:
-    """For a program whose output goes to the log."""
-    sys.stdout.write(f"{_line(message)}\n")
+# In the proxy's own format.
+_FORMAT = logging.Formatter("%(asctime)s  WARN runtime: %(message)s", _TIME)
+_FORMAT.converter = time.gmtime
+# It writes to standard output, which the supervisor copies to the file.
+LOG = logging.getLogger("runtime")
+LOG.propagate = False
+LOG.addHandler(logging.StreamHandler(sys.stdout))
+LOG.handlers[0].setFormatter(_FORMAT)
 
 
 def event(name: str, **fields: object) -> None:
-    """One line of JSON."""
-    sys.stdout.write(json.dumps({"time": _now(), "event": name, **fields}) + "\n")
+    """Writes one line of JSON."""
+    now = time.strftime(_TIME, time.gmtime())
+    sys.stdout.write(json.dumps({"time": now, "event": name, **fields}) + "\n")
 
 
 def reason(error: BaseException) -> str:
-    """SQLAlchemy's own text would go on to quote the statement."""
+    """The error in one line, without the statement that SQLAlchemy's own text would quote."""
     return one_line(repr(getattr(error, "orig", error)))
 
 
 @contextmanager
 def errors(what: str) -> Iterator[None]:
-    """For work whose failure must end no session."""
+    """Logs an error and goes on, for work whose failure must end no session."""
     try:
         yield
     except Exception as error:
-        say(f"{what}: {reason(error)}")
-
-
-def _line(message: str) -> str:
-    """In the proxy's own format."""
-    return f"{_now()}  WARN runtime: {message}"
-
-
-def _now() -> str:
-    return time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime())
+        LOG.warning(f"{what}: {reason(error)}")
 
 
 class Log:
@@ -71,7 +66,7 @@ class Log:
 
     def note(self, message: str) -> None:
         """Say something of our own, to the container's output as well."""
-        print(self._write(_line(message)), flush=True)
+        print(self._write(_FORMAT.format(logging.makeLogRecord({"msg": message}))), flush=True)
 
     def copy(self, stream: IO[bytes]) -> None:
         """Take a child's output until it ends."""

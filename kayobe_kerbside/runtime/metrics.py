@@ -4,8 +4,6 @@ Those metrics look healthy while the proxy hangs, and that exporter reports the 
 only if it trusts its CA.
 """
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from pathlib import Path
 

@@ -1,28 +1,26 @@
 """Where things are in a container, and what the mounted files say."""
 
-from __future__ import annotations
-
 import configparser
-import json
 import os
 from pathlib import Path
-from typing import Any, NamedTuple, TextIO
+from typing import TypeVar
+
+from pydantic import BaseModel, ValidationError
+
+_Model = TypeVar("_Model", bound=BaseModel)
 
 
-class Failure(Exception):
+class CommandError(Exception):
     """A command can't go on. The message is for the operator."""
 
 
-class ApiAddress(NamedTuple):
-    """Where the API listens. With no certificate it speaks plain HTTP."""
+class Options(BaseModel):
+    """What ``runtime.json`` holds."""
 
     address: str
     api_port: int
-    tls_cert: str
+    tls_cert: str  # With none, the API speaks plain HTTP.
     tls_key: str
-
-
-class Options(NamedTuple):
     # Empty where the site has pointed the web login at a group or a Keystone of its own.
     login_project: str
     max_sessions: int
@@ -33,7 +31,7 @@ class Options(NamedTuple):
     balancers: list[str]  # The addresses that are believed about where a connection comes from.
 
 
-class Login(NamedTuple):
+class DatabaseLogin(BaseModel):
     user: str
     password: str
 
@@ -43,29 +41,20 @@ def path(name: str) -> Path:
     return Path(os.environ.get("KERBSIDE_RUNTIME_ROOT", "/"), name)
 
 
-def listener() -> ApiAddress:
-    return ApiAddress(*_ours(ApiAddress._fields))
-
-
 def options() -> Options:
-    return Options(*_ours(Options._fields))
-
-
-def _ours(fields: tuple[str, ...]) -> list[Any]:
     source = path("etc/kerbside/runtime.json")
-    try:
-        values = json.loads(source.read_bytes())
-        return [values[field] for field in fields]
-    except (ValueError, KeyError, TypeError):
-        raise Failure(f"{source} must be JSON with {', '.join(fields)}") from None
+    return _parsed(Options, source.read_text(), str(source))
 
 
-def read_login(stream: TextIO) -> Login:
+def read_login(text: str) -> DatabaseLogin:
+    return _parsed(DatabaseLogin, text, "stdin")
+
+
+def _parsed(model: type[_Model], text: str, source: str) -> _Model:
     try:
-        values = json.load(stream)
-        return Login(str(values["user"]), str(values["password"]))
-    except (ValueError, KeyError, TypeError):
-        raise Failure("stdin must be JSON with user and password") from None
+        return model.model_validate_json(text)
+    except ValidationError:  # Its text quotes the input, which may hold a password.
+        raise CommandError(f"{source} must be JSON with {', '.join(model.model_fields)}") from None
 
 
 def environment() -> dict[str, str]:
@@ -77,7 +66,7 @@ def environment() -> dict[str, str]:
         options = parser.items("kerbside")
     except (configparser.Error, ValueError) as error:
         # The error's own text quotes a line, which may hold a password.
-        raise Failure(f"{source} can't be read: {type(error).__name__}") from None
+        raise CommandError(f"{source} can't be read: {type(error).__name__}") from None
     # An engine may pass on its host's web proxy, which is no way to the cloud's internal APIs.
     ours = {name: value for name, value in os.environ.items() if not _is_web_proxy(name)}
     return {f"KERBSIDE_{key.upper()}": value for key, value in options} | ours
@@ -91,4 +80,4 @@ def option(name: str) -> str:
     try:
         return environment()[f"KERBSIDE_{name.upper()}"]
     except KeyError:
-        raise Failure(f"kerbside.ini doesn't set {name}") from None
+        raise CommandError(f"kerbside.ini doesn't set {name}") from None

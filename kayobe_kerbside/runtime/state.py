@@ -1,7 +1,5 @@
 """What the two containers tell each other, through the folder that they share."""
 
-from __future__ import annotations
-
 import time
 from contextlib import suppress
 

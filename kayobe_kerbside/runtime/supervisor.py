@@ -1,7 +1,5 @@
 """Keep one program running, with its output in the log, until the container is stopped."""
 
-from __future__ import annotations
-
 import ctypes
 import os
 import signal

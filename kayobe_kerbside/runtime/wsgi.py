@@ -2,15 +2,15 @@
 
 from functools import partial
 
-from ..wire.sessions import REVOKED
+from ..common.sessions import REVOKED
 from . import chores
-from .front import Front
-from .upstream import fit
+from .api.middleware import Front
+from .upstream import compatibility
 
 
 def _whole() -> Front:
-    fit.check()
-    from .service import routes
+    compatibility.check()
+    from .api import routes
     from .upstream import api, issuing
 
     sessions = routes.application(issuing.HISTORY, issuing.tell_to_end, issuing.FILE_SECONDS)

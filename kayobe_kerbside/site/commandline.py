@@ -11,8 +11,9 @@ import re
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from importlib.util import find_spec
 from pathlib import Path
+
+from kayobe_kerbside.problems import kolla_shares_options
 
 PROGRAMS = ("kayobe", "kayobe.cmd.kayobe")
 NEED_CONFIRMING = (["overcloud", "service", "stop"], ["overcloud", "service", "destroy"])
@@ -29,24 +30,13 @@ SWITCHES = ("-b", "-C", "-D", "-lt", "--yes-i-really-really-mean-it")
 
 
 @dataclass(frozen=True)
-class Selection:
-    is_hook: bool = False
-    unconfirmed: bool = False
-    tags: frozenset[str] = frozenset()
-    skip_tags: frozenset[str] = frozenset()
-    limit: str = ""
-
-    def selects(self, tags: Collection[str]) -> bool:
-        chosen = not self.tags or "all" in self.tags or not self.tags.isdisjoint(tags)
-        return chosen and "kerbside" not in self.skip_tags and not self.unconfirmed
-
-
-@dataclass(frozen=True)
 class Command:
-    """What Kolla, or Kayobe's image builder, is told. Empty if Kayobe's command can't be seen."""
+    """Kayobe's command line. Empty if it can't be seen."""
 
     words: tuple[str, ...] = ()
     shares_options: bool = True  # Kolla gets --tags, --skip-tags and --limit too.
+    unconfirmed: bool = False
+    tags: frozenset[str] = frozenset()
     skip_tags: frozenset[str] = frozenset()
     kolla_tags: frozenset[str] = frozenset()
     kolla_skip_tags: frozenset[str] = frozenset()
@@ -56,6 +46,16 @@ class Command:
     on_seed: bool = False
     config_folder: str = ""
     push: bool = False
+
+    @property
+    def is_hook(self) -> bool:
+        return self.words[:1] == ("overcloud",)
+
+    def selects(self, tags: Collection[str]) -> bool:
+        """Whether a hook with these tags is to run, which Kolla's own tags decide too."""
+        # Ansible has applied --tags already, and what it names is wanted whatever Kolla's are.
+        chosen = not self.kolla_tags or not {"all", *tags}.isdisjoint(self.kolla_tags | self.tags)
+        return chosen and "kerbside" not in self.kolla_skip_tags and not self.unconfirmed
 
     @property
     def kolla_words(self) -> list[str]:
@@ -100,23 +100,13 @@ def _parser() -> argparse.ArgumentParser:
     return argparse.ArgumentParser(add_help=False, exit_on_error=False)
 
 
-def parse(arguments: Sequence[str]) -> Selection:
-    known, words = _options(arguments)
-    return Selection(
-        is_hook=words[:1] == ["overcloud"],
-        unconfirmed=words[:3] in NEED_CONFIRMING and not known.yes_i_really_really_mean_it,
-        # Ansible has applied --tags already, and what it names is wanted whatever Kolla's are.
-        tags=_names(f"{known.kolla_tags},{known.tags}") if known.kolla_tags else frozenset(),
-        skip_tags=_names(known.kolla_skip_tags),
-        limit=known.kolla_limit,
-    )
-
-
-def parse_command(arguments: Sequence[str], shares_options: bool) -> Command:
+def parse(arguments: Sequence[str], shares_options: bool = True) -> Command:
     known, words = _options(arguments)
     return Command(
         words=tuple(words),
         shares_options=shares_options,
+        unconfirmed=words[:3] in NEED_CONFIRMING and not known.yes_i_really_really_mean_it,
+        tags=_names(known.tags),
         skip_tags=_names(known.skip_tags),
         kolla_tags=_names(known.kolla_tags),
         kolla_skip_tags=_names(known.kolla_skip_tags),
@@ -129,24 +119,13 @@ def parse_command(arguments: Sequence[str], shares_options: bool) -> Command:
     )
 
 
-def current() -> Selection:
-    return parse(_kayobe()[1])
-
-
-def current_command() -> Command:
-    return parse_command(_kayobe()[1], _shares_options())
+def current() -> Command:
+    return parse(_kayobe()[1], kolla_shares_options())
 
 
 def process() -> str:
     """Names this run of Kayobe, for as long as it lasts. Empty with none."""
     return _kayobe()[0]
-
-
-def _shares_options() -> bool:
-    """True from Kayobe 20. Its code is asked, since a fork's version may be anything."""
-    spec = find_spec("kayobe")
-    folders = spec and spec.submodule_search_locations
-    return bool(folders and "parsed_args.limit" in Path(folders[0], "kolla_ansible.py").read_text())
 
 
 def _kayobe() -> tuple[str, list[str]]:

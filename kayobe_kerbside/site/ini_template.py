@@ -11,7 +11,7 @@ from pathlib import Path
 import jinja2
 from jinja2 import nodes
 
-from kayobe_kerbside.onhost import option
+from kayobe_kerbside.common.ini import assignments
 
 HOLE = "\0"  # Stands for a piece of Jinja within a line.
 _JINJA = jinja2.Environment(trim_blocks=True, lstrip_blocks=True)
@@ -57,7 +57,7 @@ def settings(file: Path, text: str) -> list[Setting]:
     reader = _Reader()
     reader.read(file, text, ())
     found = []
-    for index, section, key, value in option.assignments(line.text for line in reader.lines):
+    for index, section, key, value in assignments(line.text for line in reader.lines):
         first, *more = reader.lines[index : index + value.count("\n") + 1]
         holes = tuple(hole for line in (first, *more) for hole in line.holes)
         typed = first.source.partition("=")[2].strip() or first.source.strip() if holes else value

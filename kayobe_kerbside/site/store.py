@@ -13,7 +13,7 @@ from ansible.errors import AnsibleError
 from ansible.parsing.vault import VaultLib, VaultSecret, is_encrypted
 
 from kayobe_kerbside import certificates
-from kayobe_kerbside.onhost import files
+from kayobe_kerbside.common import files
 from kayobe_kerbside.problems import NotYet, Problem, Refused, refusing
 from kayobe_kerbside.site import passwords
 from kayobe_kerbside.site.config import Site

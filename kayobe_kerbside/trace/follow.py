@@ -4,8 +4,10 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
-from kayobe_kerbside.onhost import option
-from kayobe_kerbside.onhost.option import Copies, Found, Place
+from kayobe_kerbside.agent import option
+from kayobe_kerbside.agent.option import Copies, Found, Place
+from kayobe_kerbside.common.ini import assignments
+from kayobe_kerbside.common.scrub import one_line
 from kayobe_kerbside.problems import Problem, Refused
 from kayobe_kerbside.site.config import Site
 from kayobe_kerbside.site.kolla.variables import Layer
@@ -16,7 +18,6 @@ from kayobe_kerbside.trace.model import GENERATED, OVERRIDE, RUNNING, STOPPED, O
 from kayobe_kerbside.trace.request import KERBSIDE, Request
 from kayobe_kerbside.trace.sources import Source
 from kayobe_kerbside.trace.wanted import Configured, shown
-from kayobe_kerbside.wire.scrub import one_line
 
 _NOTHING = Copies(generated=None, running=None)
 
@@ -64,7 +65,7 @@ class _Follower:
         )
         if self._service == KERBSIDE:
             wanted = Configured.of(KERBSIDE, self._name, self._sources, Lines([]))
-            written = option.assignments(kerbside_ini.splitlines())
+            written = assignments(kerbside_ini.splitlines())
             values: list[str] | None = [line.value for line in written if line.key == self._name]
             earlier = running  # Only a deploy makes that copy, and from a file it has just written.
         else:

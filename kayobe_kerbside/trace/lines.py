@@ -4,7 +4,7 @@ from functools import partial
 
 from jinja2 import nodes
 
-from kayobe_kerbside.onhost.option import unquoted
+from kayobe_kerbside.common.ini import unquoted
 from kayobe_kerbside.site import ini_template
 from kayobe_kerbside.site.ini_template import Setting
 from kayobe_kerbside.site.kolla import expressions

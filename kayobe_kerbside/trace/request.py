@@ -3,7 +3,8 @@
 import re
 from dataclasses import dataclass
 
-from kayobe_kerbside.onhost.option import Place, section_name
+from kayobe_kerbside.agent.option import Place
+from kayobe_kerbside.common.ini import section_name
 from kayobe_kerbside.plan import ini
 from kayobe_kerbside.problems import Problem, Refused, nearest
 

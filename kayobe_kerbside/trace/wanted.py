@@ -5,14 +5,14 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from kayobe_kerbside.onhost.option import masked
+from kayobe_kerbside.agent.option import masked
+from kayobe_kerbside.common.scrub import MASK
 from kayobe_kerbside.site.ini_template import HOLE, Setting, names_in
 from kayobe_kerbside.site.kolla.expressions import Missing
 from kayobe_kerbside.site.kolla.variables import DEFAULT, GLOBALS, PASSWORDS
 from kayobe_kerbside.trace.lines import Lines
 from kayobe_kerbside.trace.model import OVERRIDE, WINS, Origin
 from kayobe_kerbside.trace.sources import Source
-from kayobe_kerbside.wire.scrub import MASK
 
 _ORDER = (DEFAULT, GLOBALS, PASSWORDS, OVERRIDE)
 

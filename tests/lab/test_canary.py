@@ -12,11 +12,11 @@ from harness import hosts
 from harness.shell import wait_until
 from keystoneauth1.identity import v3
 
-from kayobe_kerbside.api import bootdisk, canary, holdings, lease, login
-from kayobe_kerbside.api.tenancy import NAME, Choices, Tenancy
-from kayobe_kerbside.checks import console
-from kayobe_kerbside.checks.report import Report
+from kayobe_kerbside.api import login
+from kayobe_kerbside.canary import bootdisk, canary, lease, proof, resources
+from kayobe_kerbside.canary.tenancy import NAME, Choices, Tenancy
 from kayobe_kerbside.pools import read, rest
+from kayobe_kerbside.report.model import Report
 from tests.support.lab import descendants
 
 VALIDATION = Choices(may_register=True)
@@ -25,7 +25,7 @@ VALIDATION = Choices(may_register=True)
 def prove(cloud, choices=VALIDATION):
     """The canary's own checks, by id. Other tests go through the door."""
     report, names = Report(), {host: host for host in hosts.HYPERVISORS}
-    console.prove(report, cloud, [names], lambda url: [], choices=choices)
+    proof.prove(report, cloud, [names], lambda url: [], choices=choices)
     return {check.id: check for check in report.checks if check.id.startswith("canary.")}
 
 
@@ -169,12 +169,12 @@ def test_what_dead_runs_left_is_swept_and_a_live_one_elsewhere_is_spared(lab):
     for name in (dead, live):
         run = canary.Canaries(admin, tenancy.project, tenancy)
         run.name = name
-        lab.callback(holdings.sweep, admin, tenancy.project.id, name)
+        lab.callback(resources.sweep, admin, tenancy.project.id, name)
         run.settled(run.boot(hosts.HYPERVISORS[0]))
     with canary.canaries(admin):
         assert not list(admin.identity.projects(tags=canary.TAG))
     assert held(lab) == {live}
-    assert len(holdings.find(admin, tenancy.project.id)[live].servers) == 1
+    assert len(resources.find(admin, tenancy.project.id)[live].servers) == 1
 
 
 @pytest.mark.slow

@@ -7,8 +7,8 @@ from harness import horizon, hosts, network, staff, user, viewer
 from harness.paths import ROOT
 from harness.shell import wait_until
 
-from kayobe_kerbside.user import words
-from kayobe_kerbside.wire import vv
+from kayobe_kerbside.client import messages
+from kayobe_kerbside.common import vv
 from tests.support import clicking, laptop, wheel
 from tests.support.lab import SESSIONS, installs
 from tests.support.laptop import Laptop
@@ -77,7 +77,7 @@ def test_it_does_not_take_the_console_back_or_outlast_the_guest(lab, member):
     colleague.close()
     with Laptop().at_work(member.server) as process:
         member.cloud.compute.reboot_server(member.server, "HARD")
-        assert words.OBSTACLES["guest-ended"] in laptop.last_words(process)
+        assert messages.OBSTACLES["guest-ended"] in laptop.last_words(process)
     wait_until(lambda: member.server.fetch(member.cloud.compute).status == "ACTIVE", "the reboot")
 
 

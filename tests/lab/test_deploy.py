@@ -6,7 +6,7 @@ import pytest
 from harness import cloud, hosts, user
 from harness.paths import ENVIRONMENT, KOLLA_CONFIG
 
-from kayobe_kerbside.checks.catalog import CATALOG
+from kayobe_kerbside.report.catalog import CATALOG
 from tests.support.lab import AS_GENERATED, statuses
 
 CHANGING = "precheck secrets certificates firewall image loadbalancer account groups deploy"
@@ -46,7 +46,7 @@ def test_a_second_run_changes_nothing_and_shows_no_secret(lab):
     before = snapshot(lab)
     run = lab.playbook(f"{CHANGING} validate", "--diff", "-vvv")
     assert run.changed == 0
-    assert run.output.count("TASK [kerbside_survey") == 2  # The precheck's, and validation's.
+    assert run.output.count("TASK [Look at each host]") == 2  # The precheck's, and validation's.
     assert snapshot(lab) == before
     secrets = [value for name, value in lab.passwords().items() if name.startswith("kerbside_")]
     assert len(secrets) == 3

@@ -9,7 +9,7 @@ from harness import debian_guest, desk, hosts, user
 from harness.desk import here
 from harness.shell import wait_until
 
-from kayobe_kerbside.wire import vv
+from kayobe_kerbside.common import vv
 from tests.support.lab import installs
 
 pytestmark = [pytest.mark.slow, installs(debian_guest.build)]

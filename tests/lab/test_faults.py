@@ -12,10 +12,10 @@ from harness import cloud, horizon, hosts, network, user
 from harness.paths import ROOT, SITE
 from harness.shell import wait_until
 
-from kayobe_kerbside.api import holdings, tenancy
-from kayobe_kerbside.checks import console, door
-from kayobe_kerbside.checks.report import Report
-from kayobe_kerbside.onhost import probe
+from kayobe_kerbside.canary import proof, resources, tenancy
+from kayobe_kerbside.common import probe
+from kayobe_kerbside.report import door
+from kayobe_kerbside.report.model import Report
 from tests.support import clicking, pki, wheel
 from tests.support.lab import failures, installs, statuses
 from tests.support.laptop import Laptop
@@ -173,7 +173,8 @@ def test_the_generated_nova_conf_is_wrong(lab, old, new, id):
 def test_nova_was_not_restarted(lab):
     lab.on("compute1", "docker exec nova_compute sed -i s/13002/13000/ /etc/nova/nova.conf")
     assert (
-        "restart is owed" in assert_cause(lab, "nova.restart", "compute1", "--tags nova")["summary"]
+        "restart is pending"
+        in assert_cause(lab, "nova.restart", "compute1", "--tags nova")["summary"]
     )
     lab.on(
         "compute1", "docker rm --force nova_compute"
@@ -398,7 +399,7 @@ def test_novas_api_is_down_when_a_file_is_asked_for(lab):
 @slow
 @pytest.mark.parametrize(("container", "name"), [("nova_api", "Nova"), ("glance_api", "Glance")])
 def test_a_service_stops_in_the_middle_of_the_canary(lab, container, name):
-    def knock(url):
+    def prober(url):
         steps = probe.probe(url)
         lab.on("controller0", f"docker stop -t1 {container}")
         return steps
@@ -406,15 +407,15 @@ def test_a_service_stops_in_the_middle_of_the_canary(lab, container, name):
     def sweep():
         """No later run would, since the process that holds this canary goes on."""
         project = lab.admin.identity.find_project(tenancy.NAME)
-        for held in holdings.find(lab.admin, project.id).values():
-            holdings.release(lab.admin, held)
+        for held in resources.find(lab.admin, project.id).values():
+            resources.release(lab.admin, held)
 
     lab.callback(sweep)
     lab.callback(wait_until, lambda: lab.admin.image.get("/images").ok, "Glance's API")
     lab.callback(wait_until, lambda: lab.admin.compute.get("/flavors").ok, "Nova's API")
     lab.callback(lab.on, "controller0", f"docker start {container}")
     report = Report()
-    console.prove(report, lab.admin, [{"compute1": "compute1"}], knock)
+    proof.prove(report, lab.admin, [{"compute1": "compute1"}], prober)
     [failure] = [check for check in report.checks if check.status == "fail"]
     assert failure.id == "canary.cleanup"
     assert failure.fix.startswith(f"Bring the API of {name} back")

@@ -5,9 +5,9 @@ import requests
 from harness import cloud, desktop, guests, hosts, user
 from harness.shell import wait_until
 
-from kayobe_kerbside.api import canary
-from kayobe_kerbside.wire import spice
-from kayobe_kerbside.wire.sockets import Fault
+from kayobe_kerbside.canary import canary
+from kayobe_kerbside.common import spice
+from kayobe_kerbside.common.sockets import Fault
 from tests.support.lab import LOGS, WEB
 
 

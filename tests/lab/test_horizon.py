@@ -8,8 +8,8 @@ import requests
 from harness import cloud, horizon, hosts, network, staff
 from harness.shell import wait_until
 
+from kayobe_kerbside.common import vv
 from kayobe_kerbside.plan.horizon import FILE
-from kayobe_kerbside.wire import vv
 from tests.support import clicking
 from tests.support.clicking import told
 from tests.support.lab import PASSWORD, installs, statuses

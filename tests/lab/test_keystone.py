@@ -9,7 +9,7 @@ from harness import bare, cloud, horizon, network, user
 from harness.hosts import on
 from harness.paths import KOLLA_CONFIG
 
-from kayobe_kerbside.api.keystone import Keystone
+from kayobe_kerbside.keystone.client import Keystone
 from kayobe_kerbside.plan import ini, policy
 from kayobe_kerbside.plan.projects import OWN
 from tests.support.lab import ALL_BUT_HORIZON, DOOR, PASSWORD, WEB, statuses
@@ -72,7 +72,7 @@ def test_old_grants_go_only_once_no_node_needs_them(lab):
     lab.playbook("deploy", "-e", "kerbside_restart=false")
     assert (projects(lab), lab.fault()) == (both, "")
     run = lab.playbook(hooks, "-e", "kerbside_restart=false")
-    assert "because Kerbside on controller1 is owed a restart" in said(run)
+    assert "because Kerbside on controller1 has a restart pending" in said(run)
     assert "because the run leaves out" in said(lab.playbook(hooks, "--limit", "controller0"))
     assert projects(lab) == both
     assert set(statuses(lab.assert_healthy(after=hooks), "keystone.privilege").values()) == {"pass"}

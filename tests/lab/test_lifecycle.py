@@ -8,7 +8,7 @@ from harness import bare, cloud, desktop, guests, hosts, network, user
 from harness.paths import ENVIRONMENT, KOLLA_CONFIG
 from harness.shell import wait_until
 
-from kayobe_kerbside.wire.sockets import Fault
+from kayobe_kerbside.common.sockets import Fault
 from tests.support import pki
 from tests.support.lab import ALL_BUT_HORIZON, AS_GENERATED, LOGS, statuses
 

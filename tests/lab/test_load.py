@@ -10,8 +10,8 @@ import pytest
 from harness import cloud, desktop, guests, hosts, network, user
 from harness.shell import wait_until
 
-from kayobe_kerbside.wire import tls, vv
-from kayobe_kerbside.wire.sockets import Fault
+from kayobe_kerbside.common import tls, vv
+from kayobe_kerbside.common.sockets import Fault
 
 pytestmark = pytest.mark.slow
 NODE = "controller1"

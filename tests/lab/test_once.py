@@ -13,8 +13,8 @@ from harness import cloud, desktop, horizon, hosts, network, staff, user
 from harness.paths import BUILD, LAB
 from harness.shell import wait_until
 
-from kayobe_kerbside.wire import tls, vv
-from kayobe_kerbside.wire.sockets import Deadline
+from kayobe_kerbside.common import tls, vv
+from kayobe_kerbside.common.sockets import Deadline
 from tests.support import wheel
 from tests.support.lab import SESSIONS, WEB, installs
 from tests.support.laptop import Laptop

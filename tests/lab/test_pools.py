@@ -6,7 +6,7 @@ from contextlib import ExitStack
 import pytest
 from harness import user
 
-from kayobe_kerbside.api import bootdisk
+from kayobe_kerbside.canary import bootdisk
 from kayobe_kerbside.pools import read, rest
 from kayobe_kerbside.pools.write import Writer
 

@@ -12,10 +12,10 @@ from harness import cloud, crowd, desktop, guests, hosts, network, user, viewer
 from harness.benchmarks import rush, streams
 from harness.shell import wait_until
 
-from kayobe_kerbside.user import staying
-from kayobe_kerbside.user.sessions import Busy
-from kayobe_kerbside.wire import spice, vv
-from kayobe_kerbside.wire.sockets import Deadline, Fault, receive
+from kayobe_kerbside.client import reconnect
+from kayobe_kerbside.client.sessions import ApiBusy
+from kayobe_kerbside.common import spice, vv
+from kayobe_kerbside.common.sockets import Deadline, Fault, receive
 from tests.support.lab import DOOR, SESSIONS
 from tests.support.sessions import api, ask_node, await_end, listed
 
@@ -145,18 +145,18 @@ def test_a_drain_is_refused_where_the_other_node_lacks_room(lab):
 def test_a_node_drains_just_after_a_deploy_that_restarts_nothing(lab):
     with lab.scope() as staged:
         staged.override(api_token_duration=71)
-        assert "restart is owed" in lab.playbook("deploy", "-e", "kerbside_restart=false").output
+        assert "restart is pending" in lab.playbook("deploy", "-e", "kerbside_restart=false").output
     lab.callback(lab.playbook, "deploy")
     assert "controller1 is drained" in lab.drain("controller1")
 
 
 def test_a_hypervisor_that_falls_silent_ends_its_sessions_whole_and_no_others(lab):
     paused = lab.enter_context(guests.paused(2))
-    staying, doomed = lab.enter_context(crowd.arriving(FRONT_DOOR, guests.passwords(paused), 0))
+    reconnect, doomed = lab.enter_context(crowd.arriving(FRONT_DOOR, guests.passwords(paused), 0))
     lab.nft("compute1", f"tcp dport {paused[1].port} drop")
     wait_until(lambda: not doomed.desktop.open_channels(), "its channels to close", WHOLE_SECONDS)
     wait_until(lambda: reasons(paused), "the record", 5)
-    assert (reasons(paused), staying.is_whole()) == (["hypervisor-lost"], True)
+    assert (reasons(paused), reconnect.is_whole()) == (["hypervisor-lost"], True)
 
 
 def test_a_proxy_process_that_dies_ends_its_own_sessions_alone(lab):
@@ -223,11 +223,11 @@ def test_250_commands_behind_one_address_all_come_back_after_an_outage(lab):
 
     def ask(path):
         if (status := requests.get(DOOR + path, timeout=30).status_code) != 401:
-            raise Busy(f"HTTP {status}")
+            raise ApiBusy(f"HTTP {status}")
 
     def come_back(_):
-        patience = staying.Patience()
-        with suppress(staying.NoConsole):
+        patience = reconnect.Patience()
+        with suppress(reconnect.NoConsole):
             patience.retry(lambda: ask("/v1/sessions/lost"))
             patience.retry(lambda: ask("/nova-console.vv"), pause_first=False)
             return True

@@ -5,7 +5,7 @@ import requests
 from harness import cloud, horizon, hosts, network, staff, user
 from harness.shell import wait_until
 
-from kayobe_kerbside.wire.sockets import Fault
+from kayobe_kerbside.common.sockets import Fault
 from tests.support import clicking, directory, wheel
 from tests.support.lab import DOOR, LOGS, SESSIONS, installs
 from tests.support.laptop import Laptop

@@ -38,7 +38,7 @@ def checkout(tmp_path_factory):
     run("git", "init", cwd=folder)
     run("git", "add", ".", cwd=folder)
     run("git", "-c", "user.name=T", "-c", "user.email=t@example.com", "commit", "-mT", cwd=folder)
-    for used in ("kayobe_kerbside/onhost", "ansible"):
+    for used in ("kayobe_kerbside/agent", "ansible"):
         (folder / used / "__pycache__").mkdir()
         (folder / used / "__pycache__/x.cpython-312.pyc").touch()
     return folder
@@ -60,7 +60,7 @@ def test_the_wheel_holds_the_package_the_collection_and_the_mixin(checkout, tmp_
         for source, place in places.items()
         for name, content in mixin.files(checkout / source, generated=True).items()
     }
-    assert f"{COLLECTION}/plugins/module_utils/onhost/__init__.py" in held
+    assert f"{COLLECTION}/plugins/module_utils/agent/__init__.py" in held
 
 
 def test_an_editable_install_copies_nothing(checkout, tmp_path):

@@ -130,7 +130,7 @@ def the_plans(site):
     write(site.root, {"plan.yml": [{"hosts": "localhost", "gather_facts": False, "tasks": [task]}]})
     site.kayobe("playbook", "run", site.root / "plan.yml")
     plan = json.loads((site.root / "plan.json").read_text())
-    found = plan["cloud"] | plan["parts"]
+    found = plan["cloud"] | plan["groups"]
     for prefix, part in ("db", "database"), ("door", "door"):
         found |= {f"{prefix}_{name}": value for name, value in plan[part].items()}
     return {name: found[name] for name in THEIRS}

@@ -12,7 +12,7 @@ import yaml
 from ansible.parsing.vault import VaultLib, VaultSecret
 from harness.releases import NEWEST, OLDEST, RELEASES
 
-from kayobe_kerbside.deploy import balancer_files
+from kayobe_kerbside.loadbalancer import config as balancer_config
 from kayobe_kerbside.plan import horizon
 from kayobe_kerbside.plan.make import make
 from kayobe_kerbside.site.store import SECRETS
@@ -164,7 +164,7 @@ def test_kollas_script_merges_proxysqls_files(adopted, tmp_path):
     prefix = "ctl0/proxysql/"
     hosts = adopted.render.hosts
     files = {name.removeprefix(prefix): hosts[name] for name in hosts if name.startswith(prefix)}
-    ours = balancer_files.proxysql(make(PlainSite(tmp_path)), "a\"b\\c'd\\")
+    ours = balancer_config.proxysql(make(PlainSite(tmp_path)), "a\"b\\c'd\\")
     files |= {name.removeprefix("/etc/kolla/proxysql/"): text for name, text in ours.items()}
     write(tmp_path / "etc/proxysql", files)
     [script] = NEWEST.kolla_venv().glob("lib/*/*/kolla/docker/proxysql/kolla_proxysql_config_sync")

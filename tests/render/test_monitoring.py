@@ -14,7 +14,7 @@ from harness.releases import NEWEST
 from harness.shell import run
 
 from kayobe_kerbside.plan.make import checked, make
-from kayobe_kerbside.runtime.front import Front
+from kayobe_kerbside.runtime.api.middleware import Front
 from tests.support import monitoring, render
 from tests.support.site import PlainSite
 from tests.unit import loopback

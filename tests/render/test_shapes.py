@@ -3,7 +3,7 @@
 import pytest
 from harness.releases import RELEASES
 
-from kayobe_kerbside.onhost.survey import NO_DATABASE
+from kayobe_kerbside.agent.survey import NO_DATABASE
 from tests.render import readers, sites
 from tests.support.render import Site
 
@@ -50,7 +50,7 @@ def check_html5_is_shut(render, host, folder):
     proxy = readers.nova_conf(render, f"{host}/nova-spicehtml5proxy", folder)
     conductor = readers.nova_conf(render, f"{host}/nova-conductor", folder)
     assert proxy["database.connection"] == NO_DATABASE != conductor["database.connection"]
-    assert render.plan["parts"]["console_proxies"] == []
+    assert render.plan["groups"]["console_proxies"] == []
 
 
 def sources(render, name):

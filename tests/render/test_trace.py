@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 from harness.releases import NEWEST
 
-from kayobe_kerbside.onhost import option
+from kayobe_kerbside.agent import option
 from kayobe_kerbside.trace import definitions, sources
 from kayobe_kerbside.trace.lines import Lines
 from kayobe_kerbside.trace.wanted import Configured

@@ -2,7 +2,7 @@
 
 from harness import horizon, staff, user, viewer
 
-from kayobe_kerbside.wire import vv
+from kayobe_kerbside.common import vv
 
 NAME = 'Zoë\'s <b>"desk" ../100%s'
 FILE = "Zoë's _b__desk_ .._100_s.vv"

@@ -18,7 +18,7 @@ from harness.paths import ENVIRONMENT, KOLLA_CONFIG, LAB, SITE
 from harness.releases import NEWEST
 from harness.shell import wait_until
 
-from kayobe_kerbside.onhost import probe, reach
+from kayobe_kerbside.common import probe, reach
 
 DOOR = f"http://{network.PUBLIC_NAME}:13002"
 WEB = f"http://{network.internal('vip')}:13002"

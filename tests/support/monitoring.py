@@ -15,8 +15,8 @@ from harness.paths import ROOT
 from harness.releases import NEWEST
 from harness.shell import run, wait_until
 
+from kayobe_kerbside.common.sockets import in_url
 from kayobe_kerbside.site import values
-from kayobe_kerbside.wire.sockets import in_url
 
 CONFIG = ROOT / "environments/kerbside/kolla/config"
 JOBS = "prometheus/prometheus.yml.d/65-kerbside-mixin.yml"

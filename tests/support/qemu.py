@@ -6,7 +6,7 @@ import threading
 from contextlib import ExitStack, suppress
 from uuid import UUID
 
-from kayobe_kerbside.runtime.guard.messages import Address
+from kayobe_kerbside.runtime.proxy.messages import Address
 from tests.unit import loopback
 
 CONNECTION_ID = 0xC0FFEE

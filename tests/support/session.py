@@ -7,7 +7,7 @@ from functools import cached_property
 from harness import demo, user
 from harness import lab as the_lab
 
-from kayobe_kerbside.api import bootdisk
+from kayobe_kerbside.canary import bootdisk
 from tests.support.lab import Lab
 
 

@@ -8,8 +8,8 @@ import requests
 from harness import cloud, desktop, hosts, staff, user
 from harness.shell import wait_until
 
-from kayobe_kerbside.onhost import node
-from kayobe_kerbside.wire.sockets import Fault
+from kayobe_kerbside.agent import node
+from kayobe_kerbside.common.sockets import Fault
 from tests.support.lab import DOOR, LOGS, PASSWORD
 
 REVOKED_SECONDS = 120

@@ -11,19 +11,19 @@ import yaml
 from ansible.plugins.loader import init_plugin_loader
 from harness.releases import NEWEST
 
-from kayobe_kerbside.checks import firewall
-from kayobe_kerbside.checks.seen import Seen
-from kayobe_kerbside.onhost.engine import Container
-from kayobe_kerbside.onhost.node import CONTAINERS, Status
-from kayobe_kerbside.onhost.survey import Layers, Survey
+from kayobe_kerbside.agent.engine import Container
+from kayobe_kerbside.agent.node import CONTAINERS, Status
+from kayobe_kerbside.agent.survey import ConfigCopies, Survey
+from kayobe_kerbside.firewall import checks as firewall
 from kayobe_kerbside.plan import nova
 from kayobe_kerbside.problems import Problem, Refused
+from kayobe_kerbside.run.facts import HostFacts
 from kayobe_kerbside.site.config import Site
 
 MIXIN = Path(__file__).parents[2] / "environments/kerbside"
 DEFAULTS = yaml.safe_load((MIXIN / "inventory/defaults.yml").read_bytes())["all"]["vars"]
 ENVIRONMENT = "environments/prod"
-BEACON = 6031
+LISTENER_PORT = 6031
 
 # The few of Kayobe's variables that the plan reads.
 KAYOBE = {
@@ -162,7 +162,7 @@ def bare_survey(host):
         spice_ports=[],
         guests={},
         staged=False,
-        owed=[],
+        pending_restart=[],
         has_image=False,
         runs_another_image=False,
         qemu=None,
@@ -170,17 +170,17 @@ def bare_survey(host):
 
 
 def bare_cloud(plan):
-    return {host: Seen(survey=bare_survey(host), skew=0.0) for host in plan.hosts}
+    return {host: HostFacts(survey=bare_survey(host), skew=0.0) for host in plan.hosts}
 
 
 def healthy_cloud(plan):
     """What validation sees once the plan is deployed. No two hosts share an object."""
     cloud = bare_cloud(plan)
-    for host in plan.parts.hypervisors:
+    for host in plan.groups.hypervisors:
         _deploy_hypervisor(plan, host, cloud[host])
-    for host in plan.parts.nodes:
+    for host in plan.groups.nodes:
         _deploy_node(plan, cloud[host])
-    for host in plan.parts.balancers:
+    for host in plan.groups.balancers:
         _deploy_balancer(plan, cloud[host])
     for host in plan.button.hosts:
         stamp = plan.button.door["stamp"]
@@ -194,7 +194,7 @@ def healthy_cloud(plan):
 
     vips = plan.door.internal_vip, plan.door.external_vip
     outsiders = firewall.outsiders(plan, list(cloud))
-    for host in (*plan.parts.nodes, *plan.parts.balancers, *outsiders):
+    for host in (*plan.groups.nodes, *plan.groups.balancers, *outsiders):
         cloud[host]["reach"] = {
             f"{address} {port}": "open"
             if plan.may_dial(host, port) or address in vips
@@ -206,8 +206,8 @@ def healthy_cloud(plan):
 
 def _layers(options):
     if options is None:
-        return Layers(generated=None, running=None)
-    return Layers(generated=dict(options), running=dict(options))
+        return ConfigCopies(generated=None, running=None)
+    return ConfigCopies(generated=dict(options), running=dict(options))
 
 
 def _deploy_hypervisor(plan, host, seen):
@@ -222,7 +222,7 @@ def _deploy_hypervisor(plan, host, seen):
     survey["containers"] |= {"nova_compute": container(), "nova_libvirt": container()}
     survey["nova"]["nova-compute"] = _layers(options)
     survey.update(qemu=True, spice_ports=[5900])
-    seen["beacon"] = BEACON
+    seen["listener_port"] = LISTENER_PORT
 
 
 def _deploy_node(plan, seen):
@@ -231,8 +231,8 @@ def _deploy_node(plan, seen):
         seen["survey"].update(staged=True, has_image=True)
         identity = {"seed": "5eed", "subject": "50b1", "CA": "ca01"}
         seen["node"] = Status(
-            health="ok", database="", schema="f00d", schema_wanted="f00d", self_test="",
-            log_free=2**30, identity=identity,
+            health="ok", drained=False, database="", schema="f00d", schema_wanted="f00d",
+            self_test="", log_free=2**30, identity=identity,
         )  # fmt: skip
 
 

@@ -33,7 +33,7 @@ def through_migrations(lab, server):
 
 
 def through_a_roll(lab, server):
-    """A restart must be owed on each node."""
+    """A restart must be pending on each node."""
     with lab.viewer(lab.console_url(server)):
         expire_passwords(server)
         said = re.findall(r"Sessions on \w+: (\d+) handed over", lab.playbook("deploy").output)

@@ -7,7 +7,7 @@ from harness import hosts, network, user
 from harness.paths import KOLLA_CONFIG
 from harness.shell import wait_until
 
-from kayobe_kerbside.wire import spice
+from kayobe_kerbside.common import spice
 
 HTML5_PORT = 6082
 

@@ -7,9 +7,9 @@ from pathlib import Path
 import pytest
 import yaml
 
-from kayobe_kerbside.checks.catalog import CATALOG
 from kayobe_kerbside.plan import settings
 from kayobe_kerbside.plan.make import make
+from kayobe_kerbside.report.catalog import CATALOG
 from kayobe_kerbside.site.store import SECRETS
 from tests.support.site import PlainSite
 

@@ -9,7 +9,7 @@ from contextlib import ExitStack, contextmanager, suppress
 from functools import partial
 
 from harness import desktop
-from kayobe_kerbside.wire.sockets import Fault
+from kayobe_kerbside.common.sockets import Fault
 
 
 class Viewer(ExitStack):

@@ -11,8 +11,8 @@ from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, suppress
 
-from kayobe_kerbside.wire import spice, ticket, tls, vv
-from kayobe_kerbside.wire.sockets import Deadline, Fault, dial, receive
+from kayobe_kerbside.common import spice, ticket, tls, vv
+from kayobe_kerbside.common.sockets import Deadline, Fault, dial, receive
 
 CURSOR, PLAYBACK, RECORD, USB = 4, 5, 6, 9
 # Each channel's kind and number, after the main one.

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 from harness import user
 from harness.shell import Failed, wait_until
-from kayobe_kerbside.api import bootdisk
+from kayobe_kerbside.canary import bootdisk
 
 PASSWORD = "member-password"
 PROJECT = "staff"

@@ -112,7 +112,7 @@ all:
     # Its user. Empty means "kerbside", or Kolla's database_user with use_common_mariadb_user.
     kerbside_database_user: ""
 
-    # false: changes are staged on the nodes, and the report says that a restart is owed.
+    # false: changes are staged on the nodes, and the report says that a restart is pending.
     kerbside_restart: true
 
     # true restarts a node even though no other node is serving or has room for its sessions, or

@@ -1,12 +1,10 @@
 """Who may have a desktop, and on what terms. Every way in asks ``decide``."""
 
-from __future__ import annotations
-
 import enum
 import time
 from typing import NamedTuple
 
-from ...wire.sessions import ANYONE, IN_USE, REJECTED_LOGIN, REVOKED
+from ...common.sessions import ANYONE, IN_USE, REJECTED_LOGIN, REVOKED
 from .history import History
 from .tables import CLOSING, EVENT, IS_OPEN, IS_WELCOME, ROW, Row
 

@@ -1,7 +1,5 @@
 """Every session, open or ended: who had it, from where, and why it ended."""
 
-from __future__ import annotations
-
 import time
 from collections.abc import Iterator, Sequence
 from itertools import chain, compress, product
@@ -9,8 +7,8 @@ from typing import Any, NamedTuple
 
 import sqlalchemy as sql
 
-from ...wire.sessions import RESUME_SECONDS
-from ..rows import Rows
+from ...common.sessions import RESUME_SECONDS
+from ..db.rows import Rows
 from .tables import EVENT, EVENTS, IS_OPEN, ROW, SESSIONS, URLS, Columns, Condition, Row
 
 DAY = 86_400
@@ -29,14 +27,14 @@ def is_unchecked(row: Row) -> bool:
     return bool(row.user_id) and (row.checked or row.started) < time.time() - UNCHECKED_SECONDS
 
 
-class Whose(NamedTuple):
+class SessionFilter(NamedTuple):
     """Narrows the sessions down. A server or a user is an id or a name, and empty is any."""
 
     project_id: str = ""
     server: str = ""
     user: str = ""
 
-    def readings(self) -> Iterator[tuple[Condition, ...]]:
+    def queries(self) -> Iterator[tuple[Condition, ...]]:
         """Each is a query of its own, since for an OR MariaDB sorts every row that matches."""
         choices = (
             [ROW.project_id == self.project_id],
@@ -79,7 +77,7 @@ class History(Rows):
         return self.read(newest_first.limit(MOST_EVENTS))[::-1]
 
     def page(
-        self, whose: Whose, ended: bool, since: int | None, after: Row | None, limit: int
+        self, wanted: SessionFilter, ended: bool, since: int | None, after: Row | None, limit: int
     ) -> Sequence[Row]:
         """The open ones, or the ended ones. ``since`` adds those that were open at or after it."""
         when: Condition
@@ -88,11 +86,11 @@ class History(Rows):
         else:
             when = ROW.ended >= since if ended else IS_OPEN | (ROW.ended >= since)
         rest = [ROW.number < after.number] if after else []
-        return self._of(whose, when, *rest, limit=limit)
+        return self._of(wanted, when, *rest, limit=limit)
 
-    def recent(self, whose: Whose) -> Sequence[Row]:
+    def recent(self, wanted: SessionFilter) -> Sequence[Row]:
         """The open sessions, and the files and sessions of the last day."""
-        return self._of(whose, ROW.ended.is_(None) | (ROW.ended > time.time() - DAY))
+        return self._of(wanted, ROW.ended.is_(None) | (ROW.ended > time.time() - DAY))
 
     def successor(self, row: Row) -> Row | None:
         """The newest session that the same instance has had since this one started."""
@@ -108,7 +106,9 @@ class History(Rows):
             self.delete(SESSIONS, ROW.ended < now - days * DAY)
             self.delete(EVENTS, EVENT.time < now - days * DAY)
 
-    def _of(self, whose: Whose, *conditions: Condition, limit: int | None = None) -> Sequence[Row]:
-        found = (self.find(*conditions, *reading, limit=limit) for reading in whose.readings())
+    def _of(
+        self, wanted: SessionFilter, *conditions: Condition, limit: int | None = None
+    ) -> Sequence[Row]:
+        found = (self.find(*conditions, *reading, limit=limit) for reading in wanted.queries())
         rows = {row.number: row for row in chain(*found)}
         return [rows[number] for number in sorted(rows, reverse=True)[:limit]]

@@ -1,7 +1,5 @@
 """What happens before a console file is handed out, whichever way it was asked for."""
 
-from __future__ import annotations
-
 import time
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
@@ -9,18 +7,16 @@ from typing import Any, NamedTuple
 
 from keystoneauth1 import exceptions
 
-from ...wire.sessions import NO_INSTANCE, USED_URL
-from .. import clouds, keystone, log, names
-from ..keystone import Caller
+from ...common.sessions import NO_INSTANCE, USED_URL
+from .. import log
+from ..cloud import clouds, keystone, nova
+from ..cloud.keystone import Caller
+from ..log import LOG
 from . import logins
 from .admission import Admissions, Applicant, Refusal, Standing
 from .lifecycle import Lifecycle
 from .logins import Login
 from .urls import Url
-
-
-class Unavailable(Exception):
-    """Says which of the cloud's APIs gave no answer."""
 
 
 class FileRequest(NamedTuple):
@@ -100,7 +96,7 @@ def _names(request: FileRequest) -> dict[str, str]:
     own, *_ = sources = clouds.sources()
     source = next(each for each in sources if each["source"] == request.source)
     try:
-        found = names.of_instance(source, request.server_id)
+        found = nova.names_of(source, request.server_id)
     except exceptions.Forbidden:
         if source is own:
             raise
@@ -115,7 +111,7 @@ def _asking(service: str) -> Iterator[None]:
     try:
         yield
     except exceptions.ClientException as error:
-        log.say(f"{service} couldn't be asked about a console: {log.reason(error)}")
+        LOG.warning(f"{service} couldn't be asked about a console: {log.reason(error)}")
         if isinstance(error, (exceptions.Unauthorized, exceptions.Forbidden)):
             raise  # Kerbside's reply names the error, and validation knows the fix for each.
-        raise Unavailable(f"The API of {service} doesn't answer") from None
+        raise clouds.Unavailable(f"The API of {service} doesn't answer") from None

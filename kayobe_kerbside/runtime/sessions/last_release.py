@@ -1,7 +1,5 @@
 """The table in which nodes of release 1.0 keep their open sessions, until a roll replaces them."""
 
-from __future__ import annotations
-
 import time
 from contextlib import suppress
 

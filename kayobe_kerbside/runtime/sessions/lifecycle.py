@@ -12,13 +12,11 @@
 node ends it. An ended row never changes.
 """
 
-from __future__ import annotations
-
 import time
 from collections.abc import Collection, Sequence
 from typing import Any
 
-from ...wire.sessions import CLOSED, EXPIRED, NODE_LOST, REPLACED
+from ...common.sessions import CLOSED, EXPIRED, NODE_LOST, REPLACED
 from .. import log
 from . import last_release
 from .admission import UNPROVEN_SECONDS, Refusal

@@ -8,14 +8,14 @@ from typing import NamedTuple
 
 from keystoneauth1 import exceptions
 
-from .. import policy
-from ..keystone import Caller, Keystone
+from ..cloud import policy
+from ..cloud.keystone import Caller, KeystoneReader
 
 
 class WebUi(NamedTuple):
     """Where Kerbside's web UI checks its users, which an override can make another Keystone."""
 
-    keystone: Keystone
+    keystone: KeystoneReader
     group: str
     domain: str | None
 
@@ -45,7 +45,7 @@ class Login(NamedTuple):
         return cls(**fields | {"caller": Caller(**fields["caller"])})
 
 
-def entitled(keystone: Keystone, caller: Caller, project_id: str) -> Login | None:
+def entitled(keystone: KeystoneReader, caller: Caller, project_id: str) -> Login | None:
     """The caller's login, if it may open that project's desktops.
 
     Keystone caches a token's roles, and never hears that a directory's group has lost a member. So

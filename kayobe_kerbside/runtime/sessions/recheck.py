@@ -4,8 +4,6 @@ One worker in the whole cloud does each round, which costs two calls for each us
 Keystone gives no clear answer about stays open, and soon counts as unchecked.
 """
 
-from __future__ import annotations
-
 import time
 from collections import Counter, defaultdict
 from collections.abc import Callable, Sequence
@@ -16,9 +14,11 @@ from functools import cache
 import sqlalchemy as sql
 from sqlalchemy.exc import IntegrityError
 
-from ...wire.sessions import REVOKED
-from .. import keystone, log
-from ..keystone import Keystone
+from ...common.sessions import REVOKED
+from .. import log
+from ..cloud import keystone
+from ..cloud.keystone import KeystoneReader
+from ..log import LOG
 from .history import RESUMABLE_SECONDS, History
 from .logins import Login, WebUi
 from .tables import CHORES, EVENT, IS_OPEN, IS_UNUSED, IS_WELCOME, ROW, Row
@@ -77,7 +77,7 @@ class Recheck:
             *self._history.find(known, ROW.ended > now - RESUMABLE_SECONDS, ~was_revoked),
         ]
 
-    def _check(self, asked: Keystone, rows: Sequence[Row]) -> None:
+    def _check(self, asked: KeystoneReader, rows: Sequence[Row]) -> None:
         began = int(time.time())
         since = min(row.checked or row.started or row.seen for row in rows) - _SKEW_SECONDS
         answers = _Answers(asked, self._web_ui, since)
@@ -98,7 +98,7 @@ class Recheck:
                 self._history.set(ROW.id.in_([row.id for row in theirs]), checked=began)
             except Exception as error:
                 failures[domain] += 1
-                log.say(f"The user {user_id} couldn't be checked: {log.reason(error)}")
+                LOG.warning(f"The user {user_id} couldn't be checked: {log.reason(error)}")
 
         with ThreadPoolExecutor(AT_ONCE) as pool:
             list(pool.map(check, by_user))
@@ -107,7 +107,7 @@ class Recheck:
 class _Answers:
     """Keystone's, each asked for once in a round."""
 
-    def __init__(self, asked: Keystone, web_ui: WebUi, since: float) -> None:
+    def __init__(self, asked: KeystoneReader, web_ui: WebUi, since: float) -> None:
         self._revoked_until = asked.revocations(since)
         self._is_enabled, self._role_ids = cache(asked.is_enabled), cache(asked.role_ids)
         self._is_operator = cache(web_ui.admits)

@@ -1,7 +1,5 @@
 """The mixin's own tables, in Kerbside's database. The package ``migrations`` makes them."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from typing import Any
 

@@ -4,8 +4,6 @@ A load balancer asks again when a reply is lost. So a URL counts as used only on
 been sent, and a file whose reply wasn't sent makes way for a new one.
 """
 
-from __future__ import annotations
-
 import hashlib
 import time
 from contextlib import suppress
@@ -13,8 +11,8 @@ from typing import Any
 
 from sqlalchemy.exc import IntegrityError
 
-from ...wire.sessions import REPLACED, USED_URL
-from ...wire.sockets import Deadline
+from ...common.sessions import REPLACED, USED_URL
+from ...common.sockets import Deadline
 from .admission import Refusal
 from .history import History
 from .tables import IS_UNUSED, ROW, URLS, Row

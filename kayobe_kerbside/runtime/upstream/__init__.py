@@ -1,4 +1,4 @@
 """All that the runtime takes from inside Kerbside, or replaces there.
 
-Nothing else imports Kerbside. ``fit`` lists every name that the other modules here rely on.
+Nothing else imports Kerbside. ``compatibility`` lists every name that the modules here rely on.
 """

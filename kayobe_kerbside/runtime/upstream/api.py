@@ -1,7 +1,5 @@
 """Kerbside's API and web UI, made fit for many threads and for a real cloud."""
 
-from __future__ import annotations
-
 import importlib
 from collections.abc import Callable
 from types import SimpleNamespace
@@ -14,8 +12,9 @@ from keystoneauth1.identity import v3
 from keystoneauth1.session import Session
 from keystoneclient.v3.client import Client
 
-from ...wire import vv
-from .. import clouds, nova, settings
+from ...common import vv
+from .. import settings
+from ..cloud import clouds, nova
 from . import issuing, tables, web_login
 
 OPTIONS = settings.options()

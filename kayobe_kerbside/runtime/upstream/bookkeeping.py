@@ -3,8 +3,6 @@
 Kerbside would make five transactions for each channel. What a batch can't write, the next one does.
 """
 
-from __future__ import annotations
-
 import threading
 import time
 from collections import deque
@@ -14,8 +12,8 @@ from typing import Any
 import sqlalchemy as sql
 from kerbside.db import AuditEvent, ProxyChannel
 
-from ..guard.routing import PRETEND
-from ..rows import Rows
+from ..db.rows import Rows
+from ..proxy.guard import SELFTEST_UUID_PREFIX
 
 BATCH_SECONDS = 0.2
 # Of each kind. In a long outage of the database the oldest are lost.
@@ -39,7 +37,7 @@ class Bookkeeping:
 
     def add_audit_event(self, *values: str | None) -> None:
         event = dict(zip(_AUDITED, values, strict=True))
-        if not str(event["uuid"]).startswith(PRETEND):
+        if not str(event["uuid"]).startswith(SELFTEST_UUID_PREFIX):
             self._events.append((time.monotonic(), event))
 
     def record_channel_info_by_ref(self, node: str, connection_ref: str, **known: Any) -> None:

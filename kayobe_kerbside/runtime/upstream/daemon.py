@@ -1,7 +1,5 @@
 """Kerbside's daemon, which tells its proxy where to dial for each channel."""
 
-from __future__ import annotations
-
 import threading
 import time
 from collections.abc import Callable
@@ -13,12 +11,13 @@ from kerbside import db, main, proxy_supervisor
 from kerbside.config import config
 from kerbside.rpc import kerbside_pb2, server, servicer
 
-from ...wire.peer import Expected
+from ...common.peer import Expected
 from .. import chores, log, state
-from ..dispatcher import Connection, Dispatcher
-from ..guard.messages import Address
-from ..guard.routing import LOOPBACK, Channel, Guard
-from ..proxies import Ports, Proxies
+from ..log import LOG
+from ..proxy.dispatcher import Connection, Dispatcher
+from ..proxy.guard import LOOPBACK, Channel, Guard
+from ..proxy.messages import Address
+from ..proxy.proxies import Ports, Proxies
 from ..sessions.admission import Refusal
 from . import bookkeeping, tables
 
@@ -40,7 +39,7 @@ def run(
     is_open = threading.Event()
     _use_our_proxies(guard, proxies, started, is_open)
     _outlive_failed_chores(is_open)
-    config.API_GRPC_WORKERS += len(proxies.each) - 1  # Each proxy keeps one for good.
+    config.API_GRPC_WORKERS += len(proxies.each) - 1  # Each proxy holds a worker while it runs.
     server.KerbsideProxyServicer = _guarded(guard, dispatcher)
     tables.replace_pool()
     tables.retry_inserts()
@@ -94,7 +93,7 @@ def _outlive_failed_chores(is_open: threading.Event) -> None:
             except Exception as error:
                 if not is_open.is_set():
                     raise
-                log.say(f"One of Kerbside's chores failed: {log.reason(error)}")
+                LOG.warning(f"One of Kerbside's chores failed: {log.reason(error)}")
                 last_chores = time.time()
 
     main._run_rust_proxy, server.serve = for_ever, cache(server.serve)

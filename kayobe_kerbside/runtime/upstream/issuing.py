@@ -1,20 +1,19 @@
 """Puts admission and the record in front of each of Kerbside's ways to a console file."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Sequence
 from typing import Any
 
 from kerbside import api, consoletoken, db
 from kerbside.config import config
 
-from ...wire import sessions as wire
-from ...wire import vv
+from ...common import sessions as wire
+from ...common import vv
 from .. import settings
-from ..front import CALLERS_TOKEN, ONCE_SENT
+from ..api.middleware import CALLERS_TOKEN, ONCE_SENT
+from ..cloud.clouds import Unavailable
 from ..sessions.admission import Admissions, Refusal
 from ..sessions.history import History
-from ..sessions.issuing import FileRequest, Issuer, Unavailable
+from ..sessions.issuing import FileRequest, Issuer
 from ..sessions.lifecycle import Lifecycle
 from ..sessions.tables import Row
 from ..sessions.urls import Url

@@ -1,7 +1,5 @@
 """Kerbside's own tables: its consoles, their tokens and its audit trail."""
 
-from __future__ import annotations
-
 import functools
 import time
 from collections import Counter
@@ -17,9 +15,9 @@ from kerbside.db import ENGINE as ENGINE
 from kerbside.db import AuditEvent, Console, ConsoleToken, ProxyChannel, SessionTermination, Source
 from sqlalchemy.exc import IntegrityError, SQLAlchemyError
 
-from ..guard.messages import Address
-from ..guard.routing import Channel
-from ..rows import Rows, ping_when_idle
+from ..db.rows import Rows, ping_when_idle
+from ..proxy.guard import Channel
+from ..proxy.messages import Address
 
 NOVA = "openstack"
 # The name of a console that is a check's, and no user's.
@@ -94,7 +92,7 @@ class Consoles:
 
 
 @contextmanager
-def pretend_console(instance: str, address: Address) -> Iterator[str]:
+def selftest_console(instance: str, address: Address) -> Iterator[str]:
     """Its password, made as a user's is."""
     source = next(each["name"] for each in db.get_sources() if each["type"] == NOVA)
     row = {"source": source, "uuid": instance}

@@ -1,7 +1,5 @@
 """Makes the web UI's cookie follow Keystone. Kerbside itself trusts one for its whole hour."""
 
-from __future__ import annotations
-
 import time
 from collections.abc import Callable, Mapping
 from contextlib import suppress
@@ -14,14 +12,14 @@ from kerbside import api
 from kerbside.config import config
 
 from .. import settings
-from ..keystone import Caller, Keystone
+from ..cloud.keystone import Caller, KeystoneReader
 from ..sessions.logins import WebUi
 
 # For how long Keystone's answer about a cookie is believed.
 TRUSTED_SECONDS = 20
 
 WEB_UI = WebUi(
-    Keystone(
+    KeystoneReader(
         {
             "url": config.KEYSTONE_AUTH_URL,
             "verify": config.KEYSTONE_AUTH_VERIFY,

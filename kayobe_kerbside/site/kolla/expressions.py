@@ -14,7 +14,7 @@ from jinja2 import meta, nodes
 from kayobe_kerbside.site import values
 
 
-class Doubt(NamedTuple):
+class UnresolvedReason(NamedTuple):
     """Why a value can't be worked out, and the definition that leads there."""
 
     reason: str
@@ -24,25 +24,27 @@ class Doubt(NamedTuple):
 
 
 class Missing(jinja2.ChainableUndefined, jinja2.StrictUndefined):
-    """Nothing defines it, so ``default`` applies. Any other use raises ``Unanswered``."""
+    """Nothing defines it, so ``default`` applies. Any other use raises ``UnresolvedError``."""
 
-    def __init__(self, *args: Any, doubt: Doubt | None = None, **kwargs: Any) -> None:
+    def __init__(
+        self, *args: Any, unresolved: UnresolvedReason | None = None, **kwargs: Any
+    ) -> None:
         super().__init__(*args, **kwargs)
-        self._doubt = doubt or Doubt(f"nothing defines {self._undefined_name}")
-        self._undefined_exception = lambda _: Unanswered(self)  # type: ignore[assignment]
+        self._doubt = unresolved or UnresolvedReason(f"nothing defines {self._undefined_name}")
+        self._undefined_exception = lambda _: UnresolvedError(self)  # type: ignore[assignment]
 
 
 class Unknown(Missing):
     """Kolla's run may well define it, so not even ``default`` and ``is defined`` have an answer."""
 
 
-class Unanswered(jinja2.UndefinedError):
+class UnresolvedError(jinja2.UndefinedError):
     def __init__(self, value: Missing) -> None:
         super().__init__(value._doubt.reason)
         self.value = value
 
 
-def doubt_of(value: Missing) -> Doubt:
+def reason_for(value: Missing) -> UnresolvedReason:
     return value._doubt
 
 
@@ -54,7 +56,7 @@ def _guarded(plugin: Callable[..., Any], name: str) -> Callable[..., Any]:
         # The later arguments of these may go unused.
         for value in args[:1] if allowed or name == "ternary" else args:
             if isinstance(value, Unknown if allowed else Missing):
-                raise Unanswered(value)
+                raise UnresolvedError(value)
         result = plugin(*args, **kwargs)
         return list(result) if isinstance(result, Iterator) else result
 
@@ -132,9 +134,11 @@ def run(template: Callable[[], jinja2.Template], known: Mapping[str, Any]) -> An
     try:
         module = template().make_module(dict(known))
         return vars(module)["result"] if "result" in vars(module) else str(module)
-    except Unanswered as unanswered:
-        return unanswered.value
+    except UnresolvedError as error:
+        return error.value
     except jinja2.TemplateAssertionError:
-        return Unknown(doubt=Doubt("it has a filter that works only in Kolla's run"))
+        return Unknown(
+            unresolved=UnresolvedReason("it has a filter that works only in Kolla's run")
+        )
     except Exception:  # A filter may raise anything.
-        return Unknown(doubt=Doubt("its Jinja fails"))
+        return Unknown(unresolved=UnresolvedReason("its Jinja fails"))

@@ -13,11 +13,11 @@ from ansible.inventory.manager import IGNORED, InventoryManager
 from ansible.parsing.dataloader import DataLoader
 from ansible.plugins.loader import inventory_loader
 
+from kayobe_kerbside.common.scrub import one_line
 from kayobe_kerbside.problems import Problem, Refused, collecting
 from kayobe_kerbside.site.config import Site, plain
 from kayobe_kerbside.site.kolla.kayobe_role import site_inventories
 from kayobe_kerbside.site.kolla.variables import GLOBALS, Definition, KollaYaml, Layer, layer
-from kayobe_kerbside.wire.scrub import one_line
 
 GROUP_VARS, HOST_VARS = "group_vars", "host_vars"
 

@@ -14,7 +14,13 @@ from kayobe.utils import get_data_files_path
 from kayobe_kerbside.problems import Problem, Refused
 from kayobe_kerbside.site import partial_render
 from kayobe_kerbside.site.config import Site
-from kayobe_kerbside.site.kolla.expressions import Doubt, Missing, Unknown, doubt_of, names_in
+from kayobe_kerbside.site.kolla.expressions import (
+    Missing,
+    Unknown,
+    UnresolvedReason,
+    names_in,
+    reason_for,
+)
 from kayobe_kerbside.site.kolla.variables import (
     DEFAULT,
     GLOBALS,
@@ -73,7 +79,7 @@ def _of_site(site: Site, name: str, host: str = "localhost") -> Any:
         return site.get(name, host)
     except Refused as refusal:
         reason = refusal.problems[0].what.partition(", because ")[2]
-        return Unknown(doubt=Doubt(reason, name, name))
+        return Unknown(unresolved=UnresolvedReason(reason, name, name))
 
 
 class KayobeRole:
@@ -118,9 +124,9 @@ class KayobeRole:
 
     def inventory(self) -> str:
         if isinstance(text := self._variables.get(_INVENTORY), Missing):
-            doubt = doubt_of(text)
-            what = f"Kolla's inventory can't be worked out, because {doubt.reason}"
-            raise Refused(Problem(what, doubt.name, "correct it"))
+            unresolved = reason_for(text)
+            what = f"Kolla's inventory can't be worked out, because {unresolved.reason}"
+            raise Refused(Problem(what, unresolved.name, "correct it"))
         return str(text)
 
     def globals(self) -> Layer:
@@ -135,7 +141,7 @@ class KayobeRole:
         sources = (n for n in self._variables.behind(names_in(piece)) if n in self._has)
         where, text = next(sources, "Kayobe's globals.yml"), self._variables.evaluate(piece)
         if isinstance(text, Missing):
-            return Definition(Unknown(doubt=doubt_of(text)), GLOBALS, where)
+            return Definition(Unknown(unresolved=reason_for(text)), GLOBALS, where)
         written = self._site.parse(self._site.base / where, text, KollaYaml) or {}
         return Definition(written[name], GLOBALS, where) if name in written else None
 
@@ -152,7 +158,7 @@ class KayobeRole:
         kayobes = self.host_variables[name]
         value = _of_site(self._site, kayobes, host)
         if value is None and kayobes.startswith("kolla_") and "_interface" in kayobes:
-            value = Unknown(doubt=Doubt(f"Kayobe works {kayobes} out as it runs"))
+            value = Unknown(unresolved=UnresolvedReason(f"Kayobe works {kayobes} out as it runs"))
         return None if value is None else Definition(value, GLOBALS, kayobes)
 
 

@@ -9,14 +9,7 @@ from kayobe_kerbside.site.config import Site, merge
 from kayobe_kerbside.site.kolla import expressions, installed
 from kayobe_kerbside.site.kolla.inventory import GROUP_VARS, HOST_VARS, Inventory
 from kayobe_kerbside.site.kolla.kayobe_role import KayobeRole
-from kayobe_kerbside.site.kolla.variables import (
-    DEFAULT,
-    GLOBALS,
-    PASSWORDS,
-    Layer,
-    layer,
-    unknown,
-)
+from kayobe_kerbside.site.kolla.variables import DEFAULT, GLOBALS, PASSWORDS, Layer, layer, unknown
 
 EXTRA = "kolla_extra_globals"
 _OF_A_HOST = ("inventory_hostname", "inventory_hostname_short", "group_names")

@@ -7,7 +7,7 @@ from typing import Any, TypeVar
 from kayobe_kerbside.problems import Problem
 from kayobe_kerbside.site import values
 from kayobe_kerbside.site.config import Site
-from kayobe_kerbside.site.kolla.expressions import Doubt, Missing, Unknown, doubt_of
+from kayobe_kerbside.site.kolla.expressions import Missing, Unknown, UnresolvedReason, reason_for
 from kayobe_kerbside.site.kolla.variables import Layer, Variables
 
 T = TypeVar("T")
@@ -102,7 +102,7 @@ class Kolla:
         variables = self._of(host)
         behind = filter(None, map(variables.winner, variables.behind([name])))
         where = next((each.where for each in behind if each.by_site), self.where(name))
-        return Unknown(doubt=Doubt(reason, name, where))
+        return Unknown(unresolved=UnresolvedReason(reason, name, where))
 
     def maybe(self, name: str, parse: Callable[[Any], T], *keys: str) -> T | None:
         """None where only Kolla can tell, as when the value depends on a host's facts."""
@@ -116,9 +116,12 @@ class Kolla:
         return empty
 
     def refuse(self, name: str, value: Missing) -> None:
-        doubt = doubt_of(value)
-        what = f"the mixin needs {doubt.name or name}, and can't work it out, since {doubt.reason}"
-        problem = Problem(what, doubt.where or "Kolla-Ansible", _PLAIN)
+        unresolved = reason_for(value)
+        what = (
+            f"the mixin needs {unresolved.name or name}, and can't work it out, since"
+            f" {unresolved.reason}"
+        )
+        problem = Problem(what, unresolved.where or "Kolla-Ansible", _PLAIN)
         self._problems += [problem] * (problem not in self._problems)
 
     def text(self, name: str, *keys: str) -> str:

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import yaml
 
 from kayobe_kerbside.site.kolla import expressions
-from kayobe_kerbside.site.kolla.expressions import Doubt, Missing, Unknown, doubt_of
+from kayobe_kerbside.site.kolla.expressions import Missing, Unknown, UnresolvedReason, reason_for
 
 DEFAULT, GLOBALS, PASSWORDS = "default", "globals", "passwords"
 # What only a run of Ansible knows. So does any name that begins with "ansible_".
@@ -32,7 +32,7 @@ def layer(variables: Mapping[str, Any], kind: str, where: str, by_site: bool = F
 
 
 def unknown(reason: str) -> Unknown:
-    return Unknown(doubt=Doubt(reason))
+    return Unknown(unresolved=UnresolvedReason(reason))
 
 
 class Literal(str):
@@ -77,11 +77,13 @@ class Variables:
         if rest and not isinstance(value, Missing):
             value = Missing(name=".".join([name, *keys]))
         if isinstance(value, Missing):
-            doubt = doubt_of(value)
+            unresolved = reason_for(value)
             # The site's own definition is the one that it can change.
-            if not doubt.name or (definition.by_site and not doubt.by_site):
+            if not unresolved.name or (definition.by_site and not unresolved.by_site):
                 return type(value)(
-                    doubt=Doubt(doubt.reason, name, definition.where, definition.by_site)
+                    unresolved=UnresolvedReason(
+                        unresolved.reason, name, definition.where, definition.by_site
+                    )
                 )
         return value
 

@@ -8,10 +8,10 @@ from contextlib import ExitStack
 import pytest
 import yaml
 
+from kayobe_kerbside.agent import qemu
 from kayobe_kerbside.cli import main
 from kayobe_kerbside.instances import displays, listing
 from kayobe_kerbside.instances.displays import Sighting
-from kayobe_kerbside.onhost import qemu
 from kayobe_kerbside.pools import model
 from tests.support.pools import HYPERVISORS, LARGE, SMALL, TRAIT, instance, made, serving, settings
 from tests.support.site import bare_survey

@@ -9,7 +9,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from kayobe_kerbside.onhost import firewall_rules, firewalld, nftables
+from kayobe_kerbside.agent import firewall_rules, firewalld, nftables
 from kayobe_kerbside.plan import firewall
 from kayobe_kerbside.plan.make import make
 from tests.support.site import PlainSite

@@ -15,7 +15,7 @@ CONTROLLERS, HYPERVISORS = {"controller0", "controller1"}, {"compute0", "compute
 
 
 def command(line, shares_options=True):
-    return commandline.parse_command(shlex.split(line), shares_options)
+    return commandline.parse(shlex.split(line), shares_options)
 
 
 def due(hook, line, tags="all", skipped="", ours=False, shares_options=True):
@@ -66,7 +66,7 @@ def test_a_typed_command_of_kollas_is_checked_unless_it_is_known_to_ship_nothing
 
 
 def test_the_installed_kayobe_passes_its_options_on():
-    assert commandline.current_command() == commandline.Command(shares_options=True)
+    assert commandline.current() == commandline.Command(shares_options=True)
 
 
 @pytest.mark.parametrize(
@@ -79,9 +79,11 @@ def test_config_that_is_generated_aside_ships_nowhere(tmp_path, folder, aside):
 
 def test_a_limit_must_not_hide_a_host_that_gets_the_config(tmp_path):
     plan, old = make(PlainSite(tmp_path)), command(DEPLOY, shares_options=False)
-    [problem] = gate.hidden_hosts(plan, gate.Delivery(config=True, nova=True), old, {"compute1"})
+    [problem] = gate.hidden_hosts(
+        plan, gate.KollaRunScope(config=True, nova=True), old, {"compute1"}
+    )
     assert ("from compute1," in problem.what, "--kolla-limit" in problem.fix) == (True, True)
-    assert not list(gate.hidden_hosts(plan, gate.Delivery(config=True), old, {"compute1"}))
+    assert not list(gate.hidden_hosts(plan, gate.KollaRunScope(config=True), old, {"compute1"}))
 
 
 @pytest.mark.parametrize(("shares_options", "refusals"), [(False, 1), (True, 0)])

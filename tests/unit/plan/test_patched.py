@@ -1,8 +1,9 @@
 import pytest
 
-from kayobe_kerbside.checks import nodes, precheck
-from kayobe_kerbside.checks.report import Report
+from kayobe_kerbside.nodes import checks
 from kayobe_kerbside.plan.make import make
+from kayobe_kerbside.precheck import hosts
+from kayobe_kerbside.report.model import Report
 from tests.support.site import PlainSite, bare_cloud, healthy_cloud
 
 TLS = "kolla_enable_tls_external: true\n"
@@ -62,7 +63,7 @@ def test_the_roles_api_may_be_on_other_hosts(plan, absent, ok):
     made, report = plan(""), Report()
     cloud = healthy_cloud(made)
     del cloud["controller0"]["survey"]["containers"][absent]
-    nodes.check(report, made, cloud)
+    checks.check_nodes(report, made, cloud)
     assert report.ok == ok
 
 
@@ -71,7 +72,7 @@ def handing_over(folder, **layers):
     cloud = bare_cloud(plan)
     listener = {"address": "192.0.2.2", "port": 5898, "program": "haproxy"}
     cloud["controller0"]["survey"].update(listeners=[listener], **layers)
-    return [problem.what for problem in precheck.problems(plan, cloud)]
+    return [problem.what for problem in hosts.problems(plan, cloud)]
 
 
 def test_haproxy_may_still_run_on_the_roles_removed_files(tmp_path):

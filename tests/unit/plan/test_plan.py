@@ -3,11 +3,12 @@
 
 import shutil
 
+import msgspec
 import pytest
 
 from kayobe_kerbside.plan import image, nova
 from kayobe_kerbside.plan.make import checked, make
-from kayobe_kerbside.plan.model import Plan
+from kayobe_kerbside.plan.model import Plan, as_data
 from kayobe_kerbside.problems import Refused
 from tests.support.site import ENVIRONMENT, PlainSite
 
@@ -31,8 +32,8 @@ def test_a_bare_environment_needs_no_setting(plan_for):
     assert (refusals(plan), plan.warnings) == ([], [])
     assert plan.door.url == "http://cloud.example.com:13002/nova-console.vv"
     assert plan.door.api_url == "http://10.0.0.2:13002"
-    assert plan.parts.nodes == ["controller0", "controller1"]
-    assert Plan.from_data(plan.as_data()) == plan
+    assert plan.groups.nodes == ["controller0", "controller1"]
+    assert msgspec.convert(as_data(plan), Plan) == plan
 
 
 @pytest.mark.parametrize(

@@ -21,8 +21,8 @@ def plan(tmp_path):
     def make(declared=STUDIO, **more):
         site, problems = PlainSite(tmp_path, kerbside_pools=declared, **more), []
         kolla = Kolla(site, problems)
-        parts = hosts.parts(site, settings.read(site, problems), kolla)
-        made = pools.plan(site, kolla, parts, overrides.for_nova(site), problems)
+        groups = hosts.groups(site, settings.read(site, problems), kolla)
+        made = pools.plan(site, kolla, groups, overrides.for_nova(site), problems)
         return made, "\n".join(map(str, problems))
 
     return make

@@ -7,7 +7,7 @@ import pytest
 import yaml
 from harness.paths import ROOT
 
-from kayobe_kerbside.deploy import node_files
+from kayobe_kerbside.nodes import config
 from kayobe_kerbside.plan.make import make
 from kayobe_kerbside.site.store import SECRETS, Store
 from tests.support import pki
@@ -30,20 +30,20 @@ def refusals(plan):
 
 
 def files_of(site, node="controller0"):
-    return node_files.render(site, make(site), Store(site), node, dict.fromkeys(SECRETS, "x"), None)
+    return config.render(site, make(site), Store(site), node, dict.fromkeys(SECRETS, "x"), None)
 
 
 def test_the_load_balancers_and_console_proxies_are_kollas_own_groups(plan):
     top = "[compute]\ncompute0\n[loadbalancer]\nedge0\n[nova-novncproxy]\nedge0\n"
     made = plan(kolla_overcloud_inventory_custom=top, kerbside_keep_novnc=True, **EDGE)
-    assert made.parts.balancers == made.parts.console_proxies == ["edge0"]
-    assert made.parts.hypervisors == ["compute0"]
+    assert made.groups.balancers == made.groups.console_proxies == ["edge0"]
+    assert made.groups.hypervisors == ["compute0"]
     assert {row.name: row.hosts for row in made.firewall}["front-door"] == ["edge0"]
 
 
 def test_kollas_inventory_can_add_a_load_balancer_and_one_unknown_to_kayobe_is_named(plan):
     made = plan({f"{INVENTORY}/edge": "[loadbalancer]\nedge[0:1]\n"}, **EDGE)
-    assert sorted(made.parts.balancers) == ["controller0", "controller1", "edge0"]
+    assert sorted(made.groups.balancers) == ["controller0", "controller1", "edge0"]
     [warning] = made.warnings
     assert "leave out edge1" in warning.what
 
@@ -298,7 +298,7 @@ def test_haproxys_limit_follows_the_nodes_and_leaves_half_to_the_apis(
 def test_haproxys_templates_change_only_with_a_thought_for_the_stamp():
     """On a change, see whether HAPROXY_REVISION has to change too, and then put the digest here."""
     paths = sorted((ROOT / "environments/kerbside").glob("kolla/config/haproxy*/**/*.cfg"))
-    assert hashlib.sha256(b"".join(map(Path.read_bytes, paths))).hexdigest()[:12] == "dc9b16f10020"
+    assert hashlib.sha256(b"".join(map(Path.read_bytes, paths))).hexdigest()[:12] == "3ba51c4f0d82"
 
 
 @pytest.mark.parametrize(

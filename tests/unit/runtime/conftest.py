@@ -1,7 +1,7 @@
 import pytest
 import sqlalchemy
 
-from kayobe_kerbside.runtime import schema
+from kayobe_kerbside.runtime.db import schema
 from kayobe_kerbside.runtime.sessions.history import History
 
 

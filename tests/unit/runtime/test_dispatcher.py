@@ -5,7 +5,7 @@ from contextlib import suppress
 
 import pytest
 
-from kayobe_kerbside.runtime import dispatcher, login_queue, proxies, proxy_protocol
+from kayobe_kerbside.runtime.proxy import dispatcher, login_queue, proxies, proxy_protocol
 from tests.support.qemu import everything, exactly
 
 

@@ -13,13 +13,14 @@ import pytest
 from hypothesis import HealthCheck, example, given, settings
 from hypothesis import strategies as st
 
-from kayobe_kerbside.runtime.guard import handover, messages, relay, routing
-from kayobe_kerbside.runtime.guard.messages import Address, Malformed
-from kayobe_kerbside.runtime.guard.routing import Channel, Guard
+from kayobe_kerbside.common import spice
+from kayobe_kerbside.runtime.proxy import guard as routing
+from kayobe_kerbside.runtime.proxy import handover, messages, relay
+from kayobe_kerbside.runtime.proxy.guard import Channel, Guard
+from kayobe_kerbside.runtime.proxy.messages import Address, Malformed
 from kayobe_kerbside.runtime.sessions.admission import Admissions, Refusal
 from kayobe_kerbside.runtime.sessions.lifecycle import Lifecycle
 from kayobe_kerbside.runtime.sessions.tables import IS_OPEN, ROW, SESSIONS
-from kayobe_kerbside.wire import spice
 from tests.support.qemu import (
     CONNECTION_ID,
     FIRST,
@@ -238,7 +239,7 @@ def test_a_hand_over_counts_only_a_viewer_that_came_back(guard, monkeypatch, fol
         exactly(sock, len(FIRST))
         if follows:
             guard.lifecycle.history.set(ref="on another node")
-        assert tuple(handover.Handover(guard).move_some().values()) == said
+        assert tuple(handover.Handover(guard).move_batch().values()) == said
         assert everything(sock) == message(111, WAY_BACK)
     guard.stop()
     assert row(guard).reason == ("" if follows else "left-behind")
@@ -250,7 +251,7 @@ def test_a_hand_over_waits_for_each_channel_of_a_viewer_that_came_back(guard, mo
         exactly(sock, len(FIRST))
         guard.open_sessions()[0].connections += [SimpleNamespace(end=lambda: None)] * 12
         guard.lifecycle.history.set(ref="on another node")
-        assert handover.Handover(guard).move_some() == {"handed": 1, "cut": 0}
+        assert handover.Handover(guard).move_batch() == {"handed": 1, "cut": 0}
     assert guard.consoles.channels >= 12
 
 
@@ -264,7 +265,7 @@ def test_a_hand_over_keeps_no_session_whose_move_ended_while_it_looked(guard, mo
     with Qemu(greeting(MINE)) as qemu, viewer(guard, channel(qemu.address)) as sock:
         exactly(sock, len(FIRST))
         guard.lifecycle.history.set(ref="on another node")
-        (mover := handover.Handover(guard)).move_some()
+        (mover := handover.Handover(guard)).move_batch()
     assert not mover._arrived
 
 
@@ -289,7 +290,7 @@ def test_qemu_gets_a_displays_login_only_with_its_first_message(guard, tmp_path,
 
 
 def test_a_display_stays_open_to_qemu_until_qemu_has_begun_it(guard, monkeypatch):
-    monkeypatch.setattr("kayobe_kerbside.runtime.guard.display.OPENING_SECONDS", 2)
+    monkeypatch.setattr("kayobe_kerbside.runtime.proxy.display.OPENING_SECONDS", 2)
     with Qemu(says=b"") as qemu:
         display = issued(guard, channel(qemu.address, kind="display", id=1))
         guard.lifecycle.history.set(started=1, connection_id=1, **qemu.address._asdict())
@@ -306,7 +307,7 @@ def test_a_viewer_that_has_stopped_reading_is_cut_and_counted(guard, monkeypatch
     flood = greeting(MINE) + message(109, bytes(32 * 2**20))
     with Qemu(flood) as qemu, viewer(guard, channel(qemu.address)) as sock:
         exactly(sock, len(FIRST) + 1000)
-        assert handover.Handover(guard).move_some() == {"handed": 0, "cut": 1}
+        assert handover.Handover(guard).move_batch() == {"handed": 0, "cut": 1}
 
 
 def test_a_huge_message_passes_in_little_memory(guard):

@@ -5,7 +5,7 @@ import sqlalchemy as sql
 from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
 
-from kayobe_kerbside.runtime import migrations, schema
+from kayobe_kerbside.runtime.db import migrations, schema
 from kayobe_kerbside.runtime.sessions import last_release
 from kayobe_kerbside.runtime.sessions.history import History
 from kayobe_kerbside.runtime.sessions.tables import METADATA

@@ -4,7 +4,7 @@ from contextlib import closing, suppress
 
 import pytest
 
-from kayobe_kerbside.runtime import pump
+from kayobe_kerbside.runtime.proxy import pump
 from tests.support.qemu import everything
 
 RECORD = bytes(16 * 1024)

@@ -5,7 +5,7 @@ import time
 
 import sqlalchemy as sql
 
-from kayobe_kerbside.runtime.rows import Rows, ping_when_idle
+from kayobe_kerbside.runtime.db.rows import Rows, ping_when_idle
 
 
 def test_only_an_idle_connection_is_pinged_and_a_dead_one_is_replaced(monkeypatch):

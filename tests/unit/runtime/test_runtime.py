@@ -20,10 +20,14 @@ from harness.shell import wait_until
 from hypothesis import given
 from hypothesis import strategies as st
 
-from kayobe_kerbside.deploy import node_files
-from kayobe_kerbside.runtime import clouds, front, health, log, schema, settings, state, watchdog
-from kayobe_kerbside.runtime.settings import Failure
-from kayobe_kerbside.runtime.sql_url import connect_arguments
+from kayobe_kerbside.nodes import config as node_files
+from kayobe_kerbside.runtime import health, log, settings, state
+from kayobe_kerbside.runtime.api import middleware
+from kayobe_kerbside.runtime.cloud import clouds
+from kayobe_kerbside.runtime.db import schema
+from kayobe_kerbside.runtime.db.database import connect_arguments
+from kayobe_kerbside.runtime.proxy import watchdog
+from kayobe_kerbside.runtime.settings import CommandError
 from tests.support import pki
 from tests.support.render import write
 from tests.unit import loopback
@@ -46,6 +50,8 @@ def root(tmp_path, monkeypatch):
 
 def listen_on(root, address, port, certificate=""):
     values = {"address": address, "api_port": port, "tls_cert": certificate, "tls_key": ""}
+    values |= {"login_project": "", "max_sessions": 1, "history_days": 1, "viewer_options": {}}
+    values |= {"require_user": False, "token_seconds": 1, "balancers": []}
     (root / "etc/kerbside/runtime.json").write_text(json.dumps(values))
 
 
@@ -62,7 +68,7 @@ def answering(status, text, first=lambda: None):
         start_response(status, [("Content-Length", str(len(text))), ("Set-Cookie", "a=b")])
         return [text.encode()]
 
-    return front.Front(application)
+    return middleware.Front(application)
 
 
 @pytest.mark.parametrize(
@@ -105,8 +111,8 @@ def test_a_cookie_is_secure_behind_tls(scheme, cookie):
 
 @pytest.mark.parametrize(("limit", "value"), [("ADMITTED", 1), ("WAIT_SECONDS", 0)])
 def test_a_full_worker_sheds_load_and_still_answers_healthz(root, monkeypatch, limit, value):
-    monkeypatch.setattr(front, "RUNNING", 1)
-    monkeypatch.setattr(front, limit, value)
+    monkeypatch.setattr(middleware, "RUNNING", 1)
+    monkeypatch.setattr(middleware, limit, value)
     entered, released = threading.Event(), threading.Event()
     application = answering("200 OK", "", lambda: (entered.set(), released.wait(5)))
     state.beat()
@@ -134,7 +140,7 @@ def test_a_draining_api_is_healthy_and_a_broken_one_is_not(root, servers):
     health.check_api()
     for port in (servers.refusing(), servers.serve(loopback.says(b"HTTP/1.1 500 No\r\n\r\n"))):
         listen_on(root, "127.0.0.1", port)
-        with pytest.raises(Failure, match="The API"):
+        with pytest.raises(CommandError, match="The API"):
             health.check_api()
 
 
@@ -197,7 +203,7 @@ def runtime(root, *arguments):
     """On the files that a node gets, and no others."""
     write(root / "etc/kerbside", node_files.runtime_files())
     return subprocess.Popen(
-        [sys.executable, "-m", "onhost.runtime", *arguments],
+        [sys.executable, "-m", "kayobe_kerbside.runtime", *arguments],
         env=os.environ | {"PYTHONPATH": f"{root}/etc/kerbside", "PATH": f"{root}/bin:/bin"},
         stdout=subprocess.PIPE,
         stderr=subprocess.STDOUT,
@@ -258,11 +264,11 @@ def test_broken_input_is_refused_without_being_quoted(root):
     (root / "etc/kerbside/runtime.json").write_text("[]")
     for read in (
         settings.environment,
-        settings.listener,
-        lambda: settings.read_login(io.StringIO(SEED)),
+        settings.options,
+        lambda: settings.read_login(SEED),
         lambda: connect_arguments(f"mysql://kerbside:{SEED}@db"),
     ):
-        with pytest.raises(Failure) as failure:
+        with pytest.raises(CommandError) as failure:
             read()
         assert SEED not in str(failure.value)
 
@@ -289,7 +295,7 @@ def test_the_head_revision_is_the_one_that_nothing_follows(tmp_path, monkeypatch
     monkeypatch.syspath_prepend(tmp_path)
     assert schema.shipped() == ({"a", "b"}, "a")
     (versions / "c.py").write_text("revision = 'c'\ndown_revision = 'b'\n")
-    with pytest.raises(Failure, match="2 heads"):
+    with pytest.raises(CommandError, match="2 heads"):
         schema.shipped()
 
 
@@ -297,9 +303,7 @@ def test_a_node_gets_the_code_that_its_containers_import_and_no_more():
     graph = grimp.build_graph("kayobe_kerbside", cache_dir=None)
     used = graph.find_upstream_modules("kayobe_kerbside.runtime", as_package=True)
     sent = {name.removesuffix(".py").replace("/", ".") for name in node_files.runtime_files()}
-    assert {name for name in sent if ".runtime." not in name} == {
-        name.replace("kayobe_kerbside", "onhost") for name in used
-    }
+    assert {name for name in sent if ".runtime." not in name} == {*used, "kayobe_kerbside.__init__"}
 
 
 def test_each_source_is_asked_in_its_own_region(root):

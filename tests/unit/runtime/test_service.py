@@ -11,10 +11,10 @@ from hypothesis import strategies as st
 from werkzeug.test import Client
 
 from kayobe_kerbside.plan.sessions import POLICY
-from kayobe_kerbside.runtime import keystone, policy
 from kayobe_kerbside.runtime import settings as files
-from kayobe_kerbside.runtime.keystone import Caller
-from kayobe_kerbside.runtime.service import access_rules, routes
+from kayobe_kerbside.runtime.api import access_rules, routes
+from kayobe_kerbside.runtime.cloud import keystone, policy
+from kayobe_kerbside.runtime.cloud.keystone import Caller
 from kayobe_kerbside.runtime.sessions.lifecycle import Lifecycle
 from kayobe_kerbside.runtime.sessions.logins import Login
 from kayobe_kerbside.runtime.sessions.tables import ROW

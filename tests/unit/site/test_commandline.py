@@ -57,7 +57,8 @@ def test_nothing_is_stopped_unless_kayobe_would_go_on(kayobe, line, verb):
     ],
 )
 def test_other_commands_need_no_confirmation(line, is_hook):
-    assert parse(line) == commandline.Selection(is_hook=is_hook)
+    command = parse(line)
+    assert (command.is_hook, command.selects(["kerbside"])) == (is_hook, True)
 
 
 @pytest.mark.parametrize(
@@ -81,7 +82,7 @@ def test_kollas_own_tags_choose_hooks_too(options, selected):
 
 @pytest.mark.parametrize("option", ["-kl ", "--kolla-limit ", "--kolla-limit=", "--kolla-l "])
 def test_kollas_own_limit_is_found(option):
-    assert parse(f"overcloud service deploy {option}'a:!b' --limit c").limit == "a:!b"
+    assert parse(f"overcloud service deploy {option}'a:!b' --limit c").kolla_limit == "a:!b"
 
 
 @pytest.mark.parametrize("python_options", [[], ["-s"]])
@@ -95,4 +96,4 @@ def test_kayobe_is_found_among_the_ancestors(tmp_path, python_options):
 
 
 def test_without_kayobe_everything_is_selected():
-    assert commandline.current() == commandline.Selection()
+    assert commandline.current() == commandline.Command()

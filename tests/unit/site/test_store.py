@@ -8,7 +8,7 @@ from ansible.parsing.vault import VaultLib, VaultSecret
 
 from kayobe_kerbside import certificates
 from kayobe_kerbside.certificates import CA, CA_KEY, CERT, KEY
-from kayobe_kerbside.deploy import credentials
+from kayobe_kerbside.nodes import credentials
 from kayobe_kerbside.plan.make import make
 from kayobe_kerbside.problems import NotYet, Refused
 from kayobe_kerbside.site.store import KEYSTONE_PASSWORD, SECRETS, Store

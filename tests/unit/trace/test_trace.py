@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from kayobe_kerbside.onhost import option
+from kayobe_kerbside.agent import option
 from kayobe_kerbside.problems import Refused
 from kayobe_kerbside.trace.follow import HostConfig, follow
 from kayobe_kerbside.trace.request import Request

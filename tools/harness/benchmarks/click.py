@@ -9,7 +9,7 @@ import requests
 
 from harness import cloud, horizon, hosts, staff, user
 from harness.benchmarks import Result, timed
-from kayobe_kerbside.wire.sessions import TOKEN_HEADER
+from kayobe_kerbside.common.sessions import TOKEN_HEADER
 
 ROUNDS = 25
 _SETTINGS = "etc/kolla/horizon/_9998-kolla-settings.py"

@@ -23,9 +23,9 @@ from harness import bare, cloud, guests, hosts, network, user
 from harness.benchmarks import Result, timed
 from harness.paths import ENVIRONMENT
 from harness.shell import Failed
-from kayobe_kerbside.api import canary
-from kayobe_kerbside.onhost import probe
-from kayobe_kerbside.onhost.node import UID
+from kayobe_kerbside.agent.node import UID
+from kayobe_kerbside.canary import canary
+from kayobe_kerbside.common import probe
 
 ROUNDS = 15
 CROWD = 50

@@ -18,8 +18,8 @@ from harness import cloud, desktop, guests, hosts, network, user
 from harness.benchmarks import Result
 from harness.benchmarks.consoles import DOOR, megabytes
 from harness.shell import wait_until
-from kayobe_kerbside.api import canary
-from kayobe_kerbside.wire.sockets import Deadline, dial
+from kayobe_kerbside.canary import canary
+from kayobe_kerbside.common.sockets import Deadline, dial
 
 ROUNDS, KEYS = 12, 60
 REFRESH_SECONDS = 0.03  # How often QEMU looks at a guest's screen.

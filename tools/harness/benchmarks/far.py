@@ -7,7 +7,7 @@ from uuid import uuid4
 
 from harness import bare, delay, guests, hosts, network, staff, user, viewer
 from harness.benchmarks import Result
-from kayobe_kerbside.wire import vv
+from kayobe_kerbside.common import vv
 
 ROUNDS, ROUND_TRIP = 7, 0.1
 _PORT, _TLS_PORT = guests.LAST_PORT, guests.LAST_PORT - 1

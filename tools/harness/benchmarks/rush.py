@@ -17,8 +17,8 @@ from harness.benchmarks import Result, streams, timed
 from harness.benchmarks.consoles import DOOR
 from harness.paths import SITE
 from harness.shell import Failed, run, wait_until
-from kayobe_kerbside.api import canary
-from kayobe_kerbside.wire.sockets import Deadline, Fault, dial
+from kayobe_kerbside.canary import canary
+from kayobe_kerbside.common.sockets import Deadline, Fault, dial
 
 STORM, HALF_STORM, ROUNDS = 200, 100, 3
 STALLED = DEAF = STORM // 20

@@ -15,15 +15,16 @@ from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
+import msgspec
 import yaml
 
 from harness import network, site, user
 from harness.benchmarks import Result
 from harness.releases import NEWEST
 from harness.shell import run
-from kayobe_kerbside.checks import validation
-from kayobe_kerbside.checks.report import Report
 from kayobe_kerbside.plan.model import Plan
+from kayobe_kerbside.report.model import Report
+from kayobe_kerbside.validate import jobs
 from tests.support.site import healthy_cloud
 
 SMALL, LARGE = 100, 1000
@@ -68,7 +69,7 @@ def _costs(hypervisors: int) -> dict[str, float]:
             book,
             env=site.environment(config, Path(folder), NEWEST),
         )
-        plan = Plan.from_data(json.loads(result.read_text()))
+        plan = msgspec.json.decode(result.read_bytes(), type=Plan)
     judge = partial(_report, plan, healthy_cloud(plan))
     # Each sample is as long at either size, or the short ones would slip between disturbances.
     times = LARGE // hypervisors
@@ -87,7 +88,7 @@ def _costs(hypervisors: int) -> dict[str, float]:
 
 def _report(plan: Plan, cloud: Any) -> str:
     report = Report()
-    validation.check_hosts(report, plan, cloud)
+    jobs.check_hosts(report, plan, cloud)
     return report.as_text(plan.door.url) + report.as_json()
 
 

@@ -10,7 +10,7 @@ from typing import Any
 from harness import cloud, user
 from harness.benchmarks import Result, timed
 from harness.shell import Failed
-from kayobe_kerbside.user.sessions import Sessions
+from kayobe_kerbside.client.sessions import Sessions
 
 FEW, MANY = 1_000, 1_000_000
 ROUNDS = 25

@@ -17,7 +17,7 @@ from cryptography.hazmat.primitives.serialization import Encoding, PublicFormat
 
 from harness import bare, desktop, guests, network, user
 from harness.benchmarks import Result
-from kayobe_kerbside.wire import spice
+from kayobe_kerbside.common import spice
 
 ROUNDS, SECONDS = 21, 2
 # Each with its target. A display takes one more hop, so that a cut login can't crash its guest.

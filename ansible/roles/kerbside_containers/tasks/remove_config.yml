@@ -1,6 +1,7 @@
 ---
 - name: Prepare the verdict for a lost host
-  kerbside_unfinished:
+  kerbside:
+    job: ansible.failures.unfinished
     what: Kerbside's config may not have been removed
 
 - name: Remove the node's config
@@ -12,4 +13,5 @@
     - "{{ __kerbside.plan.cloud.config_directory }}/kerbside"
 
 - name: Take that verdict back
-  kerbside_unfinished:
+  kerbside:
+    job: ansible.failures.unfinished

@@ -1,6 +1,7 @@
 ---
 - name: Prepare the verdict for a lost host
-  kerbside_unfinished:
+  kerbside:
+    job: ansible.failures.unfinished
     what: Kerbside's containers may not have been started
 
 - name: Start the containers with Docker
@@ -9,7 +10,7 @@
     image: "{{ __kerbside.plan.image.name }}"
     pull: never
     entrypoint: [python3]
-    command: [-m, onhost.runtime, "{{ item }}"]
+    command: [-m, kayobe_kerbside.runtime, "{{ item }}"]
     env:
       PYTHONPATH: /etc/kerbside
     user: "42495"
@@ -24,7 +25,7 @@
     restart_policy: unless-stopped
     stop_timeout: 20
     healthcheck:
-      test: [CMD, python3, -m, onhost.runtime, health, "{{ item }}"]
+      test: [CMD, python3, -m, kayobe_kerbside.runtime, health, "{{ item }}"]
       interval: 30s
       start_period: 30s
   loop: "{{ __kerbside_parts }}"
@@ -51,7 +52,7 @@
         name: kerbside_{{ item }}
         image: "{{ __kerbside.plan.image.name }}"
         entrypoint: python3
-        command: [-m, onhost.runtime, "{{ item }}"]
+        command: [-m, kayobe_kerbside.runtime, "{{ item }}"]
         env:
           PYTHONPATH: /etc/kerbside
         user: "42495"
@@ -64,7 +65,7 @@
         http_proxy: false
         restart_policy: on-failure
         stop_timeout: 20
-        healthcheck: python3 -m onhost.runtime health {{ item }}
+        healthcheck: python3 -m kayobe_kerbside.runtime health {{ item }}
         healthcheck_interval: 30s
         healthcheck_start_period: 30s
       loop: "{{ __kerbside_parts }}"

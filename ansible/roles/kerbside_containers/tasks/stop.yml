@@ -1,7 +1,8 @@
 ---
 # Stops the containers, or with __kerbside_state: absent removes them. They stay so after a reboot.
 - name: Prepare the verdict for a lost host
-  kerbside_unfinished:
+  kerbside:
+    job: ansible.failures.unfinished
     what: Kerbside's containers may not have been stopped
 
 - name: Stop the containers
@@ -31,8 +32,10 @@
           loop: "{{ __kerbside_existing }}"
   rescue:
     - name: Say what failed
-      kerbside_rescue:
+      kerbside:
+        job: ansible.failures.rescue
         what: Kerbside's containers can't be stopped
 
 - name: Take that verdict back
-  kerbside_unfinished:
+  kerbside:
+    job: ansible.failures.unfinished

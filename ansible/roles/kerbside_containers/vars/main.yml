@@ -1,5 +1,5 @@
 ---
-# Raise CONTAINER_LAYOUT in kayobe_kerbside/deploy/node_files.py after a change to how they are made.
+# Raise CONTAINER_LAYOUT in kayobe_kerbside/nodes/config.py after a change to how they are made.
 __kerbside_parts: [api, proxy]
 __kerbside_engine: "{{ __kerbside.plan.hosts[inventory_hostname].engine }}"
 __kerbside_volumes:
@@ -12,5 +12,5 @@ __kerbside_labels:
   org.openstack.kayobe-kerbside: "{{ item }}"
 # The patched Kolla role's containers have the same names, and are never ours to stop.
 __kerbside_existing: >-
-  {{ __kerbside_seen.seen.survey.containers | default({})
+  {{ __kerbside_facts.survey.containers | default({})
      | dict2items | selectattr('value.ours') | map(attribute='key') | list }}

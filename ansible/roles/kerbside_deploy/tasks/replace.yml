@@ -1,8 +1,7 @@
 ---
 - name: Drain the node
-  kerbside_node:
-    state: drained
-    drain: "{{ __kerbside_rollout.turns[inventory_hostname].drain }}"
+  kerbside:
+    job: nodes.roll.drain
 
 - name: Replace the containers
   block:
@@ -14,8 +13,8 @@
         __kerbside_state: absent
 
     - name: Make the staged config the running one
-      kerbside_node:
-        state: activated
+      kerbside:
+        job: nodes.roll.activate
 
     - name: Start the new containers
       ansible.builtin.import_role:
@@ -23,11 +22,13 @@
         tasks_from: start
   rescue:
     - name: Say where the roll stopped
-      kerbside_node:
-        state: stuck
+      kerbside:
+        job: ansible.failures.rescue
+        what: >-
+          {{ __kerbside.plan.hosts[inventory_hostname].engine }} couldn't replace Kerbside's containers,
+          so no other node restarts
+        fix: correct that, and deploy again
 
 - name: Wait until the node is healthy
-  kerbside_node:
-    state: healthy
-    settle: "{{ __kerbside_rollout.turns[inventory_hostname].settle }}"
-    options: "{{ __kerbside_rollout.turns[inventory_hostname].options }}"
+  kerbside:
+    job: nodes.roll.await_health

@@ -4,8 +4,8 @@
   when: inventory_hostname in groups.kerbside_retiring
   block:
     - name: Drain the node
-      kerbside_node:
-        state: drained
+      kerbside:
+        job: nodes.roll.drain
 
     - name: Remove the containers
       ansible.builtin.import_role:

@@ -1,6 +1,7 @@
 ---
 - name: Show the firewall's table
-  kerbside_firewall_table:
+  kerbside:
+    job: firewall.jobs.show_table
     retired: "{{ __kerbside_retired | default(false) }}"
   run_once: true
   register: __kerbside_table
@@ -10,8 +11,8 @@
   when: inventory_hostname not in __kerbside_table.due
 
 - name: Bring the firewall's rules into line
-  kerbside_firewall:
-    spare: "{{ __kerbside_table.spare }}"
+  kerbside:
+    job: firewall.jobs.keep_rules
     may_lack: true
   become: true
   register: __kerbside_rules
@@ -27,5 +28,5 @@
       failed_when: false
 
     - name: Load the mixin's table
-      kerbside_firewall:
-        spare: "{{ __kerbside_table.spare }}"
+      kerbside:
+        job: firewall.jobs.keep_rules

@@ -35,6 +35,7 @@
       when: container_engine == 'podman'
   rescue:
     - name: Say what failed
-      kerbside_rescue:
+      kerbside:
+        job: ansible.failures.rescue
         what: Kerbside's image can't be built
         fix: check kerbside_base_image and kerbside_image_build_args

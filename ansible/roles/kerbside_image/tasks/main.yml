@@ -1,6 +1,7 @@
 ---
 - name: Prepare the verdict for a lost host
-  kerbside_unfinished:
+  kerbside:
+    job: ansible.failures.unfinished
     what: Kerbside's image may not have been built or pulled
 
 - name: Build the image
@@ -22,11 +23,13 @@
         force: "{{ true if __kerbside_renew | default(false) and container_engine == 'podman' else omit }}"
   rescue:
     - name: Say what failed
-      kerbside_rescue:
+      kerbside:
+        job: ansible.failures.rescue
         what: the image {{ __kerbside_image }} can't be pulled
         fix: >-
           check kerbside_image; or run kerbside-image.yml, which builds and pushes ours; or set
           kerbside_image_registry to "" to build it on each node
 
 - name: Take that verdict back
-  kerbside_unfinished:
+  kerbside:
+    job: ansible.failures.unfinished

@@ -1,6 +1,7 @@
 ---
 - name: Prepare the verdict for a lost host
-  kerbside_unfinished:
+  kerbside:
+    job: ansible.failures.unfinished
     what: Kerbside's image may not have been built and pushed
 
 - name: Build the image
@@ -8,7 +9,7 @@
 
 - name: Push the image
   become: true
-  when: not ansible_check_mode and __kerbside.push | default(true)
+  when: not ansible_check_mode and __kerbside.push
   block:
     - name: Log in to the registry
       ansible.builtin.import_tasks: login.yml
@@ -29,14 +30,16 @@
       when: container_engine == 'podman'
   rescue:
     - name: Say what failed
-      kerbside_rescue:
+      kerbside:
+        job: ansible.failures.rescue
         what: the image {{ __kerbside_image }} can't be pushed
         fix: check kerbside_image_registry and the registry's login
 
 - name: Say that the image stays where it was built
   ansible.builtin.debug:
     msg: "{{ __kerbside_image }} is not pushed. Give the command --push, or run kerbside-image.yml."
-  when: not __kerbside.push | default(true)
+  when: not __kerbside.push
 
 - name: Take that verdict back
-  kerbside_unfinished:
+  kerbside:
+    job: ansible.failures.unfinished

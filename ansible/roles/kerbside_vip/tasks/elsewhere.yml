@@ -1,9 +1,8 @@
 ---
 # A task's own loop would hide its item from the variables of the connection.
 - name: Take that step on {{ item }}
-  kerbside_vip:
-    state: "{{ kerbside_vip_step.state }}"
-    at: "{{ kerbside_vip_step.at | default(omit) }}"
+  kerbside:
+    job: "{{ __kerbside_job }}"
   become: true
   delegate_to: "{{ item }}"
   vars:

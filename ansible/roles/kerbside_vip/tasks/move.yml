@@ -1,16 +1,15 @@
 ---
 - name: Choose the moment of the move
-  kerbside_vip:
-    state: timed
+  kerbside:
+    job: loadbalancer.vip.choose_moment
   register: __kerbside_moment
 
 - name: Have each node send its viewers back at that moment
   ansible.builtin.include_tasks: elsewhere.yml
-  loop: "{{ __kerbside.plan.parts.nodes }}"
+  loop: "{{ __kerbside.plan.groups.nodes }}"
   vars:
-    kerbside_vip_step: {state: announced, at: "{{ __kerbside_moment.at }}"}
+    __kerbside_job: loadbalancer.vip.send_viewers_back
 
 - name: Hold new connections off, and let the VIP go
-  kerbside_vip:
-    state: moved
-    at: "{{ __kerbside_moment.at }}"
+  kerbside:
+    job: loadbalancer.vip.let_go

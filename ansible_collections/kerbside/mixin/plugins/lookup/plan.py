@@ -1,4 +1,4 @@
-from kayobe_kerbside.plugins.lookup import LookupModule
+from kayobe_kerbside.ansible.lookup import LookupModule
 
 DOCUMENTATION = """
 name: plan

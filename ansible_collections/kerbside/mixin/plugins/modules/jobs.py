@@ -1,4 +1,4 @@
-"""Runs jobs of ``kayobe_kerbside.onhost`` on a host, for the mixin's action plugins."""
+"""Runs jobs of ``kayobe_kerbside.agent`` on a host, for the mixin's action plugin."""
 
 from __future__ import annotations
 
@@ -6,7 +6,7 @@ import json
 
 from ansible.module_utils.basic import AnsibleModule
 
-from ..module_utils.onhost.jobs import Failure, run
+from ..module_utils.agent.jobs import JobError, run
 
 DOCUMENTATION = """
 module: jobs
@@ -14,7 +14,7 @@ short_description: Run the kerbside mixin's jobs on a host
 description: Private to the mixin. Several jobs share one round trip.
 options:
   calls:
-    description: JSON, a list of pairs of a job's name and its arguments. It may hold secrets.
+    description: JSON, a list of each job's module, name and arguments. It may hold secrets.
     type: str
     required: true
 """
@@ -24,8 +24,8 @@ def main() -> None:
     spec = {"calls": {"type": "str", "required": True, "no_log": True}}
     module = AnsibleModule(argument_spec=spec, supports_check_mode=True)
     try:
-        answers = [run(name, arguments) for name, arguments in json.loads(module.params["calls"])]
-    except (Failure, OSError) as failure:
+        answers = [run(*call) for call in json.loads(module.params["calls"])]
+    except (JobError, OSError) as failure:
         module.fail_json(msg=str(failure))
     module.exit_json(answers=json.dumps(answers))
 

@@ -5,7 +5,7 @@
 {% macro at(host, port) %}{{ '[' ~ host ~ ']' if ':' in host else host }}:{{ port }}{% endmacro %}
 {% macro each_node(port) %}
     static_configs:
-{% for node in plan.parts.nodes %}
+{% for node in plan.groups.nodes %}
       - targets: ["{{ at(plan.hosts[node].internal.address, port) }}"]
         labels: {instance: "{{ node }}"}
 {% endfor %}
@@ -15,7 +15,7 @@
         labels: {service: kerbside, part: {{ part }}, module: {{ module }}}
 {% endmacro %}
 # Written by the kerbside mixin.
-{% if plan.parts.monitors %}
+{% if plan.groups.monitors %}
 {% if settings.mode == 'managed' %}
 scrape_configs:
   - job_name: kerbside_proxy

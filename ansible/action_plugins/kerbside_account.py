@@ -1,3 +1,0 @@
-from kayobe_kerbside.plugins.identity import Account as ActionModule
-
-__all__ = ["ActionModule"]

@@ -1,3 +1,0 @@
-from kayobe_kerbside.plugins.removal import Policy as ActionModule
-
-__all__ = ["ActionModule"]

@@ -1,3 +1,0 @@
-from kayobe_kerbside.plugins.validation import Reach as ActionModule
-
-__all__ = ["ActionModule"]

@@ -1,3 +1,0 @@
-from kayobe_kerbside.plugins.nodes import Stage as ActionModule
-
-__all__ = ["ActionModule"]

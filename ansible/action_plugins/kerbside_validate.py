@@ -1,3 +1,0 @@
-from kayobe_kerbside.plugins.validation import Validate as ActionModule
-
-__all__ = ["ActionModule"]

@@ -1,0 +1,1 @@
+"""Ansible's way in: one adapter, which runs a job and decides nothing."""

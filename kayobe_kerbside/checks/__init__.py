@@ -1,1 +1,0 @@
-"""The checks. They judge what was seen on the running cloud, and pass only on that."""

@@ -1,0 +1,1 @@
+"""Puts the firewall's table in force on each host, and proves what gets through."""

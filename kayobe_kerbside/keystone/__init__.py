@@ -1,0 +1,1 @@
+"""Kerbside's account, groups, project and endpoints in Keystone."""

@@ -1,0 +1,1 @@
+"""Lists everything that stands in the way, before anything changes."""

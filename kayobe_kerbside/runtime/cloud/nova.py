@@ -1,0 +1,66 @@
+"""What the runtime asks Nova: whose a console token is, and an instance's name and project."""
+
+from collections.abc import Mapping
+from contextlib import suppress
+from typing import Any
+
+from keystoneauth1 import adapter, exceptions
+from openstack.connection import Connection
+from openstack.exceptions import NotFoundException, ServiceDiscoveryException
+
+from . import clouds
+from .keystone import KeystoneReader
+
+_connections: dict[tuple[Any, ...], Connection] = {}
+
+
+def names_of(source: Mapping[str, Any], instance: str) -> dict[str, str]:
+    """Finds them as the source's account, which only a list shows another project's instance."""
+    nova = adapter.Adapter(
+        clouds.as_account(source),
+        service_type="compute",
+        interface=source.get("interface", "internal"),
+        region_name=source.get("region_name"),
+    )
+    query = {"all_tenants": 1, "uuid": instance, "limit": 1}
+    listed = nova.get("/servers/detail", params=query).json()["servers"]
+    # Nova drops in silence a filter that its policy doesn't allow.
+    if not (server := next((each for each in listed if each["id"] == instance), None)):
+        return {}
+    names = {"server_name": server["name"], "project_id": server["tenant_id"]}
+    # Another region's Keystone may lack our rule, and an instance can outlive its project.
+    with suppress(exceptions.Forbidden, exceptions.NotFound):
+        names["project_name"] = KeystoneReader(source).project_name(server["tenant_id"])
+    return names
+
+
+def look_up(token: str, session: Any, interface: str, region: str | None) -> Any:
+    """Asks about a token on a login that is kept, where Kerbside would log in for each file."""
+    key = session.auth.get_cache_id(), session.verify, interface, region
+    if not (connection := _connections.get(key)):
+        connection = Connection(session=session, interface=interface, region_name=region)
+        connection = _connections.setdefault(key, connection)
+    service = "Keystone"
+    try:
+        connection.session.get_token()  # It logs in again when the token is near its end.
+        service = "Nova"
+        return connection.compute.validate_console_auth_token(token)
+    except NotFoundException:
+        raise
+    except Exception as error:
+        _connections.pop(key, None)  # The catalog, or the account's roles, may have changed.
+        if _is_outage(error):
+            raise clouds.Unavailable(f"The API of {service} doesn't answer") from None
+        raise
+
+
+def _is_outage(error: Exception) -> bool:
+    if isinstance(error, exceptions.SSLError):
+        return False
+    status = getattr(error, "status_code", None) or getattr(error, "http_status", None) or 0
+    silent = (
+        exceptions.ConnectionError,
+        exceptions.DiscoveryFailure,
+        ServiceDiscoveryException,
+    )
+    return status >= 500 or (isinstance(error, silent) and "SSL" not in str(error))

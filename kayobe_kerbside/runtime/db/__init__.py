@@ -1,0 +1,1 @@
+"""The database: making and migrating it, and reading and changing its rows."""

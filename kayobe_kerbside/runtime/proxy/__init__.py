@@ -1,0 +1,11 @@
+"""The proxy's container, which carries each console, and only to its own instance.
+
+A connection passes the ``dispatcher`` and its ``login_queue``, and then one of Kerbside's
+``proxies``, which asks the ``guard`` where to dial.
+
+Nova tells Kerbside an address and a port, which another guest may since have taken. QEMU says which
+instance it is on the main channel alone. So that channel goes through a ``relay``, which passes
+nothing on until it has heard the right UUID. The guard admits the other channels only to the
+address that their session's main channel has proved. A ``display`` passes through us too, and the
+rest go straight to the hypervisor.
+"""

@@ -1,0 +1,128 @@
+"""The few SPICE messages that the relay reads or writes. Anything amiss is ``Malformed``."""
+
+import struct
+from typing import NamedTuple
+from uuid import UUID
+
+from ...common import spice
+
+LINK_HEADER_SIZE = len(spice.MAGIC) + spice.HEADER.size
+TICKET_SIZE = 128
+# The most that is ever held of a link, or of a message that the relay reads.
+MAX_SIZE = 4096
+
+MIGRATE_BEGIN, SWITCH_HOST, NAME, INSTANCE, MIGRATE_BEGIN_SEAMLESS = 101, 111, 113, 114, 116
+NAME_A_HYPERVISOR = frozenset({MIGRATE_BEGIN, SWITCH_HOST, MIGRATE_BEGIN_SEAMLESS})
+SEMI_SEAMLESS, NAME_AND_UUID, SEAMLESS = 1 << 0, 1 << 1, 1 << 3
+
+_SWITCH = struct.Struct("<HHIIII")  # two ports, then a size and an offset for each of two strings
+_NO_PORT = 0xFFFF
+
+
+class Malformed(Exception):
+    """The session can't go on."""
+
+
+class Address(NamedTuple):
+    """A SPICE server. A port that it doesn't have is 0."""
+
+    host: str
+    port: int
+    tls_port: int
+
+    def __str__(self) -> str:
+        return f"{self.host} port {self.port or self.tls_port}"
+
+
+class LinkRequest(NamedTuple):
+    """A viewer's link, as the hypervisor is to get it."""
+
+    message: bytes
+    capabilities: int
+    wants_identity: bool  # The viewer itself asked for the guest's name and UUID.
+
+
+def link_size(header: bytes) -> int:
+    if not header.startswith(spice.MAGIC):
+        raise Malformed("it doesn't speak SPICE")
+    return checked_size(spice.HEADER.unpack_from(header, len(spice.MAGIC))[2])
+
+
+def checked_size(size: int) -> int:
+    if size > MAX_SIZE:
+        raise Malformed(f"a message of {size} bytes is too long for its kind")
+    return size
+
+
+def steer(body: bytes) -> LinkRequest:
+    """Asks for the guest's UUID, and declines seamless migration.
+
+    A seamless one has the viewer dial the other hypervisor. Without it QEMU only names that
+    hypervisor when the guest has arrived, in a message that the relay can rewrite.
+    """
+    try:
+        connection_id, channel, _, common_words, own_words, at = spice.REQUEST.unpack_from(body)
+        words = struct.unpack_from(f"<{checked_size(common_words + own_words)}I", body, at)
+    except struct.error:
+        raise Malformed("the link is cut short") from None
+    if connection_id or channel != spice.MAIN:
+        raise Malformed("the link is not for a new main channel")
+    common, (first, *rest) = words[:common_words], words[common_words:] or (0,)
+    own = [first & ~(SEMI_SEAMLESS | SEAMLESS) | NAME_AND_UUID, *rest]
+    message = spice.request(spice.MAIN, 0, common, own)
+    return LinkRequest(message, common[0] if common else 0, bool(first & NAME_AND_UUID))
+
+
+def capabilities(body: bytes) -> int:
+    """Those of any channel's that a link asks for."""
+    try:
+        *_, common_words, _, at = spice.REQUEST.unpack_from(body)
+        return int(spice.WORD.unpack_from(body, at)[0]) if common_words else 0
+    except struct.error:
+        raise Malformed("the link is cut short") from None
+
+
+def connection_id(body: bytes) -> int:
+    """From the main channel's first message. The viewer quotes it to open each other channel."""
+    if len(body) < spice.WORD.size:
+        raise Malformed("the first message is cut short")
+    return int(spice.WORD.unpack_from(body)[0])
+
+
+def instance(body: bytes) -> str:
+    try:
+        return str(UUID(bytes=body))
+    except ValueError:
+        raise Malformed(f"a UUID of {len(body)} bytes") from None
+
+
+def ordinary_run(data: bytes, header: struct.Struct) -> int:
+    """The length of the first messages that name no hypervisor. The last may outrun ``data``."""
+    end, last_header = 0, len(data) - header.size
+    while end <= last_header:
+        kind, size = header.unpack_from(data, end)
+        if kind in NAME_A_HYPERVISOR:
+            break
+        end += header.size + size
+    return end
+
+
+def destination(body: bytes) -> Address:
+    """Where a guest has migrated to."""
+    try:
+        port, tls_port, size, at, _, _ = _SWITCH.unpack_from(body)
+        host = body[at : at + size].removesuffix(b"\0").decode("ascii")
+    except (struct.error, UnicodeDecodeError):
+        raise Malformed("the guest's new address can't be read") from None
+    ports = [0 if each == _NO_PORT else each for each in (port, tls_port)]
+    if not (0 < len(host) < 256 and host.isprintable() and any(ports)):
+        raise Malformed("the guest's new address has no host, or no port")
+    return Address(host, *ports)
+
+
+def switch_to(address: Address, subject: str) -> bytes:
+    """The body that makes a viewer drop every channel, and log in there with the same password."""
+    host = address.host.encode() + b"\0"
+    name = subject.encode() + b"\0" if subject else b""
+    strings = len(host), _SWITCH.size, len(name), _SWITCH.size + len(host) if name else 0
+    return _SWITCH.pack(address.port, address.tls_port, *strings) + host + name
