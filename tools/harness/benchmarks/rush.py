@@ -20,7 +20,7 @@ from harness.shell import Failed, run, wait_until
 from kayobe_kerbside.canary import canary
 from kayobe_kerbside.common.sockets import Deadline, Fault, dial
 
-STORM, HALF_STORM, ROUNDS = 200, 100, 3
+STORM, HALF_STORM, ROUNDS = 200, 100, 5
 STALLED = DEAF = STORM // 20
 FRONT_DOOR = network.public("vip")
 
@@ -28,9 +28,9 @@ FRONT_DOOR = network.public("vip")
 def storm() -> Iterator[Result]:
     with guests.paused(STORM) as paused:
         yield from beside_open_sessions(paused)
-        with bare.beside_ours():
-            ways = FRONT_DOOR, bare.ADDRESS
-            rounds = [[_rush(way, paused[:HALF_STORM]) for way in ways] for _ in range(ROUNDS)]
+    with guests.paused(HALF_STORM) as paused, bare.beside_ours():
+        ways = FRONT_DOOR, bare.ADDRESS
+        rounds = [[_rush(way, paused) for way in ways] for _ in range(ROUNDS)]
     if lost := [whole for each in rounds for whole, _ in each[:1] if whole != HALF_STORM]:
         raise Failed(f"Only {lost} of {HALF_STORM} desktops opened")
     ours, theirs = (median(seconds for _, seconds in each) for each in zip(*rounds, strict=True))
