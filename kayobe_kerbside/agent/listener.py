@@ -21,7 +21,7 @@ while True:
     listener.accept()[0].close()
     listener.settimeout(30)
 """
-# The precheck knows it by this name, and refuses any other program on these ports.
+# The precheck knows it by this name's first word, and refuses any other program on these ports.
 PROGRAM = "kerbside-listen"
 
 

@@ -209,6 +209,7 @@ def _janitor(admin: Any, run: Canaries) -> Iterator[None]:
     with subprocess.Popen(
         [sys.executable, "-m", f"{__package__}.janitor"], text=True, start_new_session=True,
         stdin=subprocess.PIPE, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL,
+        cwd="/",  # With -m, Python would import from the operator's folder first.
     ) as janitor:  # fmt: skip
         print(json.dumps(orders), file=janitor.stdin, flush=True)
         yield

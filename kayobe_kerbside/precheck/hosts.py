@@ -4,7 +4,6 @@ from collections import defaultdict
 from collections.abc import Iterator
 
 from kayobe_kerbside.agent import node
-from kayobe_kerbside.agent.listener import PROGRAM as OUR_LISTENER
 from kayobe_kerbside.agent.survey import Listener, Survey
 from kayobe_kerbside.images.libvirt import lacks_spice
 from kayobe_kerbside.plan import nova
@@ -51,7 +50,7 @@ def _shut_in(plan: Plan, survey: Survey) -> Iterator[Finding]:
     first, last = plan.settings.console_ports
     for listener in survey["listeners"]:
         port, program = listener["port"], listener["program"]
-        is_console = program.startswith("qemu") or program == OUR_LISTENER
+        is_console = program.startswith(("qemu", "kerbside-"))  # Or validation's listener.
         if first <= port <= last and not (is_console or nova.is_loopback(_address(listener))):
             what = f"{_owner(listener)} listens on {port}, which the firewall would close"
             yield what, "move it, or narrow kerbside_console_ports"

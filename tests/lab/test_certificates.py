@@ -2,6 +2,7 @@
 
 from datetime import UTC, datetime, timedelta
 
+import msgspec
 import pytest
 from harness import network, user
 from harness.paths import ENVIRONMENT
@@ -47,7 +48,7 @@ def test_remote_viewer_accepts_a_certificate_from_an_intermediate_and_a_renewed_
     assert set(statuses(lab.assert_healthy(), "certificate.days").values()) == {"warn"}
 
     # Back to our own CA, with a leaf that has aged into its last 90 days.
-    spec = Plan.from_data(lab.plan()).certificate
+    spec = msgspec.convert(lab.plan(), Plan).certificate
     long_ago = datetime.now(UTC) - timedelta(days=spec.lifetime_days - 40)
     supply(lab, aged := certificates.reconcile({}, spec, long_ago))
     (FOLDER / certificates.KEY).chmod(0o644)

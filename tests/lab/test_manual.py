@@ -84,7 +84,7 @@ def test_backing_out_and_adopting_again_in_batches(lab, install):
 def test_an_upgrade_from_the_last_release_and_the_way_back_lose_nothing(lab, install):
     def deploy(venv=None):
         install(NEWEST, venv)
-        for host in hosts.HYPERVISORS:  # A precheck knows only its own release's listener.
+        for host in hosts.HYPERVISORS if venv else ():  # Its precheck knows only its own listener.
             wait_until(lambda host=host: ":6031" not in lab.on(host, "ss -Hlnt"), "it to end")
         output = lab.reconfigure(EVERYTHING).output
         assert "Kerbside front door: OK" in output

@@ -14,6 +14,7 @@ from harness.releases import NEWEST
 from harness.shell import run
 
 from kayobe_kerbside.plan.make import checked, make
+from kayobe_kerbside.plan.model import as_data
 from kayobe_kerbside.runtime.api.middleware import Front
 from tests.support import monitoring, render
 from tests.support.site import PlainSite
@@ -32,7 +33,7 @@ def programs():
 
 def plan_of(folder, **variables):
     variables = {"kolla_enable_prometheus": "yes"} | variables
-    return checked(make(PlainSite(folder, groups={"monitoring": ["mon0"]}, **variables))).as_data()
+    return as_data(checked(make(PlainSite(folder, groups={"monitoring": ["mon0"]}, **variables))))
 
 
 def targets(job):

@@ -114,7 +114,9 @@ class Lab(ExitStack):
     # Commands
 
     def _run(self, command, env, ok, input=""):
-        done = subprocess.run(command, env=env, input=input, capture_output=True, text=True)
+        done = subprocess.run(
+            command, env=env, cwd=LAB, input=input, capture_output=True, text=True
+        )
         run = Run(done.returncode, done.stdout, done.stdout + done.stderr)
         with (LAB / "tests.log").open("a") as log:
             log.write(f"\n$ {' '.join(map(str, command))}\n{run.output}")

@@ -1,5 +1,6 @@
 import pytest
 
+from kayobe_kerbside.agent import listener
 from kayobe_kerbside.images import libvirt
 from kayobe_kerbside.plan.make import make
 from kayobe_kerbside.precheck import hosts
@@ -103,7 +104,7 @@ def test_listeners_that_belong_there_are_accepted(plan):
     cloud = healthy_cloud(plan)
     cloud["compute0"]["survey"]["listeners"] = [
         listening("10.0.0.12", 5900, "qemu-system-x86"),
-        listening("10.0.0.12", 6031, "kerbside-listen"),
+        listening("10.0.0.12", 6031, listener.PROGRAM),
         listening("127.0.0.1", 6010, "sshd"),
         listening("::ffff:127.0.0.1", 6011, "java"),
     ]
