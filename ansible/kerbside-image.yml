@@ -21,3 +21,6 @@
 
 - name: Bring the image to the nodes
   ansible.builtin.import_playbook: kerbside-pull.yml
+
+- name: Do the same for libvirt's image
+  ansible.builtin.import_playbook: kerbside-qemu.yml

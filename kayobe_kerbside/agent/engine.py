@@ -57,9 +57,9 @@ def fault(engine: str) -> str:
     return (one_line(error, limit=160) or "no answer") if status else ""
 
 
-def pull(engine: str, image: str, login: dict[str, str]) -> str:
-    """Why it failed, or nothing. The login is in no command line, and doesn't stay on the host."""
-    command, secrets = [engine, "pull", "--quiet", image], []
+def transfer(engine: str, verb: str, image: str, login: dict[str, str]) -> str:
+    """Pulls or pushes, and says why it failed. The login is in no command line, and doesn't stay."""
+    command, secrets = [engine, verb, "--quiet", image], []
     with tempfile.TemporaryDirectory() as folder:
         if login:
             token = base64.b64encode(f"{login['user']}:{login['password']}".encode()).decode()

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     # Ansible ships each module that it sees imported, and a host compiles only those it runs.
     from ..common import files, probe, reach
-    from . import button, database_tls, firewall, listener, node, option, roll, survey, vip
+    from . import button, database_tls, derive, firewall, listener, node, option, roll, survey, vip
 
 
 class JobError(Exception):

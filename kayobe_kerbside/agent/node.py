@@ -145,7 +145,7 @@ def database(setup: Setup, command: list[str], root: dict[str, str]) -> bool:
     """Runs a command in the new image on the staged config, and says if it changed anything."""
     status, output, error = engine.run(
         setup["engine"], "run", "--rm", "--interactive", "--network=host", f"--user={UID}",
-        f"--volume={setup['folder']}:/etc/kerbside:ro", "--env=PYTHONPATH=/etc/kerbside",
+        f"--volume={setup['folder']}:/etc/kerbside:ro,z", "--env=PYTHONPATH=/etc/kerbside",
         "--entrypoint=python3", setup["image"], "-m", "kayobe_kerbside.runtime", *command,
         stdin=json.dumps(root), seconds=600,
     )  # fmt: skip
@@ -170,11 +170,7 @@ def incompatibility(container_engine: str, image: str) -> str:
 
 def status(container_engine: str, test: bool = False) -> Status:
     """Asks the runtime that the node has. The ``test`` writes to the database for a moment."""
-    package = "".join(main.parts[-3] for main in RUNNING.glob("*/runtime/__main__.py"))
-    command = "python3", "-m", f"{package}.runtime", "status"
-    _, output, error = engine.run(container_engine, "exec", CONTAINERS[0], *command, seconds=20)
-    silence: dict[str, Any] = {"database": error.strip()[-200:] or "no answer"}
-    said = json.loads(output.splitlines()[-1]) if output else silence
+    said = ask("status") or _status_by_command(container_engine)
     return Status(
         health=health(),
         drained=DRAINED.exists(),
@@ -185,6 +181,15 @@ def status(container_engine: str, test: bool = False) -> Status:
         log_free=said.get("log_free"),
         identity=_identity(files.tree(RUNNING)),
     )
+
+
+def _status_by_command(container_engine: str) -> dict[str, Any]:
+    """Takes a second longer than the daemon does, which may be down, or be of release 1.0.0."""
+    package = "".join(main.parts[-3] for main in RUNNING.glob("*/runtime/__main__.py"))
+    command = "python3", "-m", f"{package}.runtime", "status"
+    _, output, error = engine.run(container_engine, "exec", CONTAINERS[0], *command, seconds=20)
+    silence = {"database": error.strip()[-200:] or "no answer"}
+    return dict(json.loads(output.splitlines()[-1])) if output else silence
 
 
 def self_test() -> str | None:

@@ -8,15 +8,14 @@ from contextlib import suppress
 from pathlib import Path
 from typing import TypedDict
 
-from .engine import pull, run
+from .engine import run, transfer
 
-# A QEMU without SPICE, or without its module, refuses the option instead of explaining it.
-_ASK = """
-for qemu in /usr/libexec/qemu-kvm "/usr/bin/qemu-system-$(uname -m)"; do
-    if [ -x "$qemu" ]; then "$qemu" -spice help 2>&1; break; fi
-done
-echo asked
+FIND = """
+qemu=/usr/libexec/qemu-kvm
+[ -x $qemu ] || qemu=/usr/bin/qemu-system-$(uname -m)
 """
+# A QEMU without SPICE, or without its module, refuses the option instead of explaining it.
+_ASK = FIND + '"$qemu" -spice help 2>&1; echo asked'
 
 
 class Pulled(TypedDict):
@@ -35,13 +34,25 @@ def on_host() -> bool | None:
 
 
 def in_image(engine: str, image: str) -> bool | None:
-    return has_spice(
-        engine, "run", "--rm", "--pull=never", "--network=none", "--entrypoint=sh", image
-    )
+    return has_spice(*shell_in(engine, image))
+
+
+def shell_in(engine: str, image: str, *options: str) -> list[str]:
+    """Gives the command for a shell in a new container, which has no network."""
+    return [
+        engine,
+        "run",
+        "--rm",
+        "--pull=never",
+        "--network=none",
+        *options,
+        "--entrypoint=sh",
+        image,
+    ]
 
 
 def in_pulled_image(engine: str, image: str, login: dict[str, str]) -> Pulled:
-    fault = pull(engine, image, login)
+    fault = transfer(engine, "pull", image, login)
     return Pulled(fault=fault, qemu=None if fault else in_image(engine, image))
 
 

@@ -47,7 +47,8 @@ class AnsibleTask(Task):
         self.own_tags = frozenset(action._task.tags)
         self.tags = frozenset(variables["ansible_run_tags"])
         self.skip_tags = frozenset(variables["ansible_skip_tags"])
-        self.scratch = Path(DEFAULT_LOCAL_TMP).parent
+        self.run_folder = Path(DEFAULT_LOCAL_TMP)
+        self.scratch = self.run_folder.parent
 
     @cached_property
     def site(self) -> AnsibleSite:  # type: ignore[override]

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import socket
 import time
+from collections.abc import Callable
 
 from .sockets import Deadline, Fault, receive, send
 from .spice import AUTH_SELECTION, MAIN_INIT, OK, WORD, LinkReply, message_header
@@ -18,11 +19,20 @@ DISPLAY_INIT_SIZE = 14  # Two caches' ids and sizes, which may all be zero.
 _MOST_BEFORE_A_PICTURE = 1024 * 1024
 
 
-def login(sock: socket.socket, reply: LinkReply, password: str, deadline: Deadline) -> None:
+Encrypt = Callable[[str, bytes], bytes]  # Given a password and a public key.
+
+
+def login(
+    sock: socket.socket,
+    reply: LinkReply,
+    password: str,
+    deadline: Deadline,
+    encrypt: Encrypt | None = None,
+) -> None:
     """Present the password. Faults: denied, closed, timeout, not-spice, no-cryptography."""
     what = "the answer to the login"
     mechanism = WORD.pack(_TICKET_MECHANISM) if reply.capabilities & AUTH_SELECTION else b""
-    send(sock, mechanism + _encrypt(password, reply.public_key), deadline, what)
+    send(sock, mechanism + (encrypt or _encrypt)(password, reply.public_key), deadline, what)
     (result,) = WORD.unpack(receive(sock, WORD.size, deadline, what))
     if result != OK:
         raise Fault("denied", f"the login was answered with SPICE error {result}")

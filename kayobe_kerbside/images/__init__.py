@@ -1,1 +1,1 @@
-"""Whether an image can be used: Kerbside's for its database, and libvirt's for SPICE."""
+"""Whether Kerbside's image and libvirt's can be used, and a libvirt image that has SPICE."""

@@ -7,6 +7,7 @@ from kayobe_kerbside.agent import qemu
 from kayobe_kerbside.plan import nova
 from kayobe_kerbside.plan.gate import KollaRunScope
 from kayobe_kerbside.plan.model import Plan
+from kayobe_kerbside.plan.qemu import suited_to
 from kayobe_kerbside.problems import Finding, Problem, truncated_list
 from kayobe_kerbside.run.facts import FactsByHost, HostFacts, nova_options
 from kayobe_kerbside.run.task import HostLost, Task
@@ -17,18 +18,14 @@ REGISTRY_PASSWORD = "docker_registry_password"
 WITH_SPICE = ("debian", "ubuntu")
 DISTROS = (*WITH_SPICE, "rocky", "centos")
 HARM = "so every new instance would fail to start"
-IMAGE_WAYS_OUT = (
-    "use Debian images, or Ubuntu images built by Kolla 20.4.0, 21.1.0 or later (kolla_base_distro;"
-    " kayobe overcloud container image pull renews them); or, from 2026.2 and for a proof of"
-    " concept,"
-    " build Kolla's opt-in nova-libvirt-spice image and name it in nova_libvirt_image; or set"
-    " kerbside_keep_novnc: true and put only hypervisors that have SPICE in kerbside-hypervisors."
-    " If the image is the site's own and has SPICE, pull it first or set"
-    " kerbside_qemu_has_spice: true"
+ADD_SOURCE = (
+    "add the line \"kerbside_qemu_source: {}\" to the site's kerbside.yml, as the manual's page on"
+    " Rocky explains"
 )
+OR_VOUCH = "; or, if the image is the site's own and has SPICE, set kerbside_qemu_has_spice: true"
 HOST_WAYS_OUT = (
     "install the SPICE module (qemu-system-modules-spice on Debian and Ubuntu; Rocky has none); or"
-    " run libvirt in a Debian, Ubuntu or nova-libvirt-spice container; or set kerbside_keep_novnc:"
+    " run libvirt in Kolla's container, with kerbside_qemu_source; or set kerbside_keep_novnc:"
     " true and leave the host out of kerbside-hypervisors"
 )
 VOUCH = "if you know that it has SPICE, set kerbside_qemu_has_spice: true"
@@ -45,7 +42,7 @@ def pull_if_missing(task: Task, seen: HostFacts) -> HostFacts:
     image = plan.cloud.on(task.host).libvirt_image
     task.say(f"{task.host} pulls {image}, so that its QEMU can be asked for SPICE")
     try:
-        pulled = task.on_host(qemu.in_pulled_image, task.engine, image, _login(task, image))
+        pulled = task.on_host(qemu.in_pulled_image, task.engine, image, registry_login(task, image))
     except HostLost:
         pulled = qemu.Pulled(fault="the connection to the host was lost", qemu=None)
     survey["qemu"], survey["lacks_libvirt_image"] = pulled["qemu"], bool(pulled["fault"])
@@ -53,8 +50,8 @@ def pull_if_missing(task: Task, seen: HostFacts) -> HostFacts:
     return {**seen, "pull_fault": pulled["fault"]}
 
 
-def _login(task: Task, image: str) -> dict[str, str]:
-    """Kolla's own, and only for the registry that it belongs to."""
+def registry_login(task: Task, image: str) -> dict[str, str]:
+    """Finds Kolla's own, and only for the registry that it belongs to."""
     kolla = Kolla(task.site, [])
     registry, user, in_globals = (
         kolla.maybe(name, values.text) or ""
@@ -75,7 +72,7 @@ def _login(task: Task, image: str) -> dict[str, str]:
 def lacks_spice(plan: Plan, host: str, answer: bool | None, host_distro: str) -> Iterator[Finding]:
     """Refuses a QEMU by its answer or, if it gave none, by its image's name."""
     cloud = plan.cloud.on(host)
-    if answer or (answer is None and plan.settings.qemu_has_spice):
+    if answer or plan.settings.qemu_source or (answer is None and plan.settings.qemu_has_spice):
         return
     if not cloud.libvirt_in_container:
         yield f"the host's QEMU is missing or has no SPICE, {HARM}", HOST_WAYS_OUT
@@ -83,7 +80,8 @@ def lacks_spice(plan: Plan, host: str, answer: bool | None, host_distro: str) ->
     if answer is False or not promises_spice(plan, host_distro, host):
         image, distro = cloud.libvirt_image or "nova-libvirt", _named(plan, host_distro, host)[1]
         what = f"the QEMU in the {distro.capitalize()} image {image} has no SPICE, {HARM}"
-        yield what, IMAGE_WAYS_OUT
+        fix = ADD_SOURCE.format(suited_to(image, distro))
+        yield what, fix + OR_VOUCH if answer is None else fix
 
 
 def promises_spice(plan: Plan, host_distro: str, host: str = "") -> bool:
@@ -128,7 +126,7 @@ def _why_unproved(plan: Plan, host: str, seen: HostFacts) -> tuple[str, str, boo
         return "the container engine doesn't answer", "start it, and deploy again", False
     if not plan.cloud.on(host).libvirt_image_is_whole:
         options = nova_options(seen["survey"])
-        fix = f"give nova_libvirt_image_full a plain value in kolla/globals.yml; or, {VOUCH}"
+        fix = f"give nova_libvirt_tag a plain value in kolla/globals.yml; or, {VOUCH}"
         # Where SPICE is on already, a refusal would take nothing back.
         is_new = not values.is_on(options.get(nova.ENABLED, ""))
         return "only Kolla can work out the image's whole name", fix, is_new

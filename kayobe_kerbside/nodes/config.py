@@ -31,7 +31,7 @@ LIBVIRT_CA = ("kolla/config/nova/nova-libvirt/cacert.pem", "certificates/libvirt
 _COMMON = "peer", "scrub", "sessions", "sockets", "spice", "ticket", "tls", "vv", "web"
 RUNTIME = "__init__.py", "runtime/**/*.py", *(f"common/{name}.py" for name in _COMMON)
 # Raised whenever the way that the containers are made changes, to have them made again.
-CONTAINER_LAYOUT = 3
+CONTAINER_LAYOUT = 4
 
 
 def setup(task: Task) -> Setup:

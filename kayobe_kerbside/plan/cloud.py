@@ -45,7 +45,7 @@ class Cloud:
     config_directory: str  # Kolla's, on each host.
     libvirt_in_container: bool
     # Either is empty where only Kolla can work it out.
-    libvirt_image: str
+    libvirt_image: str  # The site's own, also where we derive another from it.
     image_distro: str
     shares_keystone: bool = False  # Another region, or nobody's Kolla, deploys it.
     odd_libvirt_images: dict[str, str] = field(default_factory=dict)  # By hypervisor.
@@ -75,12 +75,12 @@ class Database:
     hostgroup: int
 
 
-def plan(site: Site, kolla: Kolla, with_spice: Sequence[str] = ()) -> Cloud:
+def plan(site: Site, kolla: Kolla, with_spice: Sequence[str] = (), derives: bool = False) -> Cloud:
     def keystone(interface: str) -> str:
         return kolla.text(f"keystone_{interface}_url").rstrip("/").removesuffix("/v3") + "/v3"
 
     hypervisors = on_hypervisors(kolla, with_spice)
-    images = _libvirt_images(hypervisors)
+    images = _libvirt_images(hypervisors, derives)
     usual = mode(images.values())
     return Cloud(
         release=values.text(site.get("openstack_release")),
@@ -119,13 +119,20 @@ def named_for_region(site: Site, chosen: Settings, cloud: Cloud) -> Settings:
     return replace(chosen, **names)
 
 
-def _libvirt_images(kolla: Kolla) -> dict[str, str]:
-    """By host. With no tag where Kolla works the tag out from the host's facts."""
-    tagged, bare = kolla.each("nova_libvirt_image_full"), kolla.each("nova_libvirt_image")
+def _libvirt_images(kolla: Kolla, derives: bool) -> dict[str, str]:
+    """Names each host's image, with no tag where Kolla works the tag out from the host's facts."""
+    bare, tagged = kolla.each("nova_libvirt_image"), kolla.each("nova_libvirt_image_full")
+    if derives:  # The mixin has taken the full name over.
+        pairs = ((host, (bare[host], tag)) for host, tag in kolla.each("nova_libvirt_tag").items())
+        tagged = {host: _joined(*parts) for host, parts in pairs}
     return {
         host: next((name.strip() for name in (full, bare[host]) if isinstance(name, str)), "")
         for host, full in tagged.items()
     }
+
+
+def _joined(name: object, tag: object) -> str | None:
+    return f"{name}:{tag}" if isinstance(name, str) and isinstance(tag, str | int | float) else None
 
 
 def database(settings: Settings, kolla: Kolla) -> Database:

@@ -23,18 +23,18 @@ class Image:
     name: str
     source: str  # "nodes": built on each. "registry": built once and pushed. "site": only pulled.
     build_args: dict[str, str]
+    namespace: str  # Where the images that we build are in the site's registry, if it has one.
 
 
 def plan(site: Site, settings: Settings, kolla: Kolla, source_types: set[str]) -> Image:
+    registry = settings.image_registry.rstrip("/")
+    namespace = registry and f"{registry}/{kolla.text('docker_namespace')}"
     if settings.image:
-        return Image(settings.image, "site", {})
+        return Image(settings.image, "site", {}, namespace)
     clients = " ".join(CLIENTS[kind] for kind in sorted(source_types & CLIENTS.keys()))
     build_args = {"BASE_IMAGE": settings.base_image, "SOURCE_CLIENTS": clients}
-    tag = _tag(site.mixin / CONTEXT, build_args)
-    if not (registry := settings.image_registry.rstrip("/")):
-        return Image(f"localhost/{REPOSITORY}:{tag}", "nodes", build_args)
-    namespace = kolla.text("docker_namespace")
-    return Image(f"{registry}/{namespace}/{REPOSITORY}:{tag}", "registry", build_args)
+    name = f"{namespace or 'localhost'}/{REPOSITORY}:{_tag(site.mixin / CONTEXT, build_args)}"
+    return Image(name, "registry" if registry else "nodes", build_args, namespace)
 
 
 def problems(site: Site) -> Iterator[Problem]:

@@ -17,6 +17,7 @@ from kayobe_kerbside.plan import (
     policy,
     pools,
     ports,
+    qemu,
     settings,
     sources,
 )
@@ -51,11 +52,13 @@ def make(site: Site) -> Plan:
         raise Refused(*refusal.problems, *errors) from None
     chosen = patched.follow(site, chosen, kolla, errors)
     groups, known = hosts.groups(site, chosen, kolla), hosts.describe(site, kolla)
-    facts, database = cloud.plan(site, kolla, groups.hypervisors), cloud.database(chosen, kolla)
+    facts = cloud.plan(site, kolla, groups.hypervisors, derives=bool(chosen.qemu_source))
+    database = cloud.database(chosen, kolla)
     chosen = cloud.named_for_region(site, chosen, facts)
     on_hypervisors = cloud.on_hypervisors(kolla, groups.hypervisors)
     front = door.plan(chosen, kolla, errors, warnings)
     errors += cloud.problems(site, facts, database, chosen, kolla)
+    errors += qemu.problems(chosen.qemu_source, on_hypervisors, facts.libvirt_image)
     errors += hosts.problems(site, chosen, groups, known, kolla)
     if chosen.mode == "managed":
         nodes = {name: known[name].address for name in groups.nodes if name in known}

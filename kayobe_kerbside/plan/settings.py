@@ -9,7 +9,7 @@ from typing import Annotated, Any, get_type_hints
 import yaml
 
 from kayobe_kerbside.common.scrub import one_line
-from kayobe_kerbside.plan import viewer
+from kayobe_kerbside.plan import qemu, viewer
 from kayobe_kerbside.problems import Problem, Refused, collecting
 from kayobe_kerbside.site import values
 from kayobe_kerbside.site.config import Site
@@ -46,6 +46,7 @@ class Settings:
     metrics_port: Port
     keep_novnc: Annotated[bool | None, values.optional_flag]
     qemu_has_spice: Flag
+    qemu_source: Annotated[str, qemu.source]
     keystone_user: Name
     keystone_role: Name
     access_group: Group

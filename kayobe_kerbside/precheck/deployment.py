@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from kayobe_kerbside.firewall.checks import cannot_close
-from kayobe_kerbside.images.libvirt import unproved
+from kayobe_kerbside.images import derived, libvirt
 from kayobe_kerbside.nodes.checks import WORST_SKEW, stopped_engines
 from kayobe_kerbside.plan.gate import KollaRunScope
 from kayobe_kerbside.plan.model import Plan
@@ -24,7 +24,7 @@ def problems(
     plan: Plan, facts: FactsByHost, kolla_run: KollaRunScope, for_real: bool
 ) -> Iterator[Problem]:
     """Under ``--check`` nothing is ``for_real``, and nothing was pulled."""
-    yield from (problem for problem, stops in unproved(plan, facts, kolla_run, for_real) if stops)
+    yield from (problem for problem, stops in _of_qemu(plan, facts, kolla_run, for_real) if stops)
     yield from _unclosable(facts)
     if kolla_run.nova and not kolla_run.may_prepare:
         yield from _open_ports(plan, facts)
@@ -38,7 +38,7 @@ def problems(
 def warnings(
     plan: Plan, facts: FactsByHost, kolla_run: KollaRunScope, for_real: bool
 ) -> Iterator[Problem]:
-    yield from (found for found, stops in unproved(plan, facts, kolla_run, for_real) if not stops)
+    yield from (found for found, stops in _of_qemu(plan, facts, kolla_run, for_real) if not stops)
     nodes = reached(facts, plan.our_nodes)
     if kolla_run.nova and not kolla_run.kerbside and nodes and not deployed_on(plan, facts):
         what = "Kerbside isn't deployed, and this run points Nova at it without deploying it"
@@ -60,6 +60,14 @@ def warnings(
     ]:
         what = f"a guest's console is outside the ports {first}-{last}, so validation will fail"
         yield Problem(what, truncated_list(beyond), "widen kerbside_console_ports")
+
+
+def _of_qemu(
+    plan: Plan, facts: FactsByHost, kolla_run: KollaRunScope, for_real: bool
+) -> Iterator[tuple[Problem, bool]]:
+    if plan.settings.qemu_source:
+        return derived.problems(plan, facts, must_have=kolla_run.nova and for_real)
+    return libvirt.unproved(plan, facts, kolla_run, for_real)
 
 
 def _open_consoles(plan: Plan, facts: FactsByHost, kolla_run: KollaRunScope) -> Iterator[Problem]:

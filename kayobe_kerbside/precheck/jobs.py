@@ -9,7 +9,7 @@ from kayobe_kerbside.agent.database_tls import distrust
 from kayobe_kerbside.attach import mixin
 from kayobe_kerbside.common import files
 from kayobe_kerbside.firewall.jobs import comparison
-from kayobe_kerbside.images import libvirt
+from kayobe_kerbside.images import derived, libvirt, recipe
 from kayobe_kerbside.keystone.precheck import early_problems
 from kayobe_kerbside.loadbalancer.config import wanted_for_proxysql
 from kayobe_kerbside.nodes import config, credentials
@@ -34,6 +34,11 @@ def survey(task: Task) -> HostFacts:
             calls["proxysql_due"] = partial(
                 files.write, wanted_for_proxysql(plan, task.store), True
             )
+    if derived.is_wanted(plan, task.host):
+        seen = look(task, calls | {"derived": derived.comparison(task)})
+        with suppress(Refused):  # A fault in the site's files is listed with the other problems.
+            return derived.provide_if_due(task, seen)
+        return seen
     return libvirt.pull_if_missing(task, look(task, calls, qemu_in="image"))
 
 
@@ -56,6 +61,9 @@ def list_problems(task: Task) -> None:
         with collecting(problems):
             problems += early_problems(task)
     problems += _of_the_nodes_files(task)
+    if plan.settings.qemu_source and not plan.errors:
+        with collecting(problems):
+            recipe.contents(task.site, task.store, plan.settings.qemu_source)
     if plan.pools.declared:
         # Imported only now: openstacksdk takes a second, and no other first hook needs it.
         from kayobe_kerbside.pools.jobs import dormant_keys

@@ -3,6 +3,7 @@
 from typing import TypedDict
 
 from kayobe_kerbside.agent import button, firewall
+from kayobe_kerbside.agent.derive import Derived
 from kayobe_kerbside.agent.node import Status
 from kayobe_kerbside.agent.roll import Staging
 from kayobe_kerbside.agent.survey import Survey
@@ -25,6 +26,7 @@ class HostFacts(TypedDict, total=False):
     button: button.ButtonStatus
     database_distrust: str  # Why a node wouldn't trust an external database's TLS.
     pull_fault: str  # Why the nova-libvirt image couldn't be pulled.
+    derived: Derived  # The nova-libvirt image with the QEMU that the site has chosen.
     listener_port: int  # The port of our listener among the console ports.
     reach: dict[str, str]  # "host port" -> open, refused, dropped or unreachable.
 

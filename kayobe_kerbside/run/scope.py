@@ -2,13 +2,16 @@
 
 from dataclasses import replace
 
-from kayobe_kerbside.plan import gate, image
+from kayobe_kerbside.plan import gate, image, qemu
 from kayobe_kerbside.plan.make import checked, make
 from kayobe_kerbside.problems import Problem, Refused
 from kayobe_kerbside.run.task import Scope, Task
 from kayobe_kerbside.site import commandline, limits
 from kayobe_kerbside.site.commandline import Command
 from kayobe_kerbside.site.kolla.model import Kolla
+
+# For each purpose, the names by which Kayobe's command to build images may choose it.
+_BUILT = {"": [image.REPOSITORY], "qemu": [qemu.REPOSITORY, "nova-libvirt"]}
 
 
 def work_out(
@@ -25,7 +28,7 @@ def work_out(
         prepares = kolla_run.may_prepare and (kolla_run.nova or kolla_run.kerbside)
         is_due = kolla_run.checked if purpose == "precheck" else prepares
     elif hook == "build":
-        is_due = command.selects(task.own_tags) and command.builds(image.REPOSITORY)
+        is_due = command.selects(task.own_tags) and any(map(command.builds, _BUILT[purpose]))
     else:  # In Kayobe's interactive shell the command can't be seen, so nor can its confirmation.
         is_due = command.selects(task.own_tags) and (command.is_hook or not if_confirmed)
     if not is_due:

@@ -72,6 +72,7 @@ class Task(ABC):
     tags: Set[str]  # Those that the operator chose.
     skip_tags: Set[str]
     scratch: Path  # A folder on the control host, which outlasts this process.
+    run_folder: Path  # One that all of this run's tasks share, and that goes with the run.
     changed = False
 
     @abstractmethod

@@ -2,7 +2,6 @@
 
 import argparse
 import json
-import shutil
 import sys
 
 from ..common.scrub import one_line
@@ -50,8 +49,7 @@ def run(arguments: argparse.Namespace) -> None:
         from .db import database
 
         if arguments.command == "status":
-            free = shutil.disk_usage(settings.path("var/log/kolla")).free
-            print(json.dumps({**database.status(), "log_free": free}))
+            print(json.dumps(database.status()))
         elif arguments.command == "migrate":
             compatibility.check()  # This runs in the new image, before any node is replaced.
             print(json.dumps({"changed": database.migrate()}))

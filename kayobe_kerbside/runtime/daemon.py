@@ -7,6 +7,7 @@ import threading
 import time
 
 from . import chores, log, metrics, settings, state
+from .db import database, schema
 from .log import LOG
 from .proxy import control, dispatcher, handover, messages, proxies, selftest
 from .proxy.guard import Guard
@@ -40,6 +41,7 @@ class Node:
 
     def run(self) -> None:
         state.set_proven(False)
+        schema.heads()  # Alembic takes a second to load, which no open session should wait for.
         # Every desktop's bytes pass through the loop, which must not wait long for the interpreter.
         sys.setswitchinterval(0.001)
         gc.freeze()  # Nor for a collection that goes through all that was imported.
@@ -55,6 +57,7 @@ class Node:
         control.serve_metrics(*daemon.METRICS, self._metrics)
         control.serve_commands(
             {
+                "status": database.status,
                 "self-test": self._test,
                 "sessions": lambda: len(self.guard.held()),
                 "connections": self.dispatcher.count_logged_in,

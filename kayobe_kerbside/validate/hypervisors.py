@@ -95,7 +95,7 @@ def _qemu(plan: Plan, host: str, survey: Survey) -> Verdict:
         )
     if not survey["qemu"]:
         fix = (
-            "Deploy a QEMU that has SPICE (see the manual's page on Rocky), or take the host"
+            "Deploy a QEMU that has SPICE, which kerbside_qemu_source gives, or take the host"
             " out of kerbside-hypervisors"
         )
         return failed("This QEMU has no SPICE, so new instances fail to start", fix)

@@ -12,7 +12,7 @@ from harness.kolla import cloud as kolla
 from harness.paths import ENVIRONMENT, KOLLA_CONFIG, SITE
 from harness.shell import wait_until
 
-from tests.support import clicking, failover, leaving, staying, ways_round, wheel
+from tests.support import clicking, failover, leaving, spiceless, staying, ways_round, wheel
 from tests.support.lab import AS_GENERATED, EVERYTHING, Lab, statuses
 from tests.support.session import session
 
@@ -23,6 +23,7 @@ NEW_PASSWORD = "a%40b@c#d:e/f'g\"h\\i"
 @pytest.fixture(scope="module")
 def deployed():
     wheel.install_on_laptop()
+    spiceless.prepare()
     with session(by_kolla=True) as shared:
         yield shared
 
@@ -183,6 +184,33 @@ def test_consoles_come_back_by_themselves_after_the_controller_loses_power(lab):
 
 
 @pytest.mark.usefixtures("hurried")
+def test_an_image_with_no_spice_is_refused_and_one_setting_gives_it_a_desktop(lab):
+    def qemus():
+        return lab.on("compute0", "pgrep --full '^/usr/bin/qemu-system.*-uuid'")
+
+    assert lab.guest.status == "ACTIVE"
+    before, running = starts(lab), qemus()
+    spiceless.deploy_from_now_on(lab)
+    assert "kerbside_qemu_source: distribution" in lab.reconfigure("nova", ok=False).output
+    lab.write("qemu.yml", "kerbside_qemu_source: distribution\n")
+    assert "Temporary failure resolving" in lab.reconfigure("nova", ok=False).output
+    assert starts(lab) == before
+
+    spiceless.serve_mirror(lab)
+    lab.keep_changes()
+    output = lab.reconfigure("nova-cell,kerbside").output
+    assert "Libvirt version check successful" in output
+    assert "Kerbside front door: OK" in output
+    assert restarted(before, after := starts(lab)) == {"nova_libvirt"}
+    assert spiceless.running_image(lab, "compute0").startswith("localhost/kerbside/")
+    assert (qemus(), bool(user.picture(lab.console_url()))) == (running, True)
+    assert user.picture(lab.console_url(lab.boot(lab.admin, host="compute0")))
+
+    lab.reconfigure("nova-cell", *AS_GENERATED)
+    assert starts(lab) == after
+
+
+@pytest.mark.usefixtures("hurried")
 def test_backing_out_leaves_a_cloud_with_vnc_and_nothing_of_ours(lab):
     lab.forget()
     lab.playbook("destroy")
@@ -191,6 +219,7 @@ def test_backing_out_leaves_a_cloud_with_vnc_and_nothing_of_ours(lab):
     for host in hosts.OVERCLOUD:
         assert "kerbside" not in lab.on(host, "docker ps --all")
         assert lab.on(host, "grep -rlE 'kerbside|nova-console' /etc/kolla || true") == ""
+    assert spiceless.running_image(lab, "compute0") == spiceless.IMAGE
     assert "ProxySQL Error: Access denied" in lab.query_as_kerbside(NEW_PASSWORD)
     assert lab.reach("client", network.public("vip"), 5898) != "open"
     assert cloud.sql("SELECT COUNT(*) > 0 FROM kerbside.auditevents").strip() == "1"

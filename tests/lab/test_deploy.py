@@ -112,7 +112,7 @@ def test_the_precheck_lists_every_problem_and_stops_the_deploy(lab):
     for said in (
         "kerbside_api_port?",
         "nova_novncproxy_port",
-        "nova-libvirt-spice",
+        "kerbside_qemu_source: almalinux",
         "compute1/nova.conf",
         "log_verbose?",
         "listens on 5950",

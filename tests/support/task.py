@@ -10,7 +10,7 @@ class LocalTask(Task):
         plan = make(site)
         self.site, self.host, self.check = site, host, check
         self.play_hosts = self.chosen_hosts = list(plan.hosts)
-        self.limit, self.scratch = "", site.base
+        self.limit, self.scratch, self.run_folder = "", site.base, site.base
         self.own_tags, self.tags, self.skip_tags = {"kerbside"}, {"all"}, set()
         self.registered = {SCOPE: {host: Scope(self.play_hosts, plan)}, FACTS: facts(plan)}
         self.answers = {}  # What a function is to return, in place of being called.

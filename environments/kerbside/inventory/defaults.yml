@@ -34,6 +34,11 @@ all:
     # image.
     kerbside_qemu_has_spice: false
 
+    # Where a QEMU with SPICE comes from, for a nova-libvirt image that lacks one: "almalinux" for
+    # Rocky 10, "ligenix" for Rocky 9, "distribution" for Debian and Ubuntu, or the URL of the
+    # site's own RPM repository. Empty leaves the image as it is.
+    kerbside_qemu_source: ""
+
     # The service account in Keystone.
     kerbside_keystone_user: kerbside
 

@@ -1,5 +1,6 @@
 """Make, inspect, migrate and drop Kerbside's database."""
 
+import shutil
 import subprocess
 from collections.abc import Iterator
 from concurrent import futures
@@ -33,9 +34,16 @@ _USER = "SELECT 1 FROM mysql.user WHERE user = %s AND host = %s"
 _REFUSED_BY_PROXYSQL = "ProxySQL Error: Access denied"
 
 
-def status() -> dict[str, str]:
+def status() -> dict[str, str | int]:
+    """Describes the database and the room for logs, as ``agent.node.status`` reads them."""
     revision, error = _look()
-    return {"database": error, "schema": revision, "schema_wanted": schema.heads()}
+    free = shutil.disk_usage(settings.path("var/log/kolla")).free
+    return {
+        "database": error,
+        "schema": revision,
+        "schema_wanted": schema.heads(),
+        "log_free": free,
+    }
 
 
 def answers() -> bool:

@@ -7,6 +7,7 @@ from kayobe_kerbside.precheck import hosts
 from tests.support.site import PlainSite, bare_cloud, container, healthy_cloud
 
 ROCKY = {"kolla_base_distro": "rocky", "kolla_base_distro_version": "10"}
+FOR_ROCKY = libvirt.ADD_SOURCE.format("almalinux") + libvirt.OR_VOUCH
 ON_HOST = {"kolla_enable_nova_libvirt_container": False}
 
 
@@ -46,10 +47,10 @@ def test_a_cloud_on_vnc_has_to_choose(tmp_path, choice, refusals):
 @pytest.mark.parametrize(
     ("site", "answer", "fix"),
     [
-        (ROCKY, None, libvirt.IMAGE_WAYS_OUT),
-        (kolla("kolla_base_distro: rocky"), None, libvirt.IMAGE_WAYS_OUT),
-        (kolla("nova_libvirt_tag: 2026.2-rocky-10"), None, libvirt.IMAGE_WAYS_OUT),
-        ({"kerbside_qemu_has_spice": True}, False, libvirt.IMAGE_WAYS_OUT),
+        (ROCKY, None, FOR_ROCKY),
+        (kolla("kolla_base_distro: rocky"), None, FOR_ROCKY),
+        (kolla("nova_libvirt_tag: 2026.2-rocky-10"), None, FOR_ROCKY),
+        ({"kerbside_qemu_has_spice": True}, False, libvirt.ADD_SOURCE.format("distribution")),
         (ON_HOST, False, libvirt.HOST_WAYS_OUT),
         (ON_HOST, None, libvirt.HOST_WAYS_OUT),
         (ROCKY, True, None),

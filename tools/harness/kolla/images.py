@@ -54,6 +54,7 @@ TOOL = HOME / "kolla-build"
 STORE = DEBIAN / "store"  # It outlives a failed build, so that the next starts from its layers.
 LOGS = HOME / "logs"
 SOCKET = HOME / "run/docker.sock"
+SPICE, MIRROR = "qemu-system-modules-spice", install.IMAGES / "debian-mirror"
 
 # Processes must leave a container's top cgroup before Docker can make any beneath it.
 DOCKERD = f"""
@@ -81,6 +82,24 @@ def preload(host: str) -> None:
     store = hosts.docker_store(host)
     run("cp", "--archive", STORE / "image", store)
     run("cp", "--archive", "--link", STORE / "overlay2", store)
+
+
+def spice_package() -> None:
+    """Downloads the package that gives the image's QEMU its SPICE, for a mirror in the lab."""
+
+    def download() -> None:
+        script = f"apt-get update; cd /tmp; apt-get download {SPICE}=$(dpkg-query -Wf '${{Version}}' {SPICE})"
+        command = "run", "--name=fetch", "--network=host", f"{NAMESPACE}/nova-libvirt:{TAG}"
+        with _builder():
+            hosts.on("builder", *_docker("rm", "--force", "fetch"), check=False)
+            hosts.on("builder", *_docker(*command, "sh", "-ec", script))
+            hosts.on("builder", *_docker("cp", "fetch:/tmp/.", str(SOCKET.parent)))
+            hosts.on("builder", *_docker("rm", "fetch"))
+        for package in SOCKET.parent.glob("*.deb"):
+            shutil.move(package, MIRROR)
+
+    build()
+    once(MIRROR, LOGS.stat().st_mtime, f"Download {SPICE}", download)
 
 
 def _debian() -> None:
