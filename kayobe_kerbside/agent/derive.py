@@ -58,7 +58,7 @@ def state(order: Order) -> Derived:
 def provide(
     order: Order, contents: dict[str, str], logins: dict[str, dict[str, str]], push: bool
 ) -> Derived:
-    """Pulls or builds the image, tries it, and names it. ``logins`` is by "base" and "repository"."""
+    """Pulls or builds the image, tries it, and names it. ``logins`` has two of the order's keys."""
     try:
         _provide(order, contents, logins, push)
     except _Failed as failure:

@@ -58,7 +58,7 @@ def fault(engine: str) -> str:
 
 
 def transfer(engine: str, verb: str, image: str, login: dict[str, str]) -> str:
-    """Pulls or pushes, and says why it failed. The login is in no command line, and doesn't stay."""
+    """Pulls or pushes, and says why it failed. No command line or lasting file has the login."""
     command, secrets = [engine, verb, "--quiet", image], []
     with tempfile.TemporaryDirectory() as folder:
         if login:

@@ -88,7 +88,8 @@ def spice_package() -> None:
     """Downloads the package that gives the image's QEMU its SPICE, for a mirror in the lab."""
 
     def download() -> None:
-        script = f"apt-get update; cd /tmp; apt-get download {SPICE}=$(dpkg-query -Wf '${{Version}}' {SPICE})"
+        version = f"$(dpkg-query -Wf '${{Version}}' {SPICE})"
+        script = f"apt-get update; cd /tmp; apt-get download {SPICE}={version}"
         command = "run", "--name=fetch", "--network=host", f"{NAMESPACE}/nova-libvirt:{TAG}"
         with _builder():
             hosts.on("builder", *_docker("rm", "--force", "fetch"), check=False)
