@@ -22,7 +22,7 @@ MOUNT, SCRIPT = "/mnt", "add-spice.sh"
 BUILD_SECONDS = 1800
 
 _BASE, _RECIPE = f"{engine.LABEL}.base", f"{engine.LABEL}.recipe"
-_COMPLAINT = re.compile(r"(?i)(E|W|Err|Error|Errors)\b|.*(GPG|key|signed|No match|This image)")
+_NOISE = re.compile(r"\s*|Importing GPG key .*| (Userid|Fingerprint|From) *: .*")
 
 
 class Order(TypedDict):
@@ -108,12 +108,12 @@ def _build(
     with tempfile.TemporaryDirectory() as folder:
         files.mirror(Path(folder), contents, check=False)
         try:
-            status, output, error = engine.run(
+            status, _, error = engine.run(
                 tool, "run", f"--name={container}", "--network=host", "--pull=never", *no_proxies,
                 f"--volume={folder}:{MOUNT}:ro,z", base["Id"], "sh", f"{MOUNT}/{SCRIPT}",
                 seconds=BUILD_SECONDS,
             )  # fmt: skip
-            _require("build", reason(output, error) if status else "")
+            _require("build", reason(error) if status else "")
             options = (f"--change={change}" for change in changes)
             status, output, error = engine.run(tool, "commit", *options, container, seconds=600)
             _require("build", one_line(error) if status else "")
@@ -122,10 +122,12 @@ def _build(
             engine.run(tool, "rm", "--force", container)
 
 
-def reason(output: str, error: str) -> str:
-    """Picks the package manager's own words. dnf says some of them on standard output."""
-    said = [line for line in output.splitlines() if _COMPLAINT.match(line)][-3:]
-    return one_line(" ".join([*said, *error.splitlines()[-12:]]), limit=1200) or "it gave no reason"
+def reason(error: str) -> str:
+    """Picks the package manager's last words."""
+    # After this line dnf prints that repository's options, with their passwords.
+    error = re.sub(r"(?s)(Problem repository: \S+).*", r"\1", error)
+    lines = [one_line(line) for line in error.splitlines() if not _NOISE.fullmatch(line)]
+    return " ".join(lines[-6:]) or "it gave no reason"
 
 
 def _predecessor(tool: str, labels: dict[str, str]) -> list[str]:

@@ -95,7 +95,7 @@ def test_only_qemu_comes_from_the_source_even_where_that_is_older_and_the_base_i
     [
         ("forged", "GPG check FAILED"),
         ("no-ceph", "would lose the storage driver rbd (Ceph's)"),
-        ("stock", "No match for argument: qemu-kvm-ui-spice"),
+        ("stock", "Unable to find a match: qemu-kvm-ui-spice"),
         ("absent", "Failed to download metadata for repo 'kerbside-qemu'"),
     ],
 )

@@ -70,7 +70,7 @@ def _make():
     tree = HOME / "tree"
     tree.mkdir()
     run("tar", "-C", tree, "-xf", install.IMAGES / "python.tar")
-    packages = "dnf openssl qemu-system-x86 qemu-block-extra"
+    packages = "dnf rpm openssl qemu-system-x86 qemu-block-extra"
     install.inside(
         tree,
         "mkdir -p /var/lib/apt/lists/partial; apt-get update;"
@@ -85,7 +85,8 @@ def _make():
             for package in packages:
                 _pack(HOME / name, tree, *package, env=env)
             built = (HOME / name).rglob("*.rpm")
-            run("rpmsign", f"--define=_gpg_name {signer}", "--addsign", *built, env=env)
+            signing = f"--define=_gpg_name {signer}", "--define=__gpg /usr/bin/gpg"
+            run("rpmsign", *signing, "--addsign", *built, env=env)
             run("createrepo_c", HOME / name)
         run("gpgconf", "--kill", "all", env=env)
     _make_stock(tree)
@@ -114,5 +115,7 @@ def _make_stock(tree):
     )
     for name, *_ in STOCK:
         run("cp", *(HOME / "stock").rglob(f"{name}-*.rpm"), tree / "tmp")
+    run("cp", HOME / "rocky.asc", tree / "tmp")
     gone = " ".join([*SPICE, QXL_BIOS])
-    install.inside(tree, f"export HOME=/root; rm {gone}; rpm --install tmp/*.rpm; rm tmp/*.rpm")
+    stock = "rpm --import tmp/rocky.asc; rpm --install tmp/*.rpm; rm tmp/*"
+    install.inside(tree, f"export HOME=/root; rm {gone}; {stock}")

@@ -162,3 +162,8 @@ def test_a_run_stops_only_for_a_missing_image(tmp_path, is_current, step, must_h
         state = derive.Derived(is_current=is_current, changed=False, failed_step=step, fault="why")
         cloud[host]["derived"] = state
     assert [each for _, each in derived.problems(plan, cloud, must_have)] == stops
+
+
+def test_dnfs_reason_leaves_out_the_options_that_it_prints():
+    error = "You have no key.\nProblem repository: [mirror]\nusername: me\nsslclientkey: /own\n"
+    assert derive.reason(error) == "You have no key. Problem repository: [mirror]"
