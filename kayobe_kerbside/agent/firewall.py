@@ -20,7 +20,7 @@ class Outcome(TypedDict):
 def reconcile(
     rows: list[Access], has_table: bool, spare: list[str], force: bool, check: bool
 ) -> Outcome:
-    """Without ``has_table`` the site closes the ports itself, and our table goes at once."""
+    """Brings both into line. Without ``has_table`` the site closes the ports, and not we."""
     guests = [] if force else qemu.spice_ports()
     wanted = {rule for row in rows for rule in rules(row)} if has_table else set()
     ours, fault = nftables.reconcile(wanted, spare, guests if has_table else [], check)

@@ -16,6 +16,6 @@ class JobError(Exception):
 
 
 def run(module: str, job: str, arguments: list[Any], keywords: dict[str, Any]) -> Any:
-    """``module`` is named as on the control host, where the package has another name."""
+    """Runs the call. ``module`` is as the control host names it, in another package."""
     found = importlib.import_module(f"..{module.partition('.')[2]}", __package__)
     return getattr(found, job)(*arguments, **keywords)

@@ -62,7 +62,7 @@ def program() -> str:
 
 
 def as_text(rules: set[Rule]) -> str:
-    """Loading it replaces the table in one step, with the accepts first."""
+    """Writes the file that replaces the table in one step, with the accepts first."""
     lines = "".join(f"    {_line(rule)}\n" for rule in sorted(rules))
     return _RULES.format(unit=UNIT, table=TABLE, rules=lines)
 
@@ -74,7 +74,7 @@ def ours(text: str) -> set[Rule]:
 def reconcile(
     wanted: set[Rule], spare: list[str], guests: list[int], check: bool
 ) -> tuple[Changes, str]:
-    """Also returns why the table can't be loaded, or nothing."""
+    """Brings the table into line. Also returns why it can't be loaded, or nothing."""
     nft = program()
     live = ours(engine.run(nft, "list", "table", *TABLE.split())[1]) if nft else set()
     present = live | ours(engine.read(RULES_FILE) or "")

@@ -269,7 +269,7 @@ def _identity(contents: dict[str, str]) -> dict[str, str]:
 
 
 def get(url: str) -> str:
-    """Only for a node's health and its metrics, so there is nothing to verify."""
+    """Fetches a node's health or its metrics, for which there is nothing to verify."""
     with suppress(Fault):
         return Web(tls.unverified(), 3).ask(url).text
     return ""

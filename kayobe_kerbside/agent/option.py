@@ -42,7 +42,7 @@ class Copies(TypedDict):
 def read(
     container_engine: str, places: dict[str, Place], name: str, salt: str
 ) -> dict[str, Copies]:
-    """For each service. Secrets are masked here, so they never leave the host."""
+    """Reads the option for each service. Secrets are masked here, so they never leave the host."""
     containers = engine.containers(
         container_engine, *(place["container"] for place in places.values())
     )

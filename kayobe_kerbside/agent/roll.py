@@ -180,7 +180,7 @@ def _drain(claim: Claim, seconds: int, peers: list[str]) -> Drained:
 
 
 def _shortage(peers: Sequence[str]) -> tuple[int, int] | None:
-    """This node's sessions and the room of those that serve, if that is known to be too little."""
+    """Gives this node's sessions and the others' room, if that is known to be too little."""
     if sessions := node.sessions():
         rooms = [node.room(peer.rpartition(":")[0]) for peer in peers if _serves(peer)]
         if rooms and None not in rooms and (room := sum(filter(None, rooms))) < sessions:

@@ -73,7 +73,7 @@ def survey(
     ask_qemu: str,
     libvirt_image: str,
 ) -> Survey:
-    """``ask_qemu`` is "host", "image" (the one about to be deployed), "container", or empty."""
+    """Looks at the host. ``ask_qemu`` is "host", "image" (the next one), "container", or empty."""
     found = engine.containers(
         container_engine, *NOVA, *node.CONTAINERS, "haproxy", "proxysql", "nova_libvirt",
         HTML5_PROXY, SERIAL_PROXY,
@@ -153,7 +153,7 @@ def _ask_qemu(
 
 
 def _pick(text: str, options: list[str]) -> dict[str, str]:
-    """Of a repeated key the last counts, as it does for Nova."""
+    """Picks the options out. Of a repeated key the last counts, as it does for Nova."""
     held = {f"{line.section}.{line.key}": line.value for line in assignments(text.splitlines())}
     return {option: held[option] for option in options if option in held}
 
@@ -169,7 +169,7 @@ def _stamp(text: str) -> dict[str, str]:
 
 
 def _login(text: str) -> Options:
-    """Equal for equal files within one survey, and no clue to the password outside it."""
+    """Digests the file with this survey's salt, so that the result is no clue to the password."""
     digest = hmac.new(_SALT, text.encode(), "sha256").hexdigest()[:12]
     return {"login": digest} if "username:" in text else None
 

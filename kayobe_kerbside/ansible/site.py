@@ -45,12 +45,12 @@ class AnsibleSite(Site):
             raise _unworkable(error, name, self._hostvars.raw_get(host).get(name)) from None
 
     def _strictly(self, name: str, host: str) -> Any:
-        """Before ansible-core 2.19, hostvars leaves Jinja with an undefined name as it is typed."""
+        """Templates the value. Before ansible-core 2.19, hostvars passes over an undefined name."""
         typed = {**self._hostvars.raw_get(host), "hostvars": self._hostvars}
         return plain(self._templar_for(typed).template(typed[name]))
 
     def _templar_for(self, variables: Mapping[str, Any]) -> Any:
-        """Never a copy of the task's: before 2.19 its lookups would keep the task's variables."""
+        """Makes a new one, since before 2.19 a copy's lookups would keep the task's variables."""
         return self._templar_class(self._loader, variables)
 
     def entries(self, name: str, problems: list[Problem]) -> Any:
@@ -69,7 +69,7 @@ class AnsibleSite(Site):
         return found
 
     def kolla_extra_vars(self) -> dict[str, Any]:
-        """In the three forms that Ansible takes."""
+        """Reads them in the three forms that Ansible takes."""
         found: dict[str, Any] = {}
         for text in commandline.current().kolla_variables:
             text = text.strip("'")  # Kayobe gives it to a shell, so it may be quoted twice.
@@ -106,7 +106,7 @@ class AnsibleSite(Site):
             raise Refused(Problem(what, self.where(path), jinja_errors.FIX)) from None
 
     def _template(self, text: str, folder: str, variables: dict[str, Any]) -> Any:
-        """Our variables must stay text, whatever braces are in them."""
+        """Renders the text. Our variables stay text, whatever braces are in them."""
         options: dict[str, Any] = {
             "escape_backslashes": False,
             "overrides": {"lstrip_blocks": True},

@@ -18,7 +18,7 @@ _NOTES = tempfile.TemporaryFile("ab+", buffering=0)  # noqa: SIM115 - It lasts a
 
 
 def give(text: str, color: str | None = None, instead_of: str = "") -> None:
-    """Of those with the same ``instead_of``, only the last is shown."""
+    """Adds to the verdict. Of those with the same ``instead_of``, only the last is shown."""
     if os.getpid() == _MAIN:  # The plugin was loaded in the fork, which runs no exit handler.
         Display().display(text, color=color)
     else:
@@ -26,7 +26,7 @@ def give(text: str, color: str | None = None, instead_of: str = "") -> None:
 
 
 def unless_resumed(text: str) -> None:
-    """Shown only if this is the last thing said this way, so an empty text takes it back."""
+    """Adds a text that the next call replaces, so an empty one takes it back."""
     if os.getpid() != _MAIN:
         give(text, "red", instead_of="unfinished")
 

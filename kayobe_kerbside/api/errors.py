@@ -74,7 +74,7 @@ def _is_proxys(error: Exception) -> bool:
 
 
 def silent_api(connection: Any, error: Exception) -> str:
-    """For an error that means an outage, whose it is, by the catalog that is already at hand."""
+    """Names the API whose outage the error means, by the catalog that is already at hand."""
     if not (url := _url_in(error)) or status(error) not in (None, *OUTAGES):
         return ""
     access = connection.session.auth.auth_ref
@@ -97,7 +97,7 @@ def explain(error: Exception) -> str:
 
 
 def advise(error: Exception, usual: str) -> str:
-    """``usual`` is the fix where no proxy is in the way."""
+    """Gives the fix for the error, which is ``usual`` where no proxy is in the way."""
     if not _is_proxys(error):
         return usual
     fix = _past_proxy(_url_in(error))

@@ -62,7 +62,7 @@ def connect(
 def from_environment(
     name: str | None, cacert: Path | None = None, insecure: bool = False
 ) -> Connection:
-    """For the commands. The playbooks need no openrc or clouds.yaml."""
+    """Logs in for the commands. The playbooks need no openrc or clouds.yaml."""
     trust: dict[str, Any] = {"cacert": str(cacert)} if cacert else {}
     if insecure:
         trust = {"verify": False}

@@ -79,7 +79,7 @@ def _environment_to_attach(site: Checkout, named: str | None, create: bool) -> s
 
 
 def _environment_to_detach(site: Checkout, named: str | None) -> str | None:
-    """None when no environment loads the mixin, and at most the copy is left to remove."""
+    """Chooses it. None when no environment loads the mixin, and at most the copy is left."""
     name = site.selected(named) or wrapper.existing(site)
     if name in site.graph.listed:
         return name

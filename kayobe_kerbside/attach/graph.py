@@ -45,7 +45,7 @@ class Graph:
         return Graph({**self.listed, environment: listed}, self.problems)
 
     def loaded_by(self, environment: str) -> set[str]:
-        """Everything that an environment lists, directly or through another."""
+        """Finds everything that an environment lists, directly or through another."""
         loaded: set[str] = set()
         waiting = [environment]
         while waiting:

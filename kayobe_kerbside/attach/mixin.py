@@ -96,7 +96,7 @@ def hand_edits(copy: Path, found: Mapping[str, str], *known: Mapping[str, str]) 
 
 
 def mismatches(copy: Path) -> list[Problem]:
-    """Every way in which ``<config>/environments/kerbside`` isn't this package's mixin."""
+    """Lists every way in which ``<config>/environments/kerbside`` isn't this package's mixin."""
     attach = f"run {PACKAGE} attach, and commit the result"
     if not copy.is_dir():
         return [Problem("is missing", str(copy), attach)]

@@ -79,7 +79,7 @@ class Canaries:
         }
 
     def boot(self, host: str, pinned: bool = False) -> Any:
-        """Naming the host skips the scheduler's filters, but not its aggregates' traits."""
+        """Boots one. Naming the host skips the scheduler's filters, but not aggregates' traits."""
         flavor = self.sites_flavor or self._flavor(host, pinned)
         create = partial(
             self.tenancy.inside.compute.create_server, name=self.name, image_id=self.image.id,
@@ -128,7 +128,7 @@ class Canaries:
 
 @contextmanager
 def canaries(admin: Connection, tenancy: Tenancy | None = None) -> Iterator[Canaries]:
-    """With no ``tenancy``, it uses what validation has left in Keystone, and adds nothing."""
+    """Holds a run's canaries. With no ``tenancy``, it adds nothing to Keystone."""
     for project in _abandoned_projects(admin):
         with suppress(*login.ERRORS):  # Another run may be sweeping too, or its host be down.
             remove(admin, project)

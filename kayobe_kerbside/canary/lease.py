@@ -33,7 +33,7 @@ def is_abandoned(run: str) -> bool:
 
 
 def is_abandoned_project(description: str | None) -> bool:
-    """Earlier releases gave each run a project, and wrote its holder in the description."""
+    """Judges a project of an earlier release's run, by the holder in its description."""
     try:
         holder = json.loads(description or "")
         return _has_ended(holder["machine"] == _machine(), holder["pid"], holder["until"])

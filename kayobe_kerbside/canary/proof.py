@@ -149,7 +149,7 @@ def visit(prober: Prober, user: Any, url: str) -> list[Attempt]:
 
 
 def judge_fault(status: str, fault: str, project_id: str) -> Verdict | None:
-    """For a canary that didn't start. None where another host may take it."""
+    """Judges a canary that didn't start. None where another host may take it."""
     if "No hosts available for tenant" in fault:
         return skipped(
             "Nova schedules only projects that have an aggregate, and the canary's has none",

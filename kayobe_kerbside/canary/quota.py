@@ -17,7 +17,7 @@ def is_exceeded(error: exceptions.HttpException) -> bool:
 
 
 def lift(admin: Any, project_id: str, amounts: Mapping[str, int]) -> None:
-    """``amounts`` is by the names of unified limits. Nova doesn't say which kind it enforces."""
+    """Raises both quotas and limits, by the latter's names. Nova doesn't say which it enforces."""
     admin.compute.update_quota_set(project_id, instances=-1, cores=-1, ram=-1, force=True)
     identity = admin.identity
     for service in identity.services(type="compute"):

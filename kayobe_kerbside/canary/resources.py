@@ -25,7 +25,7 @@ class Held:
 
 
 def find(admin: Any, project_id: str) -> dict[str, Held]:
-    """By run: all that is held in this project, and the flavors of runs in other projects."""
+    """Finds, by run, all that is held in this project, and the flavors of runs elsewhere."""
     runs: dict[str, Held] = defaultdict(lambda: Held(project_id))
     for server in _servers(admin, project_id):
         runs[lease.run_of(server.name)].servers.append(server)

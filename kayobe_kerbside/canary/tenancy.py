@@ -51,7 +51,7 @@ def option(kind: str) -> str:
 
 
 def password(secret: str, form: int) -> str:
-    """Stable, and with every class of character that its form allows."""
+    """Derives a stable one, with every class of character that its form allows."""
     length, symbols = FORMS[form]
     classes = [string.ascii_lowercase, string.ascii_uppercase, string.digits, symbols]
     classes = list(filter(None, classes))

@@ -36,7 +36,7 @@ def _is_issuer(issuer: x509.Certificate, certificate: x509.Certificate) -> bool:
 
 
 def chains(start: Chain, pool: Sequence[x509.Certificate]) -> Iterator[Chain]:
-    """Every way up from `start`, each to a root or to where an issuer is missing."""
+    """Finds every way up from `start`, each to a root or to where an issuer is missing."""
     top = start[-1]
     issuers = [] if is_root(top) else [c for c in pool if c not in start and _is_issuer(c, top)]
     if not issuers:

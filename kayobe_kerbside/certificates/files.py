@@ -15,7 +15,7 @@ def where(name: str) -> str:
 
 
 def missing(files: Mapping[str, str]) -> list[Problem]:
-    """One problem for each file that Kerbside needs and the site lacks."""
+    """Gives one problem for each file that Kerbside needs and the site lacks."""
     present = ", ".join(name for name in (CERT, KEY, CA, CA_KEY) if name in files)
     fix = (
         f"restore or supply it, or remove {present} to have a certificate issued"

@@ -39,7 +39,7 @@ class Identity:
 
 
 def load(files: Mapping[str, str], spec: Spec, now: datetime) -> Identity:
-    """Raises Refused. The result depends on what the files hold, not on how it is arranged."""
+    """Reads the files, however their content is arranged. Raises Refused."""
     supply = _read(files)
     # A bundle may offer several ways: an expired copy of a CA, or a cross-signed root.
     chain = min(

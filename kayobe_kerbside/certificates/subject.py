@@ -51,7 +51,7 @@ def build_name(subject: Mapping[str, str]) -> x509.Name:
 
 
 def host_subject(name: x509.Name) -> str:
-    """Kerbside's proxy_host_subject, or "" where the syntax can't say this subject exactly.
+    """Spells Kerbside's proxy_host_subject, or "" where the syntax can't say this subject exactly.
 
     A subject that is slightly off locks every user out. With none, clients check the host
     name instead, and a certificate is accepted only if it covers that.

@@ -59,7 +59,7 @@ def _run(args: argparse.Namespace) -> int:
 
 
 def _site_variables(args: argparse.Namespace) -> dict[str, str]:
-    """Not Kayobe's own two options, which its playbooks don't see while these are exported."""
+    """Exports the site's place, since Kayobe's playbooks don't see its own two options then."""
     site = Checkout.open(args.config_path)
     if not (environment := site.selected(args.environment)):
         raise Refused(

@@ -51,7 +51,7 @@ class OpenConsole(command.Command):
 
 
 def _save(text: str, path: Path) -> None:
-    """Through a new file, since one that is already there may be open to others."""
+    """Saves it through a new file, since one that is already there may be open to others."""
     try:
         if path.exists() and not path.is_file():  # A pipe or a device must not be replaced.
             path.write_bytes(text.encode())

@@ -94,7 +94,7 @@ def _ask_nova(cloud: Any, wanted: str) -> tuple[Any, str]:
 
 
 def _find(compute: Any, wanted: str) -> Any:
-    """Nova takes a name for a regular expression, and the client for a part of a URL."""
+    """Finds the instance. Nova takes a name for a regular expression, and the client for a path."""
     if re.fullmatch(r"[0-9a-fA-F]{8}(-[0-9a-fA-F]{4}){3}-[0-9a-fA-F]{12}", wanted):
         with_that_id = compute.find_server(wanted, ignore_missing=True)
         found = [with_that_id] if with_that_id else []

@@ -116,7 +116,7 @@ def _is_cut_off(program: str, fetched: Fetched) -> bool:
 
 
 def _outlast_a_launcher(tunnel: Tunnel) -> None:
-    """Its viewer connects later, and is without a connection for a moment at each move."""
+    """Waits for a launcher's viewer, which connects later and has no connection during a move."""
     if tunnel.was_used and not tunnel.is_open:
         return
     last_seen = time.monotonic()

@@ -84,7 +84,7 @@ class Tunnel(socketserver.ThreadingTCPServer):
 
 
 def _asked_port(viewer: socket.socket) -> int:
-    """From ``CONNECT host:port``. The viewer sends nothing more until it is answered."""
+    """Reads ``CONNECT host:port``. The viewer sends nothing more until it is answered."""
     with viewer.makefile("rb") as head:
         _, target, _ = head.readline(1024).split()
         while head.readline(1024).strip():

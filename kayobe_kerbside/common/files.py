@@ -19,7 +19,7 @@ def tree(folder: Path) -> dict[str, str]:
 
 
 def replace(path: Path, content: str, mode: int, owner: int = -1) -> None:
-    """Whoever reads the file sees the old one or the new one, and never with wider permissions."""
+    """Replaces a file in one step, and never with wider permissions on the way."""
     path.parent.mkdir(parents=True, exist_ok=True)
     descriptor, name = tempfile.mkstemp(dir=path.parent, prefix=".kerbside-")
     try:
@@ -38,7 +38,7 @@ def replace(path: Path, content: str, mode: int, owner: int = -1) -> None:
 def write(
     files: Mapping[str, str | None], check: bool, mode: int = 0o660, owner: int = -1
 ) -> list[str]:
-    """None deletes a file. Returns the paths that differed."""
+    """Writes the files, or deletes one for None. Returns the paths that differed."""
     changed = []
     for name, content in files.items():
         path = Path(name)

@@ -67,7 +67,7 @@ def check_state(name: str, status: str) -> None:
 
 
 def refusal(status: int, text: str) -> NoConsole:
-    """For an error that Nova gave in place of an instance or of its console."""
+    """Words an error that Nova gave in place of an instance or of its console."""
     if "type spice-direct" in text or status == 501:
         return NovaRefusal(
             "This instance is on a host without SPICE, so it has no desktop console. Ask your"
@@ -119,7 +119,7 @@ def title(name: str) -> str:
 
 
 def file_name(name: str) -> str:
-    """One that every system takes, and that is neither hidden nor an option."""
+    """Makes a name that every system takes, and that is neither hidden nor an option."""
     stem = re.sub(r'[\\/:*?"<>|%]', "_", title(name)).encode()[:_NAME_BYTES].decode(errors="ignore")
     stem = stem.strip(" .-") or "desktop"
     return f"{'_' if _WINDOWS_DEVICE.match(stem) else ''}{stem}.vv"

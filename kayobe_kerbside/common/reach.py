@@ -15,7 +15,7 @@ _SPARE_DESCRIPTORS = 16
 
 
 def reach(targets: Sequence[tuple[str, int]], timeout: float = 2) -> list[str]:
-    """For each address and port: ``open``, ``refused``, ``dropped`` or ``unreachable``.
+    """Tries each address and port: ``open``, ``refused``, ``dropped`` or ``unreachable``.
 
     Names share one more ``timeout``, and one that doesn't resolve in it is unreachable.
     """

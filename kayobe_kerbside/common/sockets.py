@@ -42,7 +42,7 @@ class Deadline:
         self._end = time.monotonic() + seconds
 
     def left(self) -> float:
-        """Never zero, which a socket would take to mean "don't block"."""
+        """Gives the seconds, and never zero, which a socket would take to mean "don't block"."""
         return max(self._end - time.monotonic(), 0.001)
 
     def passed(self) -> bool:
@@ -57,7 +57,7 @@ class Deadline:
         return True
 
     def call(self, job: Callable[[], _T]) -> _T:
-        """For a job with no time limit of its own. Raises ``futures.TimeoutError``."""
+        """Runs a job that has no time limit of its own. Raises ``futures.TimeoutError``."""
         outcome: futures.Future[_T] = futures.Future()
 
         def run() -> None:

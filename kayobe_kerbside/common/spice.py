@@ -56,7 +56,7 @@ def link(
 def request(
     channel: int, connection_id: int, common: Sequence[int], own: Sequence[int] = ()
 ) -> bytes:
-    """``common`` and ``own`` are words of capabilities: any channel's, and this kind's."""
+    """Packs a link. ``common`` and ``own`` are capabilities: any channel's, and this kind's."""
     body = REQUEST.pack(connection_id, channel, 0, len(common), len(own), REQUEST.size)
     return _framed(body + b"".join(map(WORD.pack, (*common, *own))))
 

@@ -54,7 +54,7 @@ def await_main(sock: socket.socket, reply: LinkReply, deadline: Deadline) -> Non
 
 
 def connection_id(sock: socket.socket, deadline: Deadline) -> int:
-    """After ``await_main``. It ties a session's other channels to the main one."""
+    """Reads, after ``await_main``, what ties a session's other channels to the main one."""
     return int(WORD.unpack(receive(sock, WORD.size, deadline, "the first message"))[0])
 
 
@@ -65,7 +65,7 @@ def display_init(capabilities: int) -> bytes:
 
 
 def await_picture(sock: socket.socket, reply: LinkReply, deadline: Deadline) -> None:
-    """On a display channel, after a login. Faults: closed, timeout, not-spice."""
+    """Waits on a display channel, after a login. Faults: closed, timeout, not-spice."""
     header, what = message_header(reply.capabilities), "a picture"
     send(sock, display_init(reply.capabilities), deadline, what)
     while True:

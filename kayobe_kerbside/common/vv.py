@@ -28,7 +28,7 @@ class Console:
 
 
 def parse(text: str) -> Console:
-    """Faults: too-big, not-vv. No detail quotes the file, which holds a password."""
+    """Reads a file. Faults: too-big, not-vv. No detail quotes the file, which holds a password."""
     if len(text) > MAX_SIZE:
         raise Fault("too-big", f"it is larger than {MAX_SIZE // 1024} KiB")
     values = options(text)
@@ -47,7 +47,7 @@ def parse(text: str) -> Console:
 
 
 def changed(text: str, new: Mapping[str, str]) -> str:
-    """For a file of Kerbside's, which has the one section."""
+    """Sets options in a file of Kerbside's, which has the one section."""
     kept = [line for line in text.split("\n") if line and line.split("=")[0].strip() not in new]
     escapes = {ord(plain): f"\\{letter}" for letter, plain in _ESCAPES.items() if plain != " "}
     added = [f"{key}={value.translate(escapes)}" for key, value in new.items()]

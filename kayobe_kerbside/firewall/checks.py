@@ -22,7 +22,7 @@ def cannot_close(host: str, fault: str) -> Problem:
 
 
 def outsiders(plan: Plan, hosts: list[str]) -> list[str]:
-    """For each kind of port, two hosts that have no business there, so each can try the other."""
+    """Chooses two hosts for each kind of port that have no business there, to try each other."""
     ports = plan.settings.console_ports[0], _node_port(plan)
     barred = ((host for host in hosts if not plan.may_dial(host, port)) for port in ports)
     return list(dict.fromkeys(host for each in barred for host in islice(each, 2)))

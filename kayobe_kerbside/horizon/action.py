@@ -21,12 +21,12 @@ class OpenDesktop(policy.PolicyTargetMixin, tables.LinkAction):  # type: ignore[
     policy_rules = (("compute", "os_compute_api:os-remote-consoles"),)
 
     def allowed(self, request: Any, instance: Any = None) -> bool:
-        """Only a console's request would tell whether it has SPICE, so the click says that."""
+        """Goes by the state. Only a console's request would tell whether the instance has SPICE."""
         task = getattr(instance, "OS-EXT-STS:task_state", None)
         return instance.status in RUNNING and task != "deleting"
 
     def get_link_url(self, datum: Any = None) -> str:
-        """It carries the name, which would otherwise cost each click a call to Nova."""
+        """Puts the name in the link, since it would otherwise cost each click a call to Nova."""
         name = signing.Signer(salt=datum.id).sign_object(datum.name)
         return f"{settings.WEBROOT}{PATH}{datum.id}/?name={name}"
 

@@ -22,13 +22,13 @@ def from_here(url: str) -> str:
 
 
 def web(seconds: float = SECONDS) -> Web:
-    """With no web proxy, which is no way to the cloud's own APIs."""
+    """Makes a client with no web proxy, which is no way to the cloud's own APIs."""
     return Web(_trust(), seconds)
 
 
 @cache
 def _trust() -> ssl.SSLContext:
-    """As Horizon trusts the cloud's APIs. It too misses its CAs only when it needs them."""
+    """Trusts what Horizon does for the cloud's APIs. It too misses its CAs only at need."""
     if settings.OPENSTACK_SSL_NO_VERIFY:
         return tls.unverified()
     context, ca = tls.trusting("", system=True, check_name=True), settings.OPENSTACK_SSL_CACERT

@@ -13,7 +13,7 @@ from . import door
 
 
 def answer(request: Any, fault: str) -> Any:
-    """Only to a caller on Horizon's own host: None for one that came through a load balancer."""
+    """Answers a caller on Horizon's own host. None for one that came through a load balancer."""
     if "X-Forwarded-For" in request.headers or not _is_local(request):
         return None
     return JsonResponse(
@@ -30,7 +30,7 @@ def _is_local(request: Any) -> bool:
 
 
 def _door_fault() -> str:
-    """With no token, Kerbside itself answers 401."""
+    """Asks the front door with no token, to which Kerbside itself answers 401."""
     try:
         status = door.web().ask(settings.KERBSIDE_DOOR["inside"]).status
     except Fault as fault:

@@ -111,7 +111,7 @@ def _console(request: Any, instance: str) -> tuple[str, str]:
 
 
 def _is_vouched_for(request: Any, url: str) -> bool:
-    """Only a Kerbside that the catalog lists is given the user's Keystone token."""
+    """Whether the catalog lists that Kerbside, so that it may be given the user's token."""
     try:
         return url.startswith(f"{base.url_for(request, SERVICE_TYPE, 'publicURL')}/")
     except exceptions.ServiceCatalogException:
@@ -126,7 +126,7 @@ def _name(request: Any, instance: str) -> str:
 
 
 def _nova(request: Any, path: str, body: object = None) -> Any:
-    """Not through Horizon's client, which logs each reply at the level DEBUG."""
+    """Asks Nova, and not through Horizon's client, which logs each reply at the level DEBUG."""
     headers = {
         "X-Auth-Token": request.user.token.id,
         "OpenStack-API-Version": f"compute {handout.MICROVERSION}",

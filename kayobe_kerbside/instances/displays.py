@@ -26,7 +26,7 @@ class Sighting:
 
 
 def load(path: Path) -> dict[str, Sighting]:
-    """By the name that each nova-compute gives itself."""
+    """Reads what was recorded, by the name that each nova-compute gives itself."""
     try:
         return msgspec.json.decode(path.read_bytes(), type=dict[str, Sighting])
     except FileNotFoundError:

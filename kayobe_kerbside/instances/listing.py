@@ -122,7 +122,7 @@ def look(cloud: Connection, sightings: dict[str, Sighting], project: str, host: 
 
 
 def _known(host: str, hosts: list[str]) -> str:
-    """For a misspelt one Nova would list nothing, which looks like good news."""
+    """Refuses a misspelt name, for which Nova would list nothing, which looks like good news."""
     matches = [host] if host in hosts else [name for name in hosts if _short(name) == host]
     if len(matches) != 1:
         meant = nearest(host, matches or hosts)

@@ -27,7 +27,7 @@ OPTIONS = dict.fromkeys(
 
 
 def is_settled(itself: Keystone, settings: Settings) -> bool:
-    """Asked as the account, so that a run with nothing to change has one password hashed."""
+    """Whether nothing is due. The account itself asks, so that only one password is hashed."""
     session: Any = itself.cloud.session
     try:
         access = session.auth.get_access(session)
@@ -122,7 +122,7 @@ def _set_roles(keystone: Keystone, settings: Settings, user: Any, role: Any, own
 
 
 def join_own_project(keystone: Keystone, settings: Settings) -> None:
-    """Only adds, for a deploy of the nodes that the account's own playbook didn't precede."""
+    """Adds the roles, for a deploy of the nodes that the account's own playbook didn't precede."""
     if (user := keystone.find("user", settings.keystone_user)) and is_ours(user):
         own, held = project.ensure(keystone), keystone.grants("user", user)
         for name in keystone.recorded("user", user):
@@ -143,7 +143,7 @@ def remove(keystone: Keystone, settings: Settings) -> None:
 
 
 def connect(admin: Connection, url: str, settings: Settings, password: str) -> Connection:
-    """As the account, on the project that it has: the old one until it has been moved."""
+    """Logs in as the account, on the project that it has: the old one until it has been moved."""
     places = [projects.SERVICE] if settings.mode == "kolla" else [PROJECT, projects.SERVICE]
     *first, last = (
         login.switch(admin, login.password(url, settings.keystone_user, password, place))

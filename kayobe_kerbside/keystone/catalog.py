@@ -13,7 +13,7 @@ NAME = "kerbside"
 
 
 def published(cloud: Any) -> dict[str, str]:
-    """Interface -> URL, in the region of this login and as its own token says."""
+    """Gives each interface's URL, in the region of this login and as its own token says."""
     catalog = cloud.session.auth.get_access(cloud.session).service_catalog
     region = cloud.config.get_region_name() or None
     found = catalog.get_endpoints(service_type=SERVICE_TYPE, region_name=region, service_name=NAME)
@@ -21,7 +21,7 @@ def published(cloud: Any) -> dict[str, str]:
 
 
 def ensure(keystone: Keystone, wanted: Mapping[str, str]) -> None:
-    """With none wanted it removes ours. Another region's endpoints stay, with their service."""
+    """Makes our endpoints those that are wanted. Another region's stay, with their service."""
     api, region = keystone.api, keystone.cloud.config.get_region_name()
     service = next(filter(is_ours, api.services(type=SERVICE_TYPE)), None)
     if wanted:

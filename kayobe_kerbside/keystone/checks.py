@@ -50,7 +50,7 @@ def _logs_in(plan: Plan, ours: Connection) -> Verdict:
 
 
 def _looks_up(plan: Plan, ours: Any) -> Verdict:
-    """Nova applies its policy first, so a token that doesn't exist shows whether we may ask."""
+    """Looks up a token that doesn't exist. Nova applies its policy first, so that is enough."""
     reply = ours.compute.get(f"/os-console-auth-tokens/{uuid.uuid4()}", microversion="2.99")
     if reply.status_code != 404:
         what = (
@@ -74,7 +74,7 @@ def _names_sessions(plan: Plan, ours: Any) -> Verdict:
 
 
 def _follows_users(plan: Plan, ours: Any) -> Verdict:
-    """Keystone applies its policy first, so a user who doesn't exist shows whether we may ask."""
+    """Asks about a user who doesn't exist. Keystone applies its policy first, so that is enough."""
     nobody = uuid.uuid4().hex
     calls = {
         "get_user": f"/users/{nobody}",
@@ -125,7 +125,7 @@ def _unwrapped_login(admin: Any, plan: Plan, ours: Any) -> Verdict | None:
 
 
 def mistaken_group(page: dict[str, Any], names: list[str]) -> Verdict | None:
-    """Kerbside reads one page of every domain's groups, and takes the last of each name."""
+    """Judges the one page of all domains' groups, of which Kerbside takes the last of each name."""
     domains = {group["name"]: group["domain_id"] for group in page["groups"]}
     for name in names:
         if domains.get(name, DOMAIN) != DOMAIN:

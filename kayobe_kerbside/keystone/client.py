@@ -56,7 +56,7 @@ class Keystone:
         return KINDS[kind].existing(**body)
 
     def ensure(self, kind: str, name: str, purpose: str) -> Any:
-        """None only with ``check``, for one that would be made."""
+        """Finds or makes it. None only with ``check``, for one that would be made."""
         scope = {} if kind == "role" else {"domain_id": DOMAIN}
         create = getattr(self.api, f"create_{kind}")
         return self.find(kind, name) or self.change(
@@ -71,7 +71,7 @@ class Keystone:
             )
 
     def remove_role(self, name: str) -> None:
-        """Another region's Kerbside may share it. With ``check`` our own grants are still there."""
+        """Deletes it unless another region's Kerbside has it. With ``check`` our grants remain."""
         role = None if self.check else self.find("role", name)
         if role and is_ours(role) and next(self.api.role_assignments(role_id=role.id), None):
             what, fix = "it stays, because someone else has it", "delete it once nobody does"
@@ -91,7 +91,7 @@ class Keystone:
         return found
 
     def grants(self, kind: str, holder: Any) -> Grants:
-        """Its own roles on the default domain's projects. No list_limit cuts this list short."""
+        """Lists its own roles on the default domain's projects, which no list_limit cuts short."""
         query = {f"{kind}_id": holder.id} if holder else None
         listed = self.api.role_assignments(include_names=True, **query) if query else []
         return {
@@ -150,7 +150,7 @@ class Keystone:
 
 
 def _path(kind: str, holder_id: str, role_id: str, project_id: str) -> str:
-    """openstacksdk's own calls for a grant answer a refusal with False, and no reason."""
+    """Gives a grant's path. openstacksdk's own calls answer a refusal with False, and no reason."""
     return f"/projects/{project_id}/{kind}s/{holder_id}/roles/{role_id}"
 
 

@@ -73,7 +73,7 @@ def _let_in(keystone: Keystone, settings: Settings, group: Any) -> None:
 
 
 def join_own_project(keystone: Keystone, settings: Settings) -> None:
-    """Only adds, for a deploy of the nodes that the groups' own playbook didn't precede."""
+    """Adds the role, for a deploy of the nodes that the groups' own playbook didn't precede."""
     group = keystone.find("group", settings.access_group)
     if (LOGIN_ROLE, LOGIN_PROJECT) in keystone.grants("group", group):
         _let_in(keystone, settings, group)
@@ -117,7 +117,7 @@ def _other_domain(keystone: Keystone, name: str) -> str | None:
 
 
 def _set_members(keystone: Keystone, group: Any, users: list[Any]) -> None:
-    """Only those whom we added are ever removed."""
+    """Adds these users, and removes only others whom we added."""
     wanted = {user.id: user for user in users}
     added = set(keystone.recorded("group", group))
     members = _members(keystone, group, {*wanted, *added})

@@ -101,12 +101,12 @@ def _has_tag(task: Task, tag: str) -> bool:
 
 
 def connects(url: str) -> bool:
-    """False if this host surely can't reach it. Of a way through a proxy, it can't tell."""
+    """Whether this host may reach it. Of a way through a proxy it can't tell, and says yes."""
     return bool(errors.proxy_for(url)) or reach.reach([errors.address(url)]) == ["open"]
 
 
 def _cut_off(task: Task) -> list[Problem]:
-    """Only a host that connects shows that it is up: HAProxy also binds a VIP that nobody holds."""
+    """Asks a host whether Keystone is up. HAProxy also binds a VIP that nobody holds."""
     url = task.plan.cloud.keystone_url
     fix = "give the control host a way there, or choose the other endpoint in openstack_interface"
     with suppress(HostLost, RemoteError):
@@ -126,7 +126,7 @@ def _cut_off(task: Task) -> list[Problem]:
 
 
 def stamp(task: Task) -> Path:
-    """Beside the mixin's folder, which a deploy empties of all that it didn't write."""
+    """Gives a path beside the mixin's folder, which a deploy empties of all but its own."""
     return task.output.with_name("kerbside-keystone.stamp")
 
 
@@ -149,7 +149,7 @@ def _is_as_last_time(task: Task) -> bool:
 
 
 def _digest(task: Task) -> str:
-    """Keyed with all the secrets, so that it is no help in guessing any one of them."""
+    """Digests the names, keyed with all the secrets, so that it helps in guessing none."""
     cloud, settings = task.plan.cloud, task.plan.settings
     key = json.dumps(task.store.passwords(ADMIN_PASSWORD, *SECRETS))
     names = [cloud.keystone_url, cloud.admin_user, cloud.admin_project]

@@ -32,7 +32,7 @@ def find(keystone: Keystone) -> Any:
 
 
 def ensure(keystone: Keystone) -> Any:
-    """None only with ``check``, for one that would be made."""
+    """Finds or makes it, and closes its quotas. None with ``check``, for one that would be made."""
     project = find(keystone) or keystone.ensure(
         "project", OWN, "carries Kerbside's roles, and must hold nothing"
     )
@@ -122,7 +122,7 @@ def remove(keystone: Keystone) -> None:
 
 
 def set_limit(identity: Any, default: Any, project_id: str, amount: int) -> None:
-    """In place of a registered limit. One that the project has already stands."""
+    """Overrides a registered limit. One that the project has already stands."""
     region = {"region_id": default.region_id} if default.region_id else {}
     with suppress(exceptions.ConflictException):
         identity.create_limit(

@@ -37,7 +37,7 @@ def write(task: Task, remove: bool = False) -> None:
 
 
 def proxysql(plan: Plan, password: str | None) -> dict[str, str | None]:
-    """Our files for ProxySQL. With no password, they are to be removed."""
+    """Writes our files for ProxySQL. With no password, they are to be removed."""
     folder = f"{plan.cloud.config_directory}/proxysql"
     users, rules = f"{folder}/users/kerbside.yaml", f"{folder}/rules/kerbside.yaml"
     if not password:

@@ -21,7 +21,7 @@ def run_id() -> str:
 
 
 def claim(task: Task, ended: str = "") -> Claim:
-    """This run's claim on a node, for as long as the whole roll may take."""
+    """Makes this run's claim on a node, for as long as the whole roll may take."""
     seconds = len(task.plan.our_nodes) * (task.plan.settings.drain_seconds + TURN_SECONDS)
     return Claim(run=run_id(), seconds=seconds, ended=ended)
 
@@ -52,7 +52,7 @@ def in_the_way(holder: str, node: str) -> Problem:
 
 
 def _name(pid: int) -> str:
-    """With the process's start time, since its number may be used again."""
+    """Names a process, with its start time, since its number may be used again."""
     started = "ended"
     with suppress(OSError):
         status = Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()

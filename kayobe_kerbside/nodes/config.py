@@ -134,7 +134,7 @@ def render(
 
 
 def _login_project(plan: Plan, options: Mapping[str, str], password: str) -> str:
-    """Empty where the site's overrides name a group or a Keystone in which we gave no role."""
+    """Names it, unless the site's overrides name a group or a Keystone in which we gave no role."""
     same_keystone = (
         options["keystone_auth_url"] == plan.cloud.keystone_internal
         or options[ini.PASSWORD] == password

@@ -84,7 +84,7 @@ def named_in(files: Mapping[str, str], user: str, password: str) -> list[str]:
 
 
 def why_kept(plan: Plan, needs: Mapping[str, Collection[str] | None], project: str) -> str:
-    """Empty if the grant may go. ``needs`` has each host of the run, with None if it is down."""
+    """Says why the grant stays, or nothing. ``needs`` has each host, with None if it is down."""
     if users := [host for host, found in needs.items() if project in (found or ())]:
         return (
             f"Kerbside on {truncated_list(users)} has a restart pending, is yet to be retired, or"

@@ -36,7 +36,7 @@ class Rollout:
 def decide(
     plan: Plan, facts: FactsByHost, staged: Mapping[str, Staged], also_serving: Collection[str] = ()
 ) -> Rollout:
-    """``also_serving`` are the nodes that this run can't log in to, and that were seen to serve."""
+    """Orders the turns. ``also_serving`` are nodes that serve, out of this run's reach."""
     rollout = Rollout()
     reasons = {name: reason for name, state in staged.items() if (reason := _reason(state))}
     running = [name for name, state in staged.items() if state["running"]]

@@ -15,7 +15,7 @@ _WHOLE, _EACH_FRONT_END = "haproxy_max_connections", "haproxy_defaults_max_conne
 def plan(
     settings: Settings, door: Door, groups: HostGroups, kolla: Kolla, warnings: list[Problem]
 ) -> int:
-    """Our front end's own limit, or 0 where the one that it inherits will do.
+    """Works out our front end's own limit, or 0 where the one that it inherits will do.
 
     Half of HAProxy's connections are always left to the cloud's APIs.
     """

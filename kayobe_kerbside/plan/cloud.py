@@ -199,7 +199,7 @@ def _switches(site: Site, settings: Settings, kolla: Kolla) -> Iterator[Problem]
 
 
 def _keystone_names(cloud: Cloud, settings: Settings) -> Iterator[Problem]:
-    """Keystone takes no notice of case."""
+    """Refuses names that aren't Kerbside's to use. Keystone takes no notice of case."""
     role = settings.keystone_role
     if role.lower() in COMMON_ROLES:
         what = f"everyone with the role {role} could look console tokens up"

@@ -125,7 +125,7 @@ def plan(
 
 
 def on_a_node(door: Door, nodes: Mapping[str, str], backend_tls: bool) -> Iterator[Problem]:
-    """``nodes`` has each one's address, where no gateway of the site's can be."""
+    """Checks a URL that names a node's own address, where no gateway of the site's can be."""
     url = urlsplit(door.url)
     spoken = "https" if backend_tls else "http"
     for name, address in nodes.items():

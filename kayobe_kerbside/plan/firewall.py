@@ -183,7 +183,7 @@ def _of_family(networks: Iterable[str], destination: str) -> list[str]:
 
 
 def as_text(rows: list[Row]) -> list[str]:
-    """In full, since a site may copy it into a firewall that it manages elsewhere."""
+    """Prints the table in full, since a site may copy it into a firewall of its own."""
     return [_line(row) for row in rows]
 
 

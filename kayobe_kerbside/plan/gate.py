@@ -67,7 +67,7 @@ def kollas_tags(command: Command, tags: Set[str], skipped: Set[str]) -> tuple[Se
 def decide(
     hook: str, command: Command, tags: Set[str], skipped: Set[str], ours: bool
 ) -> KollaRunScope:
-    """``ours`` is whether the operator's options select the hooks that are tagged kerbside."""
+    """Works it out. ``ours`` is whether the options select the hooks that are tagged kerbside."""
     # A typed command that can't be seen is checked, and nothing is changed for it.
     action, *options = command.kolla_words or [ACTIONS.get(hook, GENCONFIG)]
     if action in HARMLESS_COMMANDS or command.on_seed:
@@ -107,7 +107,7 @@ def _normal(folder: str) -> str:
 def hidden_hosts(
     plan: Plan, kolla_run: KollaRunScope, command: Command, hidden: Collection[str]
 ) -> Iterator[Problem]:
-    """``hidden`` is the hosts that Kolla would configure, and that --limit keeps the hooks from."""
+    """Refuses a run in which Kolla would configure hosts that --limit keeps the hooks from."""
     groups = plan.groups
     at_stake = [*(groups.hypervisors if kolla_run.nova else ()), *groups.balancers, *groups.nodes]
     if not (kolla_run.config and (hosts := [h for h in dict.fromkeys(at_stake) if h in hidden])):
@@ -123,7 +123,7 @@ def hidden_hosts(
 
 
 def evasions(command: Command) -> Iterator[Problem]:
-    """No hook outlasts the skipping of ``always``. Nor does Kolla's run, where it is told of it."""
+    """Refuses the skipping of ``always``, which no hook outlasts, where Kolla isn't told of it."""
     if command.ships and "always" in command.skip_tags and not command.shares_options:
         what = "always turns the precheck off, and Kolla would still ship Kerbside's config"
         yield Problem(what, "--skip-tags", "take always out of the list")

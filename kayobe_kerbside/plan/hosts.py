@@ -53,7 +53,7 @@ class HostGroups:
 
 
 def groups(site: Site, settings: Settings, kolla: Kolla) -> HostGroups:
-    """By Kolla's own groups. The hooks can't reach a host that only Kolla's inventory has."""
+    """Sorts the hosts by Kolla's groups. The hooks can't reach one that only Kolla knows."""
     overcloud = set(site.members("overcloud"))
 
     def known(hosts: list[str]) -> list[str]:
@@ -99,7 +99,7 @@ def warnings(site: Site, kolla: Kolla) -> Iterator[Problem]:
 def describe(site: Site, kolla: Kolla | None = None) -> dict[str, Host]:
     @cache
     def addresses(network: str) -> dict[str, str]:
-        """Read once for all hosts: it is as long as the cloud is large."""
+        """Reads a network's table once for all hosts, since it is as long as the cloud is large."""
         return site.get(f"{network}_ips") or {}
 
     def on(host: str, network: str) -> Interface:

@@ -44,7 +44,7 @@ def problems(site: Site) -> Iterator[Problem]:
 
 
 def _tag(context: Path, build_args: dict[str, str]) -> str:
-    """It names everything that goes into the image, so that it never has to move."""
+    """Digests everything that goes into the image, so that the tag never has to move."""
     pins = (context / "requirements.txt").read_text()
     recipe = (context / "Containerfile").read_text()
     [version] = re.findall(r"^kerbside==(\S+)", pins, re.MULTILINE)

@@ -28,7 +28,7 @@ def _verify(value: str) -> str:
 
 
 def _channels(value: str) -> str:
-    """Empty permits all, so a list with no name in it is taken for a slip."""
+    """Checks the list. Empty permits all, so one with no name in it is taken for a slip."""
     names = [name for each in value.lower().split(",") if (name := each.strip())]
     if not set(names) <= set(CHANNELS) or (value and not names):
         raise ValueError(f"some of {', '.join(CHANNELS)}, with commas between them")

@@ -36,7 +36,7 @@ _NO_EXTERNAL_ADDRESS = Problem(
 
 
 def make(site: Site) -> Plan:
-    """Never stops at a problem, so that the precheck can list them all. See ``checked``."""
+    """Makes the plan, and stops at no problem, so that the precheck can list them all."""
     if site.mixin not in site.layers:
         fix = "run kayobe-kerbside attach, and select that environment"
         raise Refused(

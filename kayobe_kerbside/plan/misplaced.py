@@ -65,7 +65,7 @@ def _is_used(site: Site, name: str) -> bool:
 
 
 def _scanned(path: Path) -> str:
-    """Nothing of a file that is too large to be anyone's settings."""
+    """Reads a file, unless it is too large to be anyone's settings."""
     return path.read_text(errors="replace") if path.stat().st_size <= MOST_BYTES else ""
 
 

@@ -69,7 +69,7 @@ def plan(
 
 
 def keeps_html5(kolla: Kolla) -> bool:
-    """Kolla's default is to have that proxy, so only the site's own word counts as a choice."""
+    """Whether the site itself has asked for that proxy. Kolla's default is no choice."""
     chosen, _ = kolla.sites_own(HTML5) or (False, "")
     return is_on(str(chosen))
 
@@ -153,7 +153,7 @@ def switch_conflicts(kolla: Kolla, settings: Settings) -> Iterator[Problem]:
 
 
 def compression_conflicts(kolla: Kolla, overrides: list[Override]) -> Iterator[Problem]:
-    """Kerbside's proxy carries no message of over 16 MiB, and a whole screen is one message."""
+    """Refuses compression that is off. A screen is one message, and the proxy's limit is 16 MiB."""
     variable = "nova_spice_image_compression"
     theirs = [(each.value, each.where) for each in overrides if each.option == _COMPRESSION]
     if not theirs and kolla.has(variable):

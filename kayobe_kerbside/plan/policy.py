@@ -46,7 +46,7 @@ EVERY = {service: DEFAULTS[service] | OF_SESSIONS[service] for service in DEFAUL
 def plan(
     site: Site, role: str | None, problems: list[Problem], keeps_sessions: bool = False
 ) -> dict[str, dict[str, str]]:
-    """Service -> what the mixin's policy.yaml holds. No role adds no rule."""
+    """Gives what the mixin's policy.yaml holds for each service. No role adds no rule."""
     return {
         service: _rules(site, service, defaults, role, problems)
         for service, defaults in (EVERY if keeps_sessions else DEFAULTS).items()

@@ -159,7 +159,7 @@ def _flavor(entry: Any, where: str) -> DeclaredFlavor:
 
 
 def _extra_specs(value: Any) -> dict[str, str]:
-    """Nova keeps every value as text, and they must compare equal at the next run."""
+    """Turns each value to text, as Nova keeps it, so that they compare equal at the next run."""
     if not isinstance(value or {}, dict):
         raise ValueError("a mapping of names to values")
     name = values.matching(r"[A-Za-z0-9_:. -]{1,255}", "names of letters, digits and ':._-'")

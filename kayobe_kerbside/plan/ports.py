@@ -57,7 +57,7 @@ def _listed(owners: Mapping[int, Owner]) -> str:
 def _cut_off(
     row: firewall.Row, closed: Mapping[int, Owner], hosts: Mapping[str, Host]
 ) -> Iterator[Problem]:
-    """Only Prometheus needs an exporter, and nothing tells where Ansible's SSH comes from."""
+    """Finds whom a row shuts out. Only Prometheus needs exporters, and SSH may come from anyone."""
     vital = {port: owner for port, owner in closed.items() if "prometheus" not in owner.variable}
     sources = list(map(ip_network, row.sources)) if vital else []
     addresses = (ip_address(host.address) for host in hosts.values() if host.address)

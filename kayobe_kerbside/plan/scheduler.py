@@ -63,12 +63,12 @@ def _listed(value: str) -> list[str]:
 
 
 def _is_read(override: Override) -> bool:
-    """Kolla has no file for one host's scheduler alone."""
+    """Whether a scheduler gets that line. Kolla has no file for one host's scheduler alone."""
     return not override.service or (override.service == "nova-scheduler" and not override.host)
 
 
 def _in_force(overrides: list[Override]) -> dict[str, list[Override]]:
-    """For each option, the site's lines that no later one is sure to replace."""
+    """Gives, for each option, the site's lines that no later one is sure to replace."""
     lines: dict[str, list[Override]] = defaultdict(list)
     for new in filter(_is_read, overrides):
         kept = [old for old in lines[new.option] if not new.certain or old.host != new.host]

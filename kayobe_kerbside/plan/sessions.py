@@ -16,7 +16,7 @@ def endpoints(door: Door) -> dict[str, str]:
 
 
 def policy(site: Site) -> dict[str, str]:
-    """oslo.policy passes over a misspelt name in silence, and takes an empty rule for "anyone"."""
+    """Checks the rules. oslo.policy ignores a misspelt name, and an empty rule admits anyone."""
     ours, *theirs = site.files(POLICY, ours=True)
     rules = site.mapping(ours)
     where: dict[str, str] = {}

@@ -58,7 +58,7 @@ def extra(site: Site) -> list[Source]:
 
 
 def merged(site: Site, variables: dict[str, Any]) -> list[Source]:
-    """This cloud comes first: Kerbside stops looking at the first source that fails."""
+    """Lists the sources, this cloud first: Kerbside stops looking at the first that fails."""
     ours, *theirs = site.files(FILE, ours=True)
     [this_cloud] = _read(site, ours, variables)
     by_name = {this_cloud["source"]: _tidy(this_cloud)}
@@ -113,7 +113,7 @@ def _tidy(entry: Source) -> Source:
 
 
 def _problems(source: Source, where: str) -> Iterator[Problem]:
-    """No message shows a value, which may be a secret."""
+    """Checks a source. No message shows a value, which may be a secret."""
     subject = f"the source {source.get('source', 'with no name')}"
     if (kind := str(source.get("type", ""))) not in KEYS:
         yield Problem(f"{subject} has the type '{kind}'", where, f"use one of {', '.join(KEYS)}")

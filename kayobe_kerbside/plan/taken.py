@@ -52,7 +52,7 @@ def ports(kolla: Kolla) -> dict[int, Owner]:
 
 
 def owner_of_name(kolla: Kolla, ours: str) -> Owner | None:
-    """Whose requests the single front end would send to us: it matches any run of labels."""
+    """Finds whose requests the single front end would send to us. It matches any run of labels."""
     for name, service in _of_enabled_services(kolla, "_fqdn"):
         theirs = "" if "internal" in name else (kolla.maybe(name, values.text) or "").lower()
         if f".{ours}." in f".{theirs}.":

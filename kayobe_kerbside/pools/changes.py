@@ -46,7 +46,7 @@ def decide(pools: list[Wanted], state: State) -> list[Change]:
 
 
 def _prepare(pool: Wanted, state: State) -> Steps:
-    """None of this moves the scheduler, so a flavor that Nova turns down has done no harm."""
+    """Makes what doesn't move the scheduler, so a flavor that Nova turns down has done no harm."""
     name, aggregate = pool.name, state.aggregate_of(pool.name)
     if not aggregate:
         yield Change(name, "create the aggregate", partial(Writer.create_aggregate, pool=name))
@@ -95,7 +95,7 @@ def _grant(pool: Wanted, state: State) -> Steps:
 
 
 def _set_projects(pool: Wanted, state: State) -> Steps:
-    """One key for each, because Nova confines a project only where its id is a whole value."""
+    """Writes one key for each, since Nova confines a project only where its id is a whole value."""
     aggregate = state.aggregate_of(pool.name)
     old = aggregate.tenant_keys if aggregate else {}
     new = {f"{TENANT_KEY}_{project}": project for project in pool.projects} or NO_PROJECT

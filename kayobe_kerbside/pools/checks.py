@@ -63,7 +63,7 @@ def canary_groups(plan: Plan, names: dict[str, str]) -> list[dict[str, str]]:
 
 
 def pending(facts: FactsByHost) -> dict[str, list[str]]:
-    """For each scheduler that was seen, the options that it lacks now or would after a restart."""
+    """Lists, for each scheduler that was seen, the options that it lacks now or after a restart."""
     found = {}
     for host in reached(facts, list(facts)):
         layers = facts[host]["survey"]["nova"]["nova-scheduler"]

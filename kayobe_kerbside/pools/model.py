@@ -12,7 +12,7 @@ TENANT_KEY = "filter_tenant_id"
 
 
 def required_traits(specs: dict[str, str]) -> set[str]:
-    """Of a flavor's extra specs, or an aggregate's metadata."""
+    """Reads them from a flavor's extra specs, or an aggregate's metadata."""
     return {
         key.partition(":")[2]
         for key, value in specs.items()
@@ -121,7 +121,7 @@ class State:
         return [f for f in self.flavors if f.pool and trait_of(f.pool) == trait_of(pool)]
 
     def flavor_called(self, name: str) -> Flavor | None:
-        """Nova's database compares names without regard to case."""
+        """Finds it without regard to case, as Nova's database does."""
         return next((f for f in self.flavors if f.shape.name.lower() == name.lower()), None)
 
     def providers(self, hosts: set[str]) -> set[str]:

@@ -62,13 +62,13 @@ def traits_on_hosts(cloud: Connection) -> set[str]:
 
 
 def instances(cloud: Connection, **filters: str) -> list[Instance]:
-    """With a filter or a limit, Nova would leave out in silence those whose cell is down."""
+    """Lists them all. With a filter or a limit, Nova would leave out those whose cell is down."""
     servers = rest.nova(cloud).pages("/servers/detail", "servers", all_tenants="1", **filters)
     return list(map(_instance, servers))
 
 
 def in_down_cells(cloud: Connection) -> list[Instance]:
-    """Nova names them only on the first page of an unfiltered list, as far as that has room."""
+    """Finds those that Nova names, which is only on the first page of an unfiltered list."""
     servers = rest.nova(cloud).get("/servers/detail", all_tenants="1")["servers"]
     return [_instance(server) for server in servers if not server.get("flavor")]
 
@@ -97,7 +97,7 @@ def project_ids(cloud: Any, references: Iterable[str], where: str) -> dict[str, 
 
 
 def project_names(cloud: Any, ids: set[str]) -> dict[str, str]:
-    """One list has most. Keystone's list_limit may cut it short, and offers no next page."""
+    """Finds the names. Keystone's list_limit may cut its list short, and offers no next page."""
     names = {each.id: each.name for each in cloud.identity.projects()} if ids else {}
     for id in ids - names.keys():
         with suppress(exceptions.NotFoundException):

@@ -28,7 +28,7 @@ class Wanted:
 def resolve(
     declared: list[Pool], state: State, names: Mapping[str, str], project_ids: Mapping[str, str]
 ) -> list[Wanted]:
-    """``names`` has Nova's name for each hypervisor of the inventory that could be matched."""
+    """Turns the pools' names into IDs. ``names`` has Nova's name for each matched hypervisor."""
     pools = {}
     for pool in declared:
         hosts = {names[host] for host in pool.hosts if host in names}

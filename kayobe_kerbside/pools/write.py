@@ -34,7 +34,7 @@ class Writer:
         self._nova.call("DELETE", self._aggregate(pool))
 
     def set_metadata(self, pool: str, metadata: Mapping[str, str | None]) -> None:
-        """None removes a key. Keys that aren't named stay."""
+        """Sets these keys, or removes one for None. Keys that aren't named stay."""
         body = {"set_metadata": {"metadata": metadata}}
         self._nova.call("POST", f"{self._aggregate(pool)}/action", body)
 
@@ -52,7 +52,7 @@ class Writer:
         self._edit_provider(provider, "aggregates", self._aggregates[trait_of(pool)][1], present)
 
     def create_flavor(self, pool: str, shape: Shape) -> None:
-        """No project has access yet, so none can use it before it has its trait."""
+        """Makes it with no project's access, so that none can use it before it has its trait."""
         flavor = self._compute.create_flavor(
             name=shape.name,
             vcpus=shape.vcpus,
@@ -80,7 +80,7 @@ class Writer:
         return f"/os-aggregates/{self._aggregates[trait_of(pool)][0]}"
 
     def _edit_provider(self, provider: str, kind: str, item: str, present: bool) -> None:
-        """Placement only replaces whole lists. The generation that we send back guards the rest."""
+        """Replaces a whole list. The generation that we send back guards the rest of it."""
         path = f"/resource_providers/{provider}/{kind}"
 
         def edit() -> None:

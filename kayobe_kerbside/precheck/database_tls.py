@@ -19,7 +19,7 @@ _PROXYSQLS = ("proxysql-cert.pem", "proxysql-ca.pem")
 
 
 def problems(plan: Plan, facts: FactsByHost, store: Store) -> Iterator[Problem]:
-    """ProxySQL's is judged by the site's files, since this very run may replace it."""
+    """Checks the TLS. ProxySQL's is judged by the site's files, since this run may replace it."""
     db = plan.database
     if not (plan.managed and db.tls):
         return
@@ -50,7 +50,7 @@ def _distrust_files(host: str, store: Store) -> str:
 
 
 def _authorities(text: str) -> list[x509.Certificate]:
-    """One by one, since some public roots break a rule that cryptography is coming to enforce."""
+    """Loads each alone, since some public roots break a rule that cryptography is to enforce."""
     found = []
     for block in text.split(_END)[:-1]:
         with suppress(ValueError), warnings.catch_warnings():

@@ -23,7 +23,7 @@ from kayobe_kerbside.run.facts import (
 def problems(
     plan: Plan, facts: FactsByHost, kolla_run: KollaRunScope, for_real: bool
 ) -> Iterator[Problem]:
-    """Under ``--check`` nothing is ``for_real``, and nothing was pulled."""
+    """Lists what stops the run. Under ``--check`` nothing is ``for_real``, or was pulled."""
     yield from (problem for problem, stops in _of_qemu(plan, facts, kolla_run, for_real) if stops)
     yield from _unclosable(facts)
     if kolla_run.nova and not kolla_run.may_prepare:
@@ -71,7 +71,7 @@ def _of_qemu(
 
 
 def _open_consoles(plan: Plan, facts: FactsByHost, kolla_run: KollaRunScope) -> Iterator[Problem]:
-    """Of Kolla's own reasons to restart HAProxy, none can be foreseen."""
+    """Warns of a restart that cuts consoles. Kolla's own reasons for one can't be foreseen."""
     held = (facts.get(node, {}).get("sessions", 0) for node in plan.our_nodes)
     if not (count := sum(held)):
         return
@@ -121,7 +121,7 @@ def _proxysql(plan: Plan, facts: FactsByHost) -> Iterator[Problem]:
 
 
 def unwritable(path: Path, setting: str, kayobes: Path) -> Iterator[Problem]:
-    """Of a file that a last hook writes. Kayobe makes ``kayobes`` writable before then."""
+    """Checks the place of a last hook's file. Kayobe makes ``kayobes`` writable before then."""
     found = next(place for place in (path, *path.absolute().parents) if os.access(place, os.F_OK))
     folder = path.parent if found == path else found
     may_write = os.access(folder, os.W_OK | os.X_OK) or (

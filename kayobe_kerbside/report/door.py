@@ -30,7 +30,7 @@ CHECKS = {
 
 
 def check(report: Report, steps: list[Attempt], host: str = "", hypervisor: str = "") -> None:
-    """``host`` is where the walk started, and ``hypervisor`` where it should have ended."""
+    """Judges a walk that started on ``host``, and should have ended on ``hypervisor``."""
     by_name = {step["step"]: step for step in steps}
     blamed, verdict = _fault(steps[-1]) if steps and steps[-1]["fault"] else ("", None)
     for id, (name, _) in CHECKS.items():

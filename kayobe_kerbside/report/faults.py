@@ -166,7 +166,7 @@ _OF_A_CERTIFICATE = {
 
 
 def judge(step: str, fault: str, detail: str) -> tuple[str, str, str]:
-    """For a step with a fault: the check that fails, its summary, and the fix."""
+    """Gives, for a step with a fault, the check that fails, its summary, and the fix."""
     seen = f"{step} {fault} {detail}"
     id = _OF_A_CERTIFICATE.get(fault, "door.secure") if step == "certificate" else f"door.{step}"
     meaning, fix = next(answer for pattern, answer in FAULTS.items() if fnmatch(seen, pattern))

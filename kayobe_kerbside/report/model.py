@@ -89,7 +89,7 @@ class Report:
         seconds: float = 0,
         stops: bool = False,
     ) -> bool:
-        """``about`` is the host whose prerequisites count, where that isn't the host to blame.
+        """Runs a check. ``about`` is the host whose prerequisites count, if not the one to blame.
 
         With ``stops``, a skip of the check's own also skips those that need it.
         """
@@ -125,7 +125,7 @@ class Report:
         return json.dumps({"format": FORMAT, "ok": self.ok, "checks": checks}, indent=1) + "\n"
 
     def as_text(self, url: str, proof: str = "door.picture") -> str:
-        """For a person: what needs them, with one line for a fault however many hosts have it."""
+        """Writes what needs a person, with one line for a fault however many hosts have it."""
         faults: dict[tuple[str, ...], list[Check]] = defaultdict(list)
         for check in self.checks:
             if check.fix:

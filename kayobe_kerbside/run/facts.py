@@ -67,7 +67,7 @@ def has_our_login(survey: Survey) -> bool:
 
 
 def nova_names(facts: FactsByHost, hosts: list[str], known: set[str]) -> dict[str, str]:
-    """Inventory host -> its name among those that Nova knows, which may be longer or shorter."""
+    """Matches each inventory host to a name that Nova knows, which may be longer or shorter."""
     by_short_name = {name.partition(".")[0]: name for name in known}
     names = {}
     for host in hosts:
@@ -83,7 +83,7 @@ def nova_options(survey: Survey) -> dict[str, str]:
 
 
 def deployed_on(plan: Plan, facts: FactsByHost) -> list[str]:
-    """Hosts that show that a Kerbside already depends on the site's secrets."""
+    """Finds hosts that show that a Kerbside already depends on the site's secrets."""
 
     # A hypervisor's word counts only with no node to ask, since it outlasts kerbside-destroy.yml.
     no_node = not reached(facts, plan.our_nodes)

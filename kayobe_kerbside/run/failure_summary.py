@@ -51,7 +51,7 @@ def record(task: Task) -> None:
 
 
 def _recorded(task: Task) -> Before | None:
-    """None unless this very run of Kayobe wrote it."""
+    """Reads the record, if this very run of Kayobe wrote it."""
     with suppress(OSError, msgspec.DecodeError):
         process, was = msgspec.json.decode(_record_path(task).read_bytes(), type=tuple[str, Before])
         if process and process == commandline.process():
@@ -74,7 +74,7 @@ def of_task(task: Task, hook: str) -> str:
 
 
 def describe(hook: str, plan: Plan | None, was: Before | None, roll: Sequence[str] = ()) -> str:
-    """``roll`` is the nodes whose turn to be replaced or retired has come, the failed one last."""
+    """Says where the cloud stands. ``roll`` is the nodes that had a turn, the failed one last."""
     first, *rest = HOOKS[HOOKS.index(hook) :]
     finish = " ".join([playbook(first), *(playbook(name).split()[-1] for name in rest)])
     if plan and was:

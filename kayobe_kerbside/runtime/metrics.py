@@ -50,7 +50,7 @@ def _family(name: str, meaning: str, values: Mapping[str, int]) -> str:
 
 
 def _expiry() -> int:
-    """These files are replaced only along with the containers, so the proxy has the same."""
+    """Reads the end date. The files are replaced only with the containers, so the proxy agrees."""
     from cryptography import x509  # Kerbside's environment has it, and a bare host may not.
 
     paths = (Path(settings.option(name)) for name in ("proxy_host_cert_path", "cacert_path"))

@@ -18,7 +18,7 @@ def _whole() -> Front:
 
 
 def follow_keystone() -> None:
-    """In each worker. The API's container does it, so that no desktop's bytes wait for it."""
+    """Starts the rechecks in a worker. They run in the API, so that no desktop's bytes wait."""
     from .sessions import recheck
     from .upstream import issuing, web_login
 

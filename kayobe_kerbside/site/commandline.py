@@ -67,13 +67,13 @@ class Command:
         return self.words[:2] == ("overcloud", "service") or self.words[:3] == KOLLA_RUN
 
     def builds(self, name: str) -> bool:
-        """As kolla-build reads them, each may match any part of an image's name."""
+        """Whether a pattern chooses the image. As for kolla-build, it may match any part."""
         patterns = " ".join(self.words[4:]).split() if self.words[:4] == IMAGE_BUILD else []
         return bool(re.search("|".join(patterns), name))
 
 
 def _options(arguments: Sequence[str]) -> tuple[argparse.Namespace, list[str]]:
-    """With argparse, as Kayobe does, so that an abbreviated option means the same here."""
+    """Parses with argparse, as Kayobe does, so that an abbreviated option means the same here."""
     parser = _parser()
     # Of the options that may come before or inside the command's name, only this takes a value.
     parser.add_argument("--log-file")
@@ -138,7 +138,7 @@ def _kayobe() -> tuple[str, list[str]]:
 
 
 def _ancestors() -> Iterator[tuple[str, list[str]]]:
-    """Up to process 1, which Kayobe may be in a container, or to one that is hidden from us."""
+    """Walks up to process 1, which Kayobe may be in a container, or to one that is hidden."""
     pid = os.getppid()
     with suppress(OSError):
         while pid:

@@ -36,7 +36,7 @@ class Site(ABC):
         """A file, or ``text`` in its place, after Kayobe's pass of Jinja. Raises Refused."""
 
     def entries(self, name: str, problems: list[Problem]) -> Any:
-        """As ``get``, but a list's entry that can't be worked out is a problem, and ``...``."""
+        """Reads as ``get`` does, but a list's unworkable entry is a problem, and ``...``."""
         return self.get(name)
 
     def kolla_extra_vars(self) -> dict[str, Any]:
@@ -103,7 +103,7 @@ class Site(ABC):
         return self.as_mapping(path, self.render(path))
 
     def kayobes_mapping(self, path: Path, **variables: Any) -> dict[str, Any]:
-        """Of a file that Kayobe's own roles render. A value may be ``UNKNOWN``."""
+        """Reads a file that Kayobe's own roles render. A value may be ``UNKNOWN``."""
         template = partial(self.render, path, **variables)
         return self.as_mapping(path, partial_render.render(self.read(path), template))
 
@@ -115,7 +115,7 @@ class Site(ABC):
         return {str(name): value for name, value in loaded.items()}
 
     def merged(self, name: str) -> dict[str, Any]:
-        """One of our YAML files with the site's merged over it, as Kayobe merges Kolla's."""
+        """Merges the site's files over one of our YAML files, as Kayobe merges Kolla's."""
         result: dict[str, Any] = {}
         for path in self.files(name, ours=True):
             result = merge(result, self.mapping(path))

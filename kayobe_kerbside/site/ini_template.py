@@ -53,7 +53,7 @@ class _Line:
 
 
 def settings(file: Path, text: str) -> list[Setting]:
-    """``file`` is where its includes are looked for."""
+    """Finds the template's settings. ``file`` is where its includes are looked for."""
     reader = _Reader()
     reader.read(file, text, ())
     found = []

@@ -14,7 +14,7 @@ _SUBSCRIPT = re.compile(r"(.+)\[(-?\d+)(?:([:-])(\d*))?\]")
 
 
 def meant(limit: str, kollas: Groups, kayobes: Groups, doubt: bool) -> set[str]:
-    """With ``doubt``, a name that neither inventory is known to have may mean any host."""
+    """Finds a limit's hosts. With ``doubt``, a name that no inventory has may mean any host."""
     everyone = set(kayobes["all"])
     terms = list(_terms(limit))
 
@@ -42,7 +42,7 @@ def _terms(limit: str) -> Iterator[str]:
 
 
 def _match(term: str, groups: Groups) -> list[str] | None:
-    """As Ansible reads a pattern. None if it is no host's or group's."""
+    """Matches a pattern as Ansible does. None if it is no host's or group's."""
     subscript = None if term.startswith("~") else _SUBSCRIPT.fullmatch(term)
     pattern = subscript[1] if subscript else term
 

@@ -84,7 +84,7 @@ def options(content: str) -> Iterator[tuple[str, str, bool]]:
 
 
 def in_sections(settings: Mapping[str, str]) -> dict[str, dict[str, str]]:
-    """Section -> name -> value, for a template to write."""
+    """Groups the options by section, for a template to write."""
     sections: dict[str, dict[str, str]] = {}
     for option, value in settings.items():
         section, name = option.split(".")

@@ -21,7 +21,7 @@ _DEFINES = re.compile(r"\{%[-+]?\s*(set|macro|import|from)\b")
 
 
 def render(text: str, template: Callable[[str], str]) -> str:
-    """``template`` raises Refused. A key in a piece that it refuses gets the value UNKNOWN."""
+    """Renders piece by piece. A key in a piece that ``template`` refuses gets the value UNKNOWN."""
     try:
         return _without_facts(template, text)
     except Refused:

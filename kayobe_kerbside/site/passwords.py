@@ -45,7 +45,7 @@ def _as_oslo_reads(value: str) -> str:
 
 
 def plain(length: int = 48, symbol: str = "") -> str:
-    """With a letter first, so that no YAML parser takes it for a number."""
+    """Makes one with a letter first, so that no YAML parser takes it for a number."""
     kinds = [string.ascii_lowercase, string.ascii_uppercase, string.digits, *symbol]
     drawn = [secrets.choice(kind) for kind in kinds * 2]
     alphabet = string.ascii_letters + string.digits

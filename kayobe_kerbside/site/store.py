@@ -38,7 +38,7 @@ class Store:
 
     @contextmanager
     def locked(self) -> Iterator[None]:
-        """Another run waits. A lock on the folder needs no file, and no right to write."""
+        """Makes another run wait. A lock on the folder needs no file, and no right to write."""
         with ExitStack() as stack:
             if not self._is_locked:
                 folder = os.open(self._site.environment, os.O_RDONLY)
@@ -65,7 +65,7 @@ class Store:
             raise Refused(Problem("it can't be decrypted", self._site.where(path), fix)) from None
 
     def read(self, path: Path) -> str:
-        """With plain line ends, as a node reads it back: a difference would restart the node."""
+        """Reads with plain line ends, as a node does: a difference would restart the node."""
         content = io.BytesIO(self._decrypted(path))
         return io.TextIOWrapper(content, "utf-8-sig", errors="replace").read()
 
@@ -108,7 +108,7 @@ class Store:
         return found
 
     def _misread(self, name: str, value: object) -> Iterator[Problem]:
-        """Unquoted, 123 is still 123, but 0123 becomes 83."""
+        """Refuses a value that YAML changes. Unquoted, 123 is still 123, but 0123 becomes 83."""
         if not isinstance(value, str) and str(value) != self._passwords(yaml.BaseLoader).get(name):
             yield self._fault(f"YAML changes {name} as it reads it", "put it in quotes")
 
@@ -129,7 +129,7 @@ class Store:
         return passwords.for_keystone(passwords.rules(self._site))
 
     def update_passwords(self, changes: Mapping[str, str | None]) -> None:
-        """None removes one. The file is rewritten whole, as Kayobe does at every run."""
+        """Sets each, or removes one for None. It rewrites the whole file, as Kayobe does."""
         kept = {name: value for name, value in self._passwords().items() if name not in changes}
         new = {name: value for name, value in changes.items() if value is not None}
         self._write_secret(self.passwords_path, yaml.safe_dump(kept | new), 0o640)
@@ -147,7 +147,7 @@ class Store:
             self._write(path, text, 0o644)
 
     def exposed_keys(self) -> list[Path]:
-        """Git keeps no permissions, so in a fresh clone anyone can read them."""
+        """Finds the keys that others can read, as in a fresh clone: git keeps no permissions."""
         keys = (self.certificates_path / name for name in (certificates.KEY, certificates.CA_KEY))
         return [key for key in keys if key.exists() and key.stat().st_mode & 0o007]
 

@@ -75,7 +75,7 @@ def matching(pattern: str, expected: str) -> Callable[[Any], str]:
 
 
 def network(value: Any) -> str:
-    """In one spelling, because firewalld compares rules as text."""
+    """Parses it into one spelling, because firewalld compares rules as text."""
     try:
         typed = ipaddress.ip_interface(matching(r"[0-9A-Fa-f.:/]+", "")(value))
     except ValueError:

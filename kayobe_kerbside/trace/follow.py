@@ -38,7 +38,7 @@ class HostConfig:
 def follow(
     site: Site, request: Request, host: HostConfig, command: str, kerbside_ini: str = ""
 ) -> Trace:
-    """``command`` delivers the site's config, and ``kerbside_ini`` is what a deploy would write."""
+    """Follows the option. ``command`` delivers the config, and a deploy writes ``kerbside_ini``."""
     return _Follower(site, replace(request, service=host.service()), host).trace(
         command, kerbside_ini
     )

@@ -62,7 +62,7 @@ class Request:
         return cls(host, service, section, name)
 
     def places(self, folder: str) -> dict[str, Place]:
-        """Of each service that it may be about. ``folder`` is Kolla's, on the host."""
+        """Lists each possible service's files. ``folder`` is Kolla's, on the host."""
         if self.service == KERBSIDE:
             generated, inside = (f"{top}/kerbside/kerbside.ini" for top in (folder, "/etc"))
             return {KERBSIDE: Place(generated=generated, container="kerbside_api", inside=inside)}

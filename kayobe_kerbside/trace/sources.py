@@ -30,7 +30,7 @@ class Source:
 
 
 def override_names(service: str, host: str) -> list[str]:
-    """Within ``kolla/config``. A later one wins."""
+    """Lists the files within ``kolla/config``. A later one wins."""
     if service == KERBSIDE:
         return ["kerbside/kerbside.ini", f"kerbside/{host}/kerbside.ini"]
     return overrides.names("nova", service, host, per_host=NOVA_ROLES[service] == "nova-cell")
@@ -59,7 +59,7 @@ def last_generated(site: Site, service: str, host: str) -> list[Source]:
 
 
 def for_kerbside(site: Site, host: str) -> list[Source]:
-    """Unrendered, since their Jinja holds secrets."""
+    """Finds Kerbside's, unrendered, since their Jinja holds secrets."""
     ours = site.mixin / ini.FOLDER / "kerbside.ini"
     theirs = (
         path for name in override_names(KERBSIDE, host) for path in site.files(f"{CONFIG}/{name}")

@@ -22,7 +22,7 @@ _CHOICES = {
 
 
 def check(report: Report, plan: Plan, facts: FactsByHost) -> None:
-    """It goes by what runs too, since Kolla leaves a container behind when it is switched off."""
+    """Goes by what runs too, since Kolla leaves a container behind when it is switched off."""
     surveys = {host: facts[host]["survey"] for host in reached(facts, list(facts))}
     chosen = set(plan.groups.ways_round)
     if any(runs(each, survey.SERIAL_PROXY) for each in surveys.values()):

@@ -124,7 +124,7 @@ def _hypervisors(up: list[str], wanted: str | None) -> dict[str, str]:
 
 
 def _read(path: Path | None) -> str:
-    """Standard input for None. It stops past the largest size, so that no file is endless."""
+    """Reads a file, or standard input for None, and stops past the largest size."""
     try:
         with path.open("rb") if path else sys.stdin.buffer as file:
             return file.read(4 * vv.MAX_SIZE).decode("utf-8-sig", errors="replace")

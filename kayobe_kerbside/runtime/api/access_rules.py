@@ -16,7 +16,7 @@ def allow(caller: Caller, method: str, path: str) -> bool:
 
 
 def matches(pattern: str, path: str) -> bool:
-    """``*`` and ``{name}`` stand for one segment, and ``**`` for anything.
+    """Whether the path fits. ``*`` and ``{name}`` stand for one segment, and ``**`` for anything.
 
     The pattern is a user's, so it is not made a regular expression, which could take hours.
     """

@@ -9,7 +9,7 @@ PAGE, MOST = 100, 1000
 
 
 def _not_blank(name: str) -> str:
-    """MariaDB ignores trailing spaces, so a blank name would match every session that has none."""
+    """Refuses a blank name, which in MariaDB would match every session that has none."""
     if not name.strip():
         raise ValueError("it must not be empty")
     return name

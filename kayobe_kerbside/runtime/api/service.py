@@ -55,7 +55,7 @@ class SessionService:
         raise Forbidden("There is no such session, or it isn't yours.")
 
     def closable(self, wanted: SessionFilter) -> Sequence[Row]:
-        """All that could still get in, and the last row of each other instance that was in use."""
+        """Finds all that could still get in, and the last row of each other instance in use."""
         rows = self.history.recent(wanted)
         kind = "server" if wanted.server else "user"
         # Something that was deleted and made again leaves its name behind, on another ID.

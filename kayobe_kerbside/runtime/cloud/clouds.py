@@ -31,7 +31,7 @@ def sources() -> list[dict[str, Any]]:
 
 
 def session(auth: BaseAuthPlugin, verify: bool | str | None) -> Session:
-    """Kerbside sets no time limit, so a Keystone or Nova that hung would hold a thread for ever."""
+    """Makes one with a time limit, or a Keystone or Nova that hung would hold a thread for ever."""
     verify = {"true": True, "none": True, "false": False}.get(str(verify).lower(), str(verify))
     # HAProxy could close a kept connection just as it was used again.
     once = {"Connection": "close"}
@@ -39,7 +39,7 @@ def session(auth: BaseAuthPlugin, verify: bool | str | None) -> Session:
 
 
 def as_account(source: Mapping[str, Any]) -> Session:
-    """On a login that is kept, since Keystone takes a quarter of a second to check a password."""
+    """Gives a login that is kept, since Keystone takes 250 ms to check a password."""
     login, verify = {key: source[key] for key in _LOGIN}, source.get("verify", True)
     key = source["url"], verify, *login.values()
     if key not in _logged_in:
@@ -48,7 +48,7 @@ def as_account(source: Mapping[str, Any]) -> Session:
 
 
 def region(url: str, username: str) -> str | None:
-    """Of the source with this login. Without one, the catalog's first Nova would be asked."""
+    """Finds that of the source with this login, or the catalog's first Nova would be asked."""
     login = url, username
     ours = (each for each in sources() if (each.get("url"), each.get("username")) == login)
     return next((each.get("region_name") for each in ours), None)
@@ -56,7 +56,7 @@ def region(url: str, username: str) -> str | None:
 
 @cache
 def trusted(verify: bool | str) -> bool | str:
-    """Kolla adds a site's CAs to the system's, and a bundle's path would replace them."""
+    """Adds the system's CAs to a bundle's, as Kolla does. A bundle's path would replace them."""
     if verify != str(settings.path(SITE_CAS)):
         return verify
     bundles = filter(None, (certifi.where(), ssl.get_default_verify_paths().cafile, str(verify)))

@@ -40,12 +40,12 @@ class KeystoneReader:
     """Each call raises keystoneauth's ``ClientException`` where Keystone gives no clear answer."""
 
     def __init__(self, account: Mapping[str, Any]) -> None:
-        """``account`` is the service's, as an entry of ``sources.yaml`` has it."""
+        """Takes the service's ``account``, as an entry of ``sources.yaml`` has it."""
         self._account = account
         self._url = f"{account['url'].rstrip('/').removesuffix('/v3')}/v3"
 
     def identify(self, token: str) -> Caller | None:
-        """None for a token that Keystone rejects."""
+        """Finds whose token it is. None for one that Keystone rejects."""
         try:
             return _caller(self._about_itself("GET", token)["token"])
         except (exceptions.Unauthorized, exceptions.Forbidden, exceptions.NotFound):
@@ -56,7 +56,7 @@ class KeystoneReader:
             self._about_itself("DELETE", token)
 
     def is_enabled(self, kind: str, id: str) -> bool:
-        """Of a ``user`` or a ``project``. Keystone shows a domain as a project too."""
+        """Whether a ``user`` or a ``project`` is. Keystone shows a domain as a project too."""
         try:
             # A directory may have no such attribute, and Keystone then lets the user in.
             return bool(self._get(f"/{kind}s/{quote(id, safe='')}")[kind].get("enabled", True))
@@ -96,7 +96,7 @@ class KeystoneReader:
         return False
 
     def revocations(self, since: float) -> dict[str, float]:
-        """User -> the time up to which all of their logins have been revoked."""
+        """Gives, for each user, the time up to which all of their logins have been revoked."""
         start = f"{datetime.fromtimestamp(since, timezone.utc):%FT%TZ}"
         events = self._get("/OS-REVOKE/events", since=start)["events"]
         whole = (each for each in events if each.keys() == _OF_A_WHOLE_USER)

@@ -13,7 +13,7 @@ OPEN, LIST, CLOSE = "console_session:open", "console_session:list", "console_ses
 
 
 def allows(caller: Caller, rule: str, project_id: str, user_id: str) -> bool:
-    """For a session of that project and that user."""
+    """Whether the rule allows the caller a session of that project and that user."""
     credentials = caller.credentials | {"roles": list(caller.roles.values())}
     target = {"project_id": project_id, "user_id": user_id}
     return bool(_enforcer().enforce(rule, target, credentials))

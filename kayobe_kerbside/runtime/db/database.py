@@ -86,7 +86,7 @@ def _exists(root: DatabaseLogin) -> bool:
 
 
 def _lacks_user(root: DatabaseLogin) -> bool:
-    """Asked before any query of our own, which would make ProxySQL log in to MariaDB as us.
+    """Whether it is missing. Ask before any query of ours, for which ProxySQL would log in as us.
 
     MariaDB may refuse a user that it doesn't know with error 1698. ProxySQL takes that for a
     broken server, and for some seconds sends it no query of any service.
@@ -154,7 +154,7 @@ def _upgrade_kerbsides() -> None:
 
 
 def _look() -> tuple[str, str]:
-    """Kerbside's revision and the mixin's, or an error. PyMySQL limits only each single read."""
+    """Reads both revisions, or an error, within a time. PyMySQL limits only each single read."""
     try:
         return Deadline(LOOK_SECONDS + 1).call(_revisions), ""
     except CommandError as failure:
@@ -214,7 +214,7 @@ def _quoted(name: str) -> str:
 
 
 def connect_arguments(url: str) -> dict[str, Any]:
-    """``sql_url`` as arguments of ``pymysql.connect``, read by the code that Kerbside uses."""
+    """Turns ``sql_url`` into arguments of ``pymysql.connect``, with the code that Kerbside uses."""
     try:
         _, arguments = dialect().create_connect_args(sqlalchemy.make_url(url))
     except (sqlalchemy.exc.ArgumentError, ValueError):  # Its text quotes the URL.

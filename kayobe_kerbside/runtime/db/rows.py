@@ -40,7 +40,7 @@ class Rows:
             connection.execute(insert, rows)
 
     def delete(self, table: sql.Table, *conditions: sql.ColumnElement[bool]) -> None:
-        """By key and in small steps. One DELETE would lock all it scanned, and strain Galera."""
+        """Deletes by key, in steps. One DELETE would lock all it scanned, and strain Galera."""
         key = list(table.primary_key)
         while doomed := self.read(sql.select(*key).where(*conditions).limit(_READ_AT_ONCE)):
             for start in range(0, len(doomed), _DELETED_AT_ONCE):
@@ -49,7 +49,7 @@ class Rows:
 
 
 def ping_when_idle(pool: sql.Pool) -> None:
-    """As ``pool_pre_ping``, but not for a connection that has only just answered, as in a rush."""
+    """Pings as ``pool_pre_ping`` does, but not a connection that has only just answered."""
 
     @sql.event.listens_for(pool, "checkin")
     def note_use(_connection: Any, record: Any) -> None:

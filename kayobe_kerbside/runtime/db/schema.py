@@ -23,7 +23,7 @@ class Revisions(NamedTuple):
 
 
 def shipped() -> Revisions:
-    """Kerbside's."""
+    """Reads Kerbside's revisions."""
     package = importlib.util.find_spec("kerbside")
     if not package or not package.origin:
         raise CommandError("This image's python3 has no Kerbside")
@@ -44,7 +44,7 @@ def _revisions(folder: Path) -> Revisions:
 
 
 def heads() -> str:
-    """Both, kept for as long as the container lasts, since Alembic takes a second to load."""
+    """Gives both, and keeps them while the container lasts, since Alembic is slow to load."""
     kept = settings.path("tmp/schema-head")
     if found := kept.exists() and kept.read_text():
         return found

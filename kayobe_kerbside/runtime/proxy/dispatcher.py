@@ -34,7 +34,7 @@ class Connection:
     end_turn: Callable[[], None] = lambda: None
 
     def end(self) -> None:
-        """For any thread."""
+        """Ends it, from any thread."""
         self.task.get_loop().call_soon_threadsafe(self.task.cancel)
 
     def has_lost_its_process(self) -> bool:
@@ -48,7 +48,7 @@ class Dispatcher:
         proxies: Sequence[Proxy],
         balancers: Collection[str] = (),
     ) -> None:
-        """Only the addresses in ``balancers`` are believed about where a connection comes from."""
+        """Believes only the addresses in ``balancers`` about where a connection comes from."""
         self._loop, self._proxies, self._balancers = loop, proxies, balancers
         self._connections: set[Connection] = set()
         self._anonymous: dict[Connection, None] = {}  # Oldest first.
@@ -65,11 +65,11 @@ class Dispatcher:
         await asyncio.gather(*(self._accept(each, kind) for kind, each in enumerate(listeners)))
 
     def connection(self, alias: Endpoint) -> Connection | None:
-        """For any thread."""
+        """Finds it, from any thread."""
         return self._by_alias.get(alias)
 
     def logged_in(self, connection: Connection) -> None:
-        """For any thread."""
+        """Ends its turn in the queue, from any thread."""
         self._loop.call_soon_threadsafe(self._end_login, connection)
 
     def count_logged_in(self) -> int:

@@ -82,7 +82,7 @@ class ConsoleStore(Protocol):
         """How many channels each has on the other nodes."""
 
     def forget(self, channel: Channel) -> None:
-        """Unless the instance has been given another address meanwhile."""
+        """Forgets the instance, unless it has been given another address meanwhile."""
 
 
 class Gone(Refusal):
@@ -138,7 +138,7 @@ class Guard:
         way_back: bytes,
         limit: int,
     ) -> None:
-        """``way_back`` is the message that sends a viewer to the front door."""
+        """Takes as ``way_back`` the message that sends a viewer to the front door."""
         self.loop, self.lifecycle, self.admissions = loop, lifecycle, admissions
         self.consoles, self.way_back, self.limit = consoles, way_back, limit
         self.refusals = dict.fromkeys(REASONS, 0)
@@ -165,7 +165,7 @@ class Guard:
         return [each for each in self.held() if each.relay.is_open and not each.relay.has_ended]
 
     def main_channel(self, password: str, connection_id: int) -> Channel | None:
-        """Of the session that is open here with that password and that ID."""
+        """Finds that of the session which is open here with that password and that ID."""
         session = self._session(connection_id, lambda main: main.password == password)
         return session.channel if session else None
 
@@ -273,7 +273,7 @@ class Guard:
         return address
 
     def _check_port(self, channel: Channel) -> None:
-        """QEMU disconnects its viewer at the next login, before it says which instance it is."""
+        """Refuses a port in use. QEMU drops its viewer before it says which instance it is."""
         host, *ports = channel.address
         ports = list(filter(None, ports))
         shared = ROW.host == host, ROW.port.in_(ports) | ROW.tls_port.in_(ports)
@@ -320,7 +320,7 @@ class Guard:
         return max(self._endings.setdefault(session.channel, ending).due - now, 0)
 
     def _record_end(self, channel: Channel) -> None:
-        """If this fails, the next beat tries again."""
+        """Writes a noted end to the record. If this fails, the next beat tries again."""
         with log.errors("The end of a session couldn't be recorded"):
             if ending := self._endings.get(channel):
                 self.lifecycle.end(channel.session, channel.ref, ending.reason, ending.when)

@@ -89,7 +89,7 @@ class Handover:
 
 
 def send_all_back(guard: Guard, at: float) -> int:
-    """At that time, for a VIP that then moves. All that needs the database is done now."""
+    """Sends every viewer back at that time, for a VIP that then moves. It uses the database now."""
 
     async def prepare(session: Session) -> None:
         session.return_seconds = max(int(at - time.time()), 0) + ALL_RETURN_SECONDS

@@ -83,7 +83,7 @@ def capabilities(body: bytes) -> int:
 
 
 def connection_id(body: bytes) -> int:
-    """From the main channel's first message. The viewer quotes it to open each other channel."""
+    """Reads from the main channel's first message what the viewer quotes to open each other one."""
     if len(body) < spice.WORD.size:
         raise Malformed("the first message is cut short")
     return int(spice.WORD.unpack_from(body)[0])

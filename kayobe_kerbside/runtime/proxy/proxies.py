@@ -129,7 +129,7 @@ def _outlast(process: Process, ports: Ports) -> int:
 
 
 def _answers(ports: Ports) -> bool:
-    """In plaintext, which costs it no key."""
+    """Whether it answers a link in plaintext, which costs it no key."""
     deadline = Deadline(HUNG_SECONDS)
     with suppress(Fault), dial(["127.0.0.1"], ports.insecure, deadline) as sock:
         return spice.link(sock, deadline).error == spice.NEED_SECURED
@@ -137,7 +137,7 @@ def _answers(ports: Ports) -> bool:
 
 
 def summed(texts: Iterable[str]) -> str:
-    """Prometheus's text format. All that the proxy exports are counts, so they add up."""
+    """Adds up metrics in Prometheus's text format. All that the proxy exports are counts."""
     families: dict[str, dict[str, float | None]] = {}
     for line in (line for text in texts for line in text.splitlines() if line):
         if line.startswith("#"):

@@ -69,7 +69,7 @@ class Pump:
         self._ended = asyncio.Event()
 
     async def run(self) -> None:
-        """Until either side ends. The caller closes both."""
+        """Carries bytes until either side ends. The caller closes both."""
         one, other = self._sockets
         try:
             for source, sink in ((one, other), (other, one)):
@@ -123,5 +123,5 @@ class Pump:
 
 
 def is_connected(sock: socket.socket) -> bool:
-    """False once the peer has hung up, whether or not that has been read."""
+    """Whether the peer has yet to hang up, whether or not that has been read."""
     return sock.getsockopt(socket.IPPROTO_TCP, socket.TCP_INFO, 1)[0] == _ESTABLISHED

@@ -128,7 +128,7 @@ class Relay:
         return data
 
     async def _pass_on(self, data: bytes, unread: int) -> None:
-        """``unread`` is how much of the last message QEMU has yet to send."""
+        """Sends whole messages on. ``unread`` is how much of the last one QEMU has yet to send."""
         async with self._between_messages:
             self._proxy.writer.write(data)
             for left in range(unread, 0, -CHUNK):

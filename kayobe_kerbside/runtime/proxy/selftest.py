@@ -100,6 +100,6 @@ def _answer(sock: socket.socket, instance: str) -> None:
 
 @cache
 def _public_key() -> bytes:
-    """Of the only size that a SPICE link has room for."""
+    """Makes one of the only size that a SPICE link has room for."""
     key = rsa.generate_private_key(65537, 1024).public_key()
     return key.public_bytes(Encoding.DER, PublicFormat.SubjectPublicKeyInfo)

@@ -46,13 +46,13 @@ class Terms(NamedTuple):
 
 class Refusal(Exception):
     def __init__(self, reason: str, detail: str, session: str = "") -> None:
-        """``session`` is the one that stands in the way."""
+        """Takes as ``session`` the one that stands in the way."""
         super().__init__(detail)
         self.reason, self.session = reason, session
 
 
 def decide(applicant: Applicant, desktop: Desktop, require_user: bool) -> Terms:
-    """Raises ``Refusal``, in a sentence for the applicant."""
+    """Gives the terms, or raises ``Refusal`` with a sentence for the applicant."""
     own = applicant.user_id or None
     others = [row for row in desktop.occupants if row.user_id != own]
     if applicant.standing is Standing.REJECTED:
@@ -78,7 +78,7 @@ class Admissions:
     """Gives ``decide`` the site's settings, and the desktop as the record has it."""
 
     def __init__(self, history: History, require_user: bool, token_seconds: int) -> None:
-        """``token_seconds`` is how long Nova's URLs live."""
+        """Takes as ``token_seconds`` how long Nova's URLs live."""
         self._history, self._require_user = history, require_user
         self._token_seconds = token_seconds
 
@@ -86,7 +86,7 @@ class Admissions:
         return decide(applicant, desktop, self._require_user)
 
     def admit_again(self, row: Row) -> Terms:
-        """At the login, since someone may have sat down since the file was handed out."""
+        """Decides again at the login, since someone may have sat down since the file was given."""
         standing = Standing.ENTITLED if row.user_id and not row.expires else Standing.UNPROVEN
         applicant = Applicant(standing, row.user_id, row.displaces)
         return self.admit(applicant, self.desktop(row.source, row.server_id, apart_from=row.id))

@@ -98,7 +98,7 @@ class History(Rows):
         return self.first(*same, ROW.started >= row.started) if row.started else None
 
     def prune(self, days: int, token_seconds: int) -> None:
-        """0 days keeps every session."""
+        """Deletes old rows. 0 days keeps every session."""
         now = time.time()
         self.delete(SESSIONS, ROW.ended.is_(None), ROW.started.is_(None), ROW.seen < now - DAY)
         self.delete(URLS, URLS.c.time < now - token_seconds - DAY)

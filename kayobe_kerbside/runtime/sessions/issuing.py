@@ -92,7 +92,7 @@ def _login(request: FileRequest, caller: Caller, project_id: str) -> Login | Non
 
 
 def _names(request: FileRequest) -> dict[str, str]:
-    """Another cloud's account need not be allowed to list instances."""
+    """Asks Nova for the instance's. Another cloud's account need not be allowed to list them."""
     own, *_ = sources = clouds.sources()
     source = next(each for each in sources if each["source"] == request.source)
     try:

@@ -27,7 +27,7 @@ def announce_return(history: History, before: Row) -> None:
 
 
 def drop_once_unused(history: History) -> None:
-    """Not as this node starts, since the next in the roll still needs it."""
+    """Drops its table once the roll is over, since the nodes that come later still need it."""
     if time.monotonic() - _STARTED > _UNUSED_SECONDS:
         with suppress(OperationalError, ProgrammingError):  # There is no such table.
             is_used = _TABLE.c.seen > time.time() - _UNUSED_SECONDS

@@ -117,7 +117,7 @@ class Lifecycle:
         return list(welcome)
 
     def refuse(self, refusal: Refusal, id: str, server_id: str, **details: str) -> None:
-        """It is logged even while the database is away."""
+        """Records a refusal, and logs it even while the database is away."""
         known: dict[str, object] = {}
         details |= {"server_id": server_id, "reason": refusal.reason, "node": self._node}
         with log.errors("A refusal couldn't be recorded"):
@@ -136,7 +136,7 @@ class Lifecycle:
 
 
 def _end(history: History, row: Row, reason: str, when: int, by: str = "") -> bool:
-    """One that was told to end keeps that reason."""
+    """Ends the row. One that was told to end keeps that reason."""
     same = ROW.id == row.id, ROW.ref == row.ref
     return bool(
         history.set(*same, IS_WELCOME, ended=when, reason=reason, closed_by=by)

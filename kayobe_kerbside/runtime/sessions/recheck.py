@@ -68,7 +68,7 @@ class Recheck:
         return bool(self._history.change(CHORES.update().where(ours, is_due).values(due)))
 
     def _due(self) -> Sequence[Row]:
-        """With those that have just ended, whose user may be about to try a bare URL."""
+        """Finds those to check, and any that just ended, whose user may next try a bare URL."""
         now, known = time.time(), ROW.user_id != ""
         is_usable = (IS_OPEN & IS_WELCOME) | (IS_UNUSED & (ROW.seen > now - self._file_seconds))
         was_revoked = sql.exists().where(EVENT.session_id == ROW.id, EVENT.reason == REVOKED)

@@ -51,7 +51,7 @@ def adapted() -> Callable[..., Any]:
 
 
 def _password(**login: Any) -> v3.Password:
-    """Kerbside logs every web user in to the project admin, which a cloud may not even have."""
+    """Logs a web user in to our project. Kerbside would use admin, which a cloud may not have."""
     account = config.KEYSTONE_SERVICE_AUTH_USER, config.KEYSTONE_SERVICE_AUTH_PROJECT
     is_account = (login["username"], login["project_name"]) == account
     if LOGIN_PROJECT and api.flask.request.path == "/auth" and not is_account:
@@ -92,7 +92,7 @@ def _naming_canaries(add_console: Callable[..., Any]) -> Callable[..., Any]:
 
 
 def _without_canaries(get_consoles: Callable[..., Any]) -> Callable[..., Any]:
-    """Anyone can call a console a canary's, so one that outlasts its password is listed."""
+    """Hides the canaries. Anyone can claim to be one, so one that outlasts its password shows."""
 
     def get(*args: Any, **kwargs: Any) -> list[Any]:
         return [
@@ -106,7 +106,7 @@ def _without_canaries(get_consoles: Callable[..., Any]) -> Callable[..., Any]:
 
 
 def _not_for_nova(direct_file: Callable[..., Any]) -> Callable[..., Any]:
-    """No guard sees a direct connection, and a web login has no power to ask Nova afresh."""
+    """Refuses Nova's direct files. No guard sees them, and a web login can't ask Nova afresh."""
 
     def get(resource: Any, source: str, uuid: str) -> Any:
         if api.session_is_admin() and tables.is_nova(source):

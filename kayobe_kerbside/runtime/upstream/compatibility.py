@@ -58,7 +58,7 @@ NAMES = {
 
 
 def check(without: Collection[str] = ()) -> None:
-    """``without`` are modules that this process has no need to load."""
+    """Refuses a Kerbside that lacks what we wrap. This process has no need to load ``without``."""
     with redirect_stdout(sys.stderr):  # Kerbside prints as it is imported.
         missing = [name for module in NAMES if module not in without for name in _missing(module)]
     if missing:

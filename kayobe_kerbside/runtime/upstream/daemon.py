@@ -162,7 +162,7 @@ def _denied(reason: str) -> Any:
 
 
 def _as_for(first: Channel, request: Any) -> Any:
-    """Kerbside's answer for a channel whose main one is open here, without the database."""
+    """Answers as Kerbside would for a channel whose main one is open here, without the database."""
     db.record_channel_info_by_ref(NAME, request.connection_ref, session_id=first.session)
     who = first.source, first.instance, first.session, request.channel_type
     db.add_audit_event(*who, NAME, request.connection_ref, "Channel created")

@@ -42,7 +42,7 @@ _QUESTION = """\
 
 
 def tell_to_end(rows: Sequence[Row], reason: str, by: str = "") -> None:
-    """Their passwords stop working at once, and their nodes end them within seconds."""
+    """Revokes their passwords at once, and has their nodes end them within seconds."""
     _LIFECYCLE.close(rows, reason, by)
     for row in rows:
         if not row.ended:
@@ -72,7 +72,7 @@ def _for_a_url(console_file: Callable[..., Any]) -> Callable[..., Any]:
 
 
 def _admitting(add_console: Callable[..., Any]) -> Callable[..., Any]:
-    """Kerbside calls this once Nova has vouched for a URL. A refused one must change no address."""
+    """Admits a URL that Nova has vouched for, before Kerbside changes the console's address."""
 
     def add(**console: Any) -> Any:
         request, state = api.flask.request, api.flask.g

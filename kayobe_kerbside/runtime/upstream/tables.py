@@ -36,7 +36,7 @@ PATIENT_ENGINE = sql.create_engine(
 
 
 def replace_pool() -> None:
-    """With one in which no call waits for ever. A limit in ``sql_url`` stays as it is.
+    """Gives Kerbside a pool in which no call waits for ever. A limit in ``sql_url`` stays.
 
     Kerbside's closes all but five connections after each use, and to open one PyMySQL reads every
     CA of the system, which costs more than the rest of a login.
@@ -93,7 +93,7 @@ class Consoles:
 
 @contextmanager
 def selftest_console(instance: str, address: Address) -> Iterator[str]:
-    """Its password, made as a user's is."""
+    """Makes the console for a while, and gives its password, which is made as a user's is."""
     source = next(each["name"] for each in db.get_sources() if each["type"] == NOVA)
     row = {"source": source, "uuid": instance}
     db.add_console(**row, hypervisor=address.host, insecure_port=address.port, name=CANARY)

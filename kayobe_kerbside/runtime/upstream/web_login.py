@@ -53,7 +53,7 @@ def _check(_header: object, claims: Mapping[str, Any]) -> bool:
 
 @lru_cache(1)
 def _answers(_period: int) -> dict[str, Caller | None]:
-    """Keystone's, by each cookie's ID."""
+    """Keeps Keystone's answers, by each cookie's ID."""
     return {}
 
 

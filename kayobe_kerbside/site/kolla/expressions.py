@@ -116,7 +116,7 @@ def names_in(text: str) -> list[str]:
 
 
 def compiled(body: list[nodes.Node]) -> jinja2.Template:
-    """As for Ansible, a value that is a single expression keeps its type."""
+    """Compiles it. As for Ansible, a value that is a single expression keeps its type."""
     match body:
         case [nodes.Output(nodes=[expression])]:
             body = [nodes.Assign(nodes.Name("result", "store"), expression)]
@@ -130,7 +130,7 @@ def compiled_text(text: str) -> jinja2.Template:
 
 
 def run(template: Callable[[], jinja2.Template], known: Mapping[str, Any]) -> Any:
-    """No reason quotes the template or an error's text, either of which may hold a secret."""
+    """Evaluates it. No reason quotes the template or an error, which may hold a secret."""
     try:
         module = template().make_module(dict(known))
         return vars(module)["result"] if "result" in vars(module) else str(module)

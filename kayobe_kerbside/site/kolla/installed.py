@@ -58,7 +58,7 @@ def _load(path: Path) -> dict[str, Any]:
 
 
 def filters(top: Path) -> dict[str, Callable[..., Any]]:
-    """Kolla's own code, without its package's ``__init__``, which works only in its virtualenv."""
+    """Loads Kolla's own, without its package's ``__init__``, which works only in its virtualenv."""
     package = ModuleType(_PACKAGE)
     package.__path__ = list(map(str, top.parents[2].glob(f"lib*/*/site-packages/{_PACKAGE}")))
     sys.modules.setdefault(_PACKAGE, package)

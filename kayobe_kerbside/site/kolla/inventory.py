@@ -24,7 +24,7 @@ GROUP_VARS, HOST_VARS = "group_vars", "host_vars"
 
 class Inventory:
     def __init__(self, site: Site, generated: str, problems: list[Problem]) -> None:
-        """``generated`` is the part that Kayobe writes."""
+        """Takes as ``generated`` the part that Kayobe writes."""
         self._site, self._problems = site, problems
         self._folders = list(site_inventories(site))
         self._inline: dict[tuple[str, str], dict[str, Definition]] = {}
@@ -42,7 +42,7 @@ class Inventory:
         self.groups: dict[str, list[str]] = plain(self._manager.get_groups_dict())
 
     def _note(self, where: str, by_site: bool) -> None:
-        """Ansible keeps no record of which file set a variable."""
+        """Records which file set each variable, since Ansible doesn't."""
         for kind, owners in (GROUP_VARS, self._manager.groups), (HOST_VARS, self._manager.hosts):
             for owner in owners.values():
                 for name, value in plain(owner.vars).items():
@@ -52,7 +52,7 @@ class Inventory:
                         noted[name] = Definition(value, GLOBALS, where, by_site)
 
     def groups_of(self, host: str) -> list[str]:
-        """Without ``all``. A later one's variables win."""
+        """Lists them without ``all``. A later one's variables win."""
         found = self._manager.hosts.get(host)
         groups = [str(group.name) for group in sort_groups(found.get_groups())] if found else []
         return [group for group in groups or ["overcloud"] if group != "all"]
@@ -77,7 +77,7 @@ class Inventory:
         return self._files[top, kind, owner]
 
     def uneven(self) -> list[Layer]:
-        """Every layer that some hosts have and others may not."""
+        """Gives every layer that some hosts have and others may not."""
         groups, hosts = [name for name in self.groups if name != "all"], self.groups["all"]
         return [
             *self.inline(GROUP_VARS, *groups),
@@ -105,7 +105,7 @@ _parsed_once = lru_cache(maxsize=4)(_parsed)
 
 
 def _sources(folder: Path) -> Iterator[Path]:
-    """In Ansible's order, and without the templates, which Kayobe doesn't copy."""
+    """Lists them in Ansible's order, and without the templates, which Kayobe doesn't copy."""
     for path in sorted(folder.iterdir()):
         name = path.name if isinstance(IGNORED.pattern, str) else os.fsencode(path.name)
         if not (IGNORED.search(name) or path.suffix == ".j2"):

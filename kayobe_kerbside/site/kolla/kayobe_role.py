@@ -163,7 +163,7 @@ class KayobeRole:
 
 
 def site_inventories(site: Site) -> Iterator[Path]:
-    """Kayobe copies every environment's, and gives Kolla only those under these two names."""
+    """Finds those that Kayobe gives Kolla, which are only the ones under these two names."""
     for folder in site.layers:
         if folder.resolve().name in ("kayobe", site.layers[-1].name):
             yield from filter(Path.is_dir, [folder / "kolla/inventory"])

@@ -32,7 +32,7 @@ class Layers:
         return [*installed.role_defaults(self.top, role), *installed.group_vars(self.top, "all")]
 
     def below_globals(self, host: str, role: str = "") -> list[Layer]:
-        """With no host, what any host of the overcloud would have."""
+        """Stacks a host's layers, or with no host what any host of the overcloud would have."""
         inventory, groups = self.inventory, self.inventory.groups_of(host)
         own = [host, host.partition(".")[0], sorted(groups)] if host else [unknown("no host")] * 3
         magic = dict(zip(_OF_A_HOST, own, strict=True), groups=inventory.groups)

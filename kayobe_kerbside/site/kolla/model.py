@@ -35,7 +35,7 @@ class Kolla:
         self._variables: dict[tuple[str, str], Variables] = {}
 
     def on(self, hosts: Sequence[str] | None = None, role: str = "") -> "Kolla":
-        """For these hosts, which must agree on a value, and with that role's defaults."""
+        """Gives a view for these hosts, which must agree on a value, with that role's defaults."""
         view = copy(self)
         view._hosts, view._role = self._hosts if hosts is None else hosts, role
         return view
@@ -79,7 +79,7 @@ class Kolla:
         return found.where if (found := self._first.winner(name)) else "kolla/globals.yml"
 
     def each(self, name: str, *keys: str) -> dict[str, Any]:
-        """Host -> its value, which may be a ``Missing``."""
+        """Gives each host's value, which may be a ``Missing``."""
         if self.layers.uneven.isdisjoint(self._first.behind([name], *keys)):
             return dict.fromkeys(self._hosts or [""], self._first.get(name, *keys))
         return {host: self._of(host).get(name, *keys) for host in self._hosts or [""]}
@@ -105,7 +105,7 @@ class Kolla:
         return Unknown(unresolved=UnresolvedReason(reason, name, where))
 
     def maybe(self, name: str, parse: Callable[[Any], T], *keys: str) -> T | None:
-        """None where only Kolla can tell, as when the value depends on a host's facts."""
+        """Gives the value, or None where only Kolla can tell, as from a host's facts."""
         value = self._agreed(name, keys, parse)
         return None if isinstance(value, Missing) else value
 

@@ -98,7 +98,7 @@ class Variables:
         return expressions.run(partial(expressions.compiled_text, value), known)
 
     def behind(self, names: Iterable[str], *keys: str) -> list[str]:
-        """These names, and all that their values are made from."""
+        """Lists these names, and all that their values are made from."""
         found = list(names)
         for name in found:
             if definition := self.winner(name):
