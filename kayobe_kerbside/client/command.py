@@ -29,7 +29,7 @@ class OpenConsole(command.Command):
         way.add_argument(
             "--viewer",
             metavar="<program>",
-            help="Program to open the file with (default: remote-viewer)",
+            help="Program to open the file with, and any arguments (default: remote-viewer)",
         )
         parser.add_argument(
             "--take-over",

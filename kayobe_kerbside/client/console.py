@@ -2,29 +2,28 @@
 
 import os
 import re
-from pathlib import Path
 from typing import Any, NamedTuple
+from urllib.parse import urlsplit
 
-import certifi
 from keystoneauth1.exceptions import ClientException, Unauthorized
 from openstack import exceptions
-from requests.utils import get_environ_proxies, select_proxy
 
-from kayobe_kerbside.client import messages
+from kayobe_kerbside.client import messages, network
 from kayobe_kerbside.client.sessions import Sessions
-from kayobe_kerbside.common import handout, probe, tls, vv
+from kayobe_kerbside.common import handout, probe, vv
 from kayobe_kerbside.common.scrub import one_line
 from kayobe_kerbside.common.sessions import ANYONE
 from kayobe_kerbside.common.sockets import Fault
-from kayobe_kerbside.common.web import Web
 
-SECONDS = 10
+_HAS_A_SCREEN = ("ACTIVE", "RESCUE", "VERIFY_RESIZE")
+_LEAVING = ("deleting", "soft-deleting", "powering-off", "suspending", "pausing")
+_NO_WAY = ("unresolved", "refused", "dropped")
 
 
 class Fetched(NamedTuple):
     name: str
     text: str
-    proxy: str  # The web proxy that it came through, if any.
+    proxy: str  # The proxy that it came through. After ``reachable``, one that the viewer needs.
     server: str = ""
     session: str = ""  # Empty where the cloud keeps no history.
 
@@ -32,12 +31,9 @@ class Fetched(NamedTuple):
 def fetch(cloud: Any, wanted: str, take_over: bool = False) -> Fetched:
     server, url = _ask_nova(cloud, wanted)
     login = cloud.session.get_token() if Sessions(cloud).serves(url) else ""
-    verify, proxy = cloud.session.verify, select_proxy(url, get_environ_proxies(url)) or ""
-    ca = _authorities(verify) if verify else ""
+    web, proxy = network.ClientSession(cloud.session), network.proxy_for(url)
     try:
-        context = tls.trusting(ca, system=True, check_name=True) if verify else tls.unverified()
-        web, whom = Web(context, SECONDS, proxy), ANYONE if take_over else ""
-        text, session = handout.download(web, url, server.name, login, whom)
+        text, session = handout.download(web.ask, url, server.name, login, ANYONE * take_over)
         return Fetched(server.name, text, proxy, server.id, session if login else "")
     except handout.InUse as who:
         raise messages.in_use(str(who)) from None
@@ -46,20 +42,45 @@ def fetch(cloud: Any, wanted: str, take_over: bool = False) -> Fetched:
             step = "tls" if fault.code == "untrusted" else "vv"
             raise messages.diagnosis(step, fault.code, fault.detail) from None
         if proxy:
-            raise messages.through_proxy(fault.detail) from None
-        _judge(probe.probe(url, ca=ca, verify=bool(verify), log_in=False, timeout=SECONDS)[-1])
+            raise messages.through_proxy("No console file came", fault.detail) from None
+        # With no token, so that no certificate has to be trusted.
+        last = probe.probe(url.partition("?")[0], verify=False, timeout=network.SECONDS)[-1]
+        if not last["fault"].startswith("http-"):
+            _judge(last)
         raise messages.passing(fault.detail) from None
 
 
-def reachable(fetched: Fetched) -> str:
-    """The file, once a viewer is known to get through. One that doesn't only says that it can't."""
+def reachable(fetched: Fetched) -> Fetched:
+    """Finds a viewer's way through, since one that has none only says that it can't connect."""
     if has_proxy(fetched.text):
-        return fetched.text
-    last = probe.probe_file(fetched.text, timeout=SECONDS, as_a_viewer=True)[-1]
-    if last["fault"] in ("unresolved", "refused", "dropped") and fetched.proxy:
-        return vv.changed(fetched.text, {"proxy": fetched.proxy})
-    _judge(last)
-    return fetched.text
+        return fetched._replace(proxy="")
+    last = probe.probe_file(fetched.text, timeout=network.SECONDS, as_a_viewer=True)[-1]
+    if not (last["fault"] in _NO_WAY and fetched.proxy):
+        _judge(last)
+        return fetched._replace(proxy="")
+    console = vv.parse(fetched.text)
+    port = console.tls_port or console.port
+    try:
+        network.dial(console.host, port, fetched.proxy).close()
+    except OSError as error:
+        why = one_line(str(error), [urlsplit(fetched.proxy).password or ""])
+        raise messages.through_proxy(f"The viewer can't reach port {port}", why) from None
+    return fetched
+
+
+def is_coming_back(cloud: Any, server_id: str) -> bool:
+    """Whether Nova is at work on an instance whose screen has gone. Raises ``Denied`` if it won't."""
+    try:
+        server = cloud.compute.get_server(server_id)
+    except exceptions.NotFoundException:
+        raise handout.Denied(messages.DELETED) from None
+    except (ClientException, exceptions.SDKException) as error:
+        raise handout.nova_is_silent(one_line(str(error))) from None
+    if server.task_state and server.task_state not in _LEAVING:
+        return True
+    if server.task_state or server.status not in _HAS_A_SCREEN:
+        raise handout.Denied(messages.STOPPED)
+    return False
 
 
 def has_proxy(text: str) -> bool:
@@ -74,7 +95,7 @@ def _judge(last: probe.Attempt) -> None:
 def _ask_nova(cloud: Any, wanted: str) -> tuple[Any, str]:
     try:
         server = _find(cloud.compute, wanted)
-        handout.check_state(server.name, server.status)
+        handout.check_state(server.name, server.status, server.task_state)
         # With --debug, the reply and its token would be logged.
         reply = cloud.compute.post(
             f"/servers/{server.id}/remote-consoles",
@@ -104,11 +125,3 @@ def _find(compute: Any, wanted: str) -> Any:
     if len(found) != 1:
         raise messages.not_one(wanted, [server.id for server in found])
     return found[0]
-
-
-def _authorities(verify: bool | str) -> str:
-    """Those that the client trusts for the cloud's APIs."""
-    bundle = os.environ.get("REQUESTS_CA_BUNDLE") or os.environ.get("CURL_CA_BUNDLE")
-    path = Path(verify if isinstance(verify, str) else bundle or certifi.where())
-    files = filter(Path.is_file, path.iterdir()) if path.is_dir() else [path]
-    return "\n".join(file.read_text("utf-8", errors="replace") for file in files)

@@ -29,8 +29,10 @@ OBSTACLES = {
     sessions.REVOKED: "The session has ended because your access to it was withdrawn.",
     sessions.EXPIRED: "The session has lasted as long as this cloud allows it.",
     sessions.TOO_LARGE: "The screen is too large for this cloud. Choose a lower resolution.",
-    sessions.GUEST_ENDED: "The instance ended the console, as it does when it is stopped.",
 }
+STOPPED = "The instance has stopped, which ended its console."
+DELETED = "The instance has been deleted, which ended its console."
+RESTARTING = "The instance is restarting. Its desktop opens again when it is back."
 
 
 def obstacle(reason: str, by: str | None) -> str:
@@ -65,10 +67,10 @@ def passing(detail: str) -> NoConsole:
     return NoConsole(f"{_DOWN} It failed once ({detail}).")
 
 
-def through_proxy(detail: str) -> NoConsole:
+def through_proxy(what: str, detail: str) -> NoConsole:
     return NoConsole(
-        f"No console file came through your web proxy ({detail}). If the cloud is on your own"
-        " network, add its name to no_proxy. Otherwise tell your operator."
+        f"{what} through your web proxy ({detail}). If the cloud is on your own network, add its"
+        " name to no_proxy. Otherwise tell your operator."
     )
 
 

@@ -3,6 +3,7 @@
 import random
 import time
 from collections.abc import Callable
+from functools import partial
 from typing import Any, TypeVar
 
 from kayobe_kerbside.client import console, messages, viewer
@@ -11,23 +12,26 @@ from kayobe_kerbside.client.sessions import ApiBusy, ApiDenied, ApiError, Sessio
 from kayobe_kerbside.client.tunnel import Tunnel
 from kayobe_kerbside.common import handout, vv
 from kayobe_kerbside.common.handout import Denied, NoConsole, TryLater
-from kayobe_kerbside.common.sessions import RESUME_SECONDS
+from kayobe_kerbside.common.sessions import GUEST_ENDED, RESUME_SECONDS
+from kayobe_kerbside.common.sockets import Deadline
 
 # Longer than a node takes to record why a session ended.
 PAUSE_SECONDS = 3
 LONGEST_PAUSE_SECONDS = 75
 # For how long in all it waits for a cloud that is only busy.
 BUSY_SECONDS = 360
+# For a resize, which copies the disk.
+RESTART_SECONDS = 1800
 # For a viewer that was cut off to exit, and for one that a launcher started to connect.
 GRACE_SECONDS = 2
 
 _T = TypeVar("_T")
 
 
-def stay(program: str, cloud: Any, fetched: Fetched, say: Callable[[str], object]) -> None:
+def stay(program: list[str], cloud: Any, fetched: Fetched, say: Callable[[str], object]) -> None:
     """A blind retry would take the console back from whoever took it, so the cloud is asked why."""
-    way_back = _WayBack(cloud)
-    ready: Fetched | str = fetched._replace(text=console.reachable(fetched))
+    way_back = _WayBack(cloud, say)
+    ready: Fetched | str = console.reachable(fetched)
     while isinstance(ready, Fetched):
         if not _is_cut_off(program, ready):
             return
@@ -71,8 +75,8 @@ class Patience:
 
 
 class _WayBack:
-    def __init__(self, cloud: Any) -> None:
-        self._cloud, self._sessions = cloud, Sessions(cloud)
+    def __init__(self, cloud: Any, say: Callable[[str], object]) -> None:
+        self._cloud, self._say, self._sessions = cloud, say, Sessions(cloud)
         self._last_open, self._patience = "", Patience()
 
     def after(self, lost: Fetched) -> Fetched | str:
@@ -84,24 +88,36 @@ class _WayBack:
         elif not self._last_open or self._patience.has_run_out():
             raise messages.refused()
         at_hand = [known] if lost.session == self._last_open else []
+        if known["obstacle"] == GUEST_ENDED:
+            self._await_guest(lost.server)
+            at_hand, self._patience = [], Patience()
 
         def reopen() -> Fetched | str:
             last = at_hand.pop() if at_hand else self._sessions.show(self._last_open)
-            if last["obstacle"]:
+            if last["obstacle"] == GUEST_ENDED:
+                # Nova hears only later of a guest that has shut itself down.
+                console.is_coming_back(self._cloud, lost.server)
+            elif last["obstacle"]:
                 return messages.obstacle(last["obstacle"], last.get("obstacle_by"))
-            fetched = console.fetch(self._cloud, lost.server)
-            return fetched._replace(text=console.reachable(fetched))
+            return console.reachable(console.fetch(self._cloud, lost.server))
 
         return self._patience.retry(reopen, pause_first=False)
 
+    def _await_guest(self, server: str) -> None:
+        """Waits out a reboot, a resize, a rescue or a rebuild."""
+        is_busy = partial(Patience().retry, partial(console.is_coming_back, self._cloud, server))
+        if is_busy(pause_first=False):
+            self._say(messages.RESTARTING)
+            Deadline(RESTART_SECONDS).until(lambda: not is_busy(), every=0)
 
-def _is_cut_off(program: str, fetched: Fetched) -> bool:
+
+def _is_cut_off(program: list[str], fetched: Fetched) -> bool:
     """Runs the viewer once. One that has a proxy already can't be given ours."""
     name, text = handout.file_name(fetched.name), fetched.text
-    if not fetched.session or console.has_proxy(text):
+    if console.has_proxy(text) or not (fetched.session or fetched.proxy):
         viewer.show(program, name, text)
         return False
-    with Tunnel(vv.parse(text)) as tunnel:
+    with Tunnel(vv.parse(text), fetched.proxy) as tunnel:
 
         def is_stuck() -> bool:  # It shows a dialog when it can't connect.
             return bool(tunnel.cut_at and time.monotonic() > tunnel.cut_at + GRACE_SECONDS)
@@ -112,7 +128,7 @@ def _is_cut_off(program: str, fetched: Fetched) -> bool:
             if not tunnel.cut_at:
                 raise
         _outlast_a_launcher(tunnel)
-        return bool(tunnel.cut_at)
+        return bool(tunnel.cut_at and fetched.session)
 
 
 def _outlast_a_launcher(tunnel: Tunnel) -> None:

@@ -48,7 +48,10 @@ class ListSessions(command.Lister):
     def take_action(self, parsed_args: argparse.Namespace) -> tuple[Sequence[str], list[Any]]:
         query = _given(parsed_args, "all_projects", "server", "user", "ended", "since", "marker")
         found = Sessions(self.app.client_manager.sdk_connection).each(parsed_args.limit, **query)
-        return tuple(COLUMNS), list(map(_row, found))
+        rows = list(map(_row, found))
+        if parsed_args.formatter == "csv":
+            rows = [list(map(_no_formula, row)) for row in rows]
+        return tuple(COLUMNS), rows
 
 
 class CloseSessions(command.Command):
@@ -124,3 +127,8 @@ def _row(session: Json) -> list[str | None]:
     """A tenant chose the names, and they must not reach a terminal as commands."""
     values = (session.get(field) for field in COLUMNS.values())
     return [value if not value or value.isprintable() else title(value) for value in values]
+
+
+def _no_formula(value: str | None) -> str | None:
+    """Marks as text what a spreadsheet would run."""
+    return f"'{value}" if value and value.lstrip().startswith(("=", "+", "-", "@")) else value

@@ -1,8 +1,10 @@
 """Carries a viewer's connections through loopback, to see which side ends its session.
 
 ``remote-viewer`` exits 0 either way. It takes this for a web proxy, so its TLS stays end to end.
+From here they can also go through the proxies that it can't use itself.
 """
 
+import select
 import socket
 import socketserver
 import threading
@@ -10,9 +12,9 @@ import time
 from contextlib import suppress
 from typing import Any
 
+from kayobe_kerbside.client import network
 from kayobe_kerbside.common.vv import Console
 
-DIAL_SECONDS = 10
 # A way that has been silent for half a minute is taken for lost. macOS names the first differently.
 _KEEP_ALIVE = {
     "TCP_KEEPIDLE": 10, "TCP_KEEPALIVE": 10, "TCP_KEEPINTVL": 5, "TCP_KEEPCNT": 4,
@@ -27,12 +29,12 @@ class Tunnel(socketserver.ThreadingTCPServer):
     daemon_threads = True
     request_queue_size = 32
 
-    def __init__(self, console: Console) -> None:
+    def __init__(self, console: Console, proxy: str = "") -> None:
         super().__init__(("127.0.0.1", 0), socketserver.BaseRequestHandler)
         self.url = f"http://127.0.0.1:{self.server_address[1]}"
         self.was_used = False
         self.cut_at: float | None = None  # When the far side ended the session.
-        self._console, self._lock = console, threading.Lock()
+        self._console, self._proxy, self._lock = console, proxy, threading.Lock()
         self._main: socket.socket | None = None
         threading.Thread(target=self.serve_forever, args=[0.05], daemon=True).start()
 
@@ -50,7 +52,7 @@ class Tunnel(socketserver.ThreadingTCPServer):
             if (port := _asked_port(request)) not in (console.port, console.tls_port):
                 return
             try:
-                far = socket.create_connection((console.host, port), DIAL_SECONDS)
+                far = network.dial(console.host, port, self._proxy)
             except OSError:
                 if not self.is_open:
                     self.cut_at = time.monotonic()
@@ -66,21 +68,11 @@ class Tunnel(socketserver.ThreadingTCPServer):
         with self._lock:
             if is_tls and not self._main:  # A viewer opens its main channel first.
                 self._main, self.was_used, self.cut_at = far, True, None
-
-        def carry(source: socket.socket, sink: socket.socket) -> None:
-            ended_by = _copy(source, sink)
-            with self._lock:
-                if self._main is far:
-                    self.cut_at = time.monotonic() if ended_by is far else None
-                    self._main = None
-            for sock in (source, sink):
-                with suppress(OSError):
-                    sock.shutdown(socket.SHUT_RDWR)
-
-        upwards = threading.Thread(target=carry, args=[viewer, far], daemon=True)
-        upwards.start()
-        carry(far, viewer)
-        upwards.join()
+        ended_by = _carry(viewer, far)
+        with self._lock:
+            if self._main is far:
+                self.cut_at = time.monotonic() if ended_by is far else None
+                self._main = None
 
 
 def _asked_port(viewer: socket.socket) -> int:
@@ -102,12 +94,15 @@ def _tune(viewer: socket.socket, far: socket.socket) -> None:
         sock.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
 
 
-def _copy(source: socket.socket, sink: socket.socket) -> socket.socket:
-    """Returns the one that ended."""
-    with suppress(OSError):
-        while data := source.recv(_CHUNK):
+def _carry(viewer: socket.socket, far: socket.socket) -> socket.socket:
+    """Returns the one that ended. One thread does both ways, since TLS to a proxy can't have two."""
+    while True:
+        for source in select.select([viewer, far], [], [])[0]:
+            busy = source
             try:
-                sink.sendall(data)
+                if not (data := source.recv(_CHUNK)):
+                    return source
+                busy = far if source is viewer else viewer
+                busy.sendall(data)
             except OSError:
-                return sink
-    return source
+                return busy

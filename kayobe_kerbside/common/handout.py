@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Callable
 from typing import cast
 from urllib.parse import parse_qs, urlencode, urlsplit
 
@@ -10,12 +11,14 @@ from . import vv
 from .scrub import one_line
 from .sessions import ID_HEADER, OCCUPANT_HEADER, REFUSAL_HEADER, TAKE_OVER, TOKEN_HEADER
 from .sockets import Code, Fault
-from .web import Web
+from .web import Reply
 
 MICROVERSION = "2.99"
 REQUEST = {"remote_console": {"protocol": "spice", "type": "spice-direct"}}
+FLATPAK, WITHOUT_SPICE = "org.virt_manager.virt-viewer", "RHEL, Rocky, Alma"
 VIEWERS = {
     "Linux": "Install the package virt-viewer from your distribution.",
+    WITHOUT_SPICE: f"Install the viewer from Flathub: flatpak install flathub {FLATPAK}",
     "Windows": "Install virt-viewer from https://virt-manager.org/download.",
     "macOS": "Install virt-viewer with MacPorts: sudo port install virt-viewer.",
 }
@@ -24,6 +27,7 @@ LOG_IN_AGAIN = "The cloud no longer accepts your login. Log in again."
 # What a user is to do, for each state of Nova's in which there is no screen.
 _NO_SCREEN = {
     "SHUTOFF": "is off. Start it",
+    "PAUSED": "is paused. Resume it",
     "SUSPENDED": "is suspended. Resume it",
     "SHELVED": "is shelved. Unshelve it",
     "SHELVED_OFFLOADED": "is shelved. Unshelve it",
@@ -61,7 +65,10 @@ class NovaRefusal(NoConsole):
     """Nova's own. It doesn't say when the cause is the instance's state."""
 
 
-def check_state(name: str, status: str) -> None:
+def check_state(name: str, status: str, task: str | None) -> None:
+    """Raises ``NoConsole`` for an instance that has no screen, or a frozen one."""
+    if task in ("deleting", "soft-deleting"):
+        raise NoConsole(f"The instance {title(name)} is being deleted.")
     if status in _NO_SCREEN:
         raise NoConsole(f"The instance {title(name)} {_NO_SCREEN[status]}, and then try again.")
 
@@ -94,7 +101,11 @@ def nova_is_silent(how: str) -> NoConsole:
 
 
 def download(
-    web: Web, url: str, name: str, login: str = "", take_over: str = ""
+    ask: Callable[[str, dict[str, str]], Reply],
+    url: str,
+    name: str,
+    login: str = "",
+    take_over: str = "",
 ) -> tuple[str, str]:
     """The file behind a console's URL, with the name on its window, and its session if known.
 
@@ -102,7 +113,7 @@ def download(
     the session that they have agreed to displace.
     """
     confirmed = f"&{urlencode({TAKE_OVER: take_over})}" if take_over else ""
-    status, text, headers = web.ask(url + confirmed, {TOKEN_HEADER: login} if login else {})
+    status, text, headers = ask(url + confirmed, {TOKEN_HEADER: login} if login else {})
     if status != 200:
         said = one_line(text, parse_qs(urlsplit(url).query).get("token", []), limit=400)
         if OCCUPANT_HEADER in headers:

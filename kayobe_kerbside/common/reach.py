@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import asyncio
 import ipaddress
-import resource
 import socket
 from collections.abc import Sequence
 from pathlib import Path
@@ -57,6 +56,8 @@ def _address(host: str, deadline: Deadline) -> str:
 
 
 def _free_descriptors() -> int:
+    import resource  # Windows has none, and runs only commands that don't call this.
+
     limit, _ = resource.getrlimit(resource.RLIMIT_NOFILE)
     in_use = sum(1 for _ in Path("/proc/self/fd").iterdir())
     return max(limit - in_use - _SPARE_DESCRIPTORS, 1)

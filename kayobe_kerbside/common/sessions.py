@@ -12,12 +12,8 @@ TOKEN_HEADER, ID_HEADER = "X-Auth-Token", "X-Console-Session"
 TAKE_OVER, ANYONE, CHECK = "take_over", "any", "check"
 # A refusal has its reason, and the session that the caller could take over.
 REFUSAL_HEADER, OCCUPANT_HEADER = "X-Console-Refusal", "X-Console-Occupant"
-IN_USE, USED_URL, REJECTED_LOGIN, NO_INSTANCE = (
-    "in-use",
-    "used-url",
-    "rejected-login",
-    "no-instance",
-)
+IN_USE, USED_URL, REJECTED_LOGIN = "in-use", "used-url", "rejected-login"
+NO_INSTANCE, PAUSED = "no-instance", "paused"
 
 # Why a session ended.
 DISCONNECTED = "disconnected"  # The viewer hung up, or the way to it broke.

@@ -1,11 +1,11 @@
-"""HTTP requests that follow no redirect, and use no web proxy but the one that is given."""
+"""HTTP requests that follow no redirect, and use no web proxy."""
 
 from __future__ import annotations
 
 import http.client
 import ssl
 from collections.abc import Mapping
-from typing import NamedTuple
+from typing import Any, NamedTuple
 from urllib import request
 from urllib.error import URLError
 
@@ -18,7 +18,7 @@ MOST_BYTES = 2**20
 class Reply(NamedTuple):
     status: int
     text: str
-    headers: http.client.HTTPMessage
+    headers: Any  # A mapping that takes no notice of case.
 
 
 class Web(NamedTuple):
@@ -26,14 +26,12 @@ class Web(NamedTuple):
 
     context: ssl.SSLContext
     seconds: float
-    proxy: str = ""
 
     def ask(
         self, url: str, headers: Mapping[str, str] | None = None, body: bytes | None = None
     ) -> Reply:
         opener = request.OpenerDirector()
         for handler in (
-            request.ProxyHandler({"http": self.proxy, "https": self.proxy} if self.proxy else {}),
             request.HTTPHandler(),
             request.HTTPSHandler(context=self.context),
             request.UnknownHandler(),

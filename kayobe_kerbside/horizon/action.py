@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from typing import Any
+from urllib.parse import urlencode
 
 from django import urls
 from django.conf import settings
@@ -28,7 +29,16 @@ class OpenDesktop(policy.PolicyTargetMixin, tables.LinkAction):  # type: ignore[
     def get_link_url(self, datum: Any = None) -> str:
         """Puts the name in the link, since it would otherwise cost each click a call to Nova."""
         name = signing.Signer(salt=datum.id).sign_object(datum.name)
-        return f"{settings.WEBROOT}{PATH}{datum.id}/?name={name}"
+        query = urlencode({"name": name, "back": self.table.request.path})
+        return f"{settings.WEBROOT}{PATH}{datum.id}/?{query}"
+
+
+class AboutViewers(OpenDesktop):
+    name = "kerbside_viewers"
+    verbose_name = "Get a desktop viewer"
+
+    def get_link_url(self, datum: Any = None) -> str:
+        return f"{super().get_link_url(datum)}&viewers"
 
 
 def add() -> None:
@@ -37,10 +47,24 @@ def add() -> None:
     from openstack_dashboard.dashboards.admin.instances.tables import AdminInstancesTable
     from openstack_dashboard.dashboards.project.instances.tables import InstancesTable
 
+    projects, admins = _shown("project") or InstancesTable, _shown("admin") or AdminInstancesTable
     # The first is the button that shows. Opening a console takes it from its user, so an
     # administrator finds it only in the menu.
-    for table, place in ((InstancesTable, 0), (AdminInstancesTable, -1)):
-        actions = list(table._meta.row_actions)
+    places = {InstancesTable: 0, projects: 0, AdminInstancesTable: -1, admins: -1}
+    for table, place in places.items():
+        if not (actions := list(table._meta.row_actions)):
+            raise LookupError(f"the site's table {table.__name__} has no column of actions")
         actions.insert(place, OpenDesktop)
-        table.base_actions[OpenDesktop.name] = OpenDesktop()
+        actions.insert(max(len(actions) - 1, 1), AboutViewers)
+        table.base_actions.update({each.name: each() for each in (OpenDesktop, AboutViewers)})
         table._meta.row_actions = tuple(actions)
+
+
+def _shown(dashboard: str) -> Any:
+    """Finds the table on that list of instances, which may be the site's own. None with no list."""
+    try:
+        page = urls.reverse(f"horizon:{dashboard}:instances:index")
+    except urls.NoReverseMatch:
+        return None
+    view = urls.resolve("/" + page.removeprefix(urls.get_script_prefix())).func
+    return view.view_initkwargs.get("table_class") or view.view_class.table_class

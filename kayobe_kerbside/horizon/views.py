@@ -13,7 +13,7 @@ from django.core import signing
 from django.http import HttpResponse
 from django.template import engines
 from django.utils.cache import add_never_cache_headers
-from django.utils.http import content_disposition_header
+from django.utils.http import content_disposition_header, url_has_allowed_host_and_scheme
 from horizon import Horizon, exceptions, messages
 from openstack_dashboard.api import base
 
@@ -25,22 +25,24 @@ from . import door
 from .middleware import LOG
 
 NOVA_SECONDS = 15
-# The browser has been told where to get a viewer.
+# The browser has had a file, and with it the page about viewers.
 COOKIE, COOKIE_SECONDS = "kerbside_viewer", 365 * 86_400
 
-_FIRST_TIME = """\
+_VIEWERS = """\
 {% extends "base.html" %}
 {% block title %}Open desktop{% endblock %}
 {% block page_header %}<div class="page-header"><h1>Open desktop</h1></div>{% endblock %}
 {% block main %}
+{% if downloads %}
 <meta http-equiv="refresh" content="0; url={{ file }}">
 <p>Your browser is downloading a small file. Open it within a minute, and the desktop appears.</p>
+{% endif %}
 <p>The file opens in a program called Remote Viewer, which you need to install once.</p>
 <dl class="dl-horizontal">
 {% for system, how in viewers.items %}<dt>{{ system }}</dt><dd>{{ how|urlize }}</dd>{% endfor %}
 </dl>
 <a class="btn btn-primary" href="{{ file }}">Download a new file</a>
-<a class="btn btn-default" href="{% url 'horizon:project:instances:index' %}">Back to instances</a>
+<a class="btn btn-default" href="{{ back }}">Back to instances</a>
 {% endblock %}
 """
 _IN_USE = """\
@@ -51,43 +53,59 @@ _IN_USE = """\
 <p>{{ who }}</p>
 <p>If you take it over, their window closes, and they can see that it was you.</p>
 <a class="btn btn-danger" href="?{{ confirmed }}">Take over</a>
-<a class="btn btn-default" href="{% url 'horizon:project:instances:index' %}">Back to instances</a>
+<a class="btn btn-default" href="{{ back }}">Back to instances</a>
 {% endblock %}
 """
 
 
 def open_desktop(request: Any, instance: str) -> Any:
     if not request.user.is_authenticated:
-        return redirect_to_login(request.get_full_path())
+        # A download would leave the login form on the screen, so a page comes first.
+        return redirect_to_login(f"{request.path}?{_query(request, page='')}")
     is_person = "text/html" in request.headers.get("Accept", "")
-    if is_person and COOKIE not in request.COOKIES and "file" not in request.GET:
-        response = _first_time(request)
+    is_new = is_person and COOKIE not in request.COOKIES and "file" not in request.GET
+    if is_new or "page" in request.GET or "viewers" in request.GET:
+        file, downloads = f"?{_query(request, file='')}", "viewers" not in request.GET
+        response = _page(request, _VIEWERS, viewers=handout.VIEWERS, file=file, downloads=downloads)
     else:
-        try:
-            response = _attachment(*_console(request, instance))
-        except handout.InUse as use:
-            # The answer names the session, so that it can never displace a later one.
-            fields = {"name": request.GET.get("name", ""), "file": "", TAKE_OVER: use.session}
-            response = _page(request, _IN_USE, who=str(use), confirmed=urlencode(fields))
-        except NoConsole as why:
-            messages.error(request, str(why))
-            response = shortcuts.redirect(urls.reverse("horizon:project:instances:index"))
+        response = _file_or_why_not(request, instance)
     add_never_cache_headers(response)
     return response
 
 
-def _page(request: Any, template: str, **values: object) -> Any:
-    project = Horizon.get_dashboard("project")
-    request.horizon.update(dashboard=project, panel=project.get_panel("instances"))
-    page = engines["django"].from_string(template)
-    return HttpResponse(page.render(values | {"page_title": "Open desktop"}, request))
-
-
-def _first_time(request: Any) -> Any:
-    file = f"?{request.GET.urlencode()}&file"
-    response = _page(request, _FIRST_TIME, viewers=handout.VIEWERS, file=file)
+def _file_or_why_not(request: Any, instance: str) -> Any:
+    try:
+        response = _attachment(*_console(request, instance))
+    except handout.InUse as use:
+        # The answer names the session, so that it can never displace a later one.
+        confirmed = _query(request, file="", **{TAKE_OVER: use.session})
+        return _page(request, _IN_USE, who=str(use), confirmed=confirmed)
+    except NoConsole as why:
+        messages.error(request, str(why))
+        return shortcuts.redirect(_back(request))
     response.set_cookie(COOKIE, "told", COOKIE_SECONDS, secure=settings.SESSION_COOKIE_SECURE)
     return response
+
+
+def _query(request: Any, **more: str) -> str:
+    kept = {name: request.GET[name] for name in ("name", "back") if name in request.GET}
+    return urlencode(kept | more)
+
+
+def _back(request: Any) -> str:
+    """Gives the page that the click came from, which must be one of this dashboard's."""
+    back = request.GET.get("back", "")
+    is_ours = back.startswith("/") and url_has_allowed_host_and_scheme(back, allowed_hosts=None)
+    return str(back if is_ours else urls.reverse("horizon:project:instances:index"))
+
+
+def _page(request: Any, template: str, **values: object) -> Any:
+    back = _back(request)
+    is_admins = back.startswith(f"{settings.WEBROOT}admin/")
+    dashboard = Horizon.get_dashboard("admin" if is_admins else "project")
+    request.horizon.update(dashboard=dashboard, panel=dashboard.get_panel("instances"))
+    page = engines["django"].from_string(template)
+    return HttpResponse(page.render(values | {"page_title": "Open desktop", "back": back}, request))
 
 
 def _console(request: Any, instance: str) -> tuple[str, str]:
@@ -95,13 +113,13 @@ def _console(request: Any, instance: str) -> tuple[str, str]:
         console = _nova(request, f"servers/{instance}/remote-consoles", handout.REQUEST)
     except handout.NovaRefusal:
         server = _nova(request, f"servers/{instance}")["server"]
-        handout.check_state(server["name"], server["status"])
+        handout.check_state(server["name"], server["status"], server.get("OS-EXT-STS:task_state"))
         raise
     name, url = _name(request, instance), console["remote_console"]["url"]
     login = request.user.token.id if _is_vouched_for(request, url) else ""
     url, take_over = door.from_here(url), request.GET.get(TAKE_OVER, "")
     try:
-        return name, handout.download(door.web(), url, name, login, take_over)[0]
+        return name, handout.download(door.web().ask, url, name, login, take_over)[0]
     except Fault as fault:
         LOG.warning("No console file came from %s: %s", url.partition("?")[0], fault)
         raise NoConsole(

@@ -75,6 +75,7 @@ FAULTS = {
         "Check the instance with --server, or wait a few minutes",
     ),
     "vv http-410 *": ("The URL has been used, and gives only one file", "Ask for a new console"),
+    "vv http-423 *": ("The instance is paused", "Resume it"),
     "vv http-429 *": (
         "This address has asked too often",
         "Wait a minute, or raise kerbside_rate_limit",

@@ -68,7 +68,7 @@ def test_it_follows_a_migration_in_one_window_and_ends_when_that_is_closed(lab, 
 
 
 @pytest.mark.slow
-def test_it_does_not_take_the_console_back_or_outlast_the_guest(lab, member):
+def test_it_does_not_take_the_console_back_and_outlasts_a_reboot_but_not_a_stop(lab, member):
     with Laptop().at_work(member.server) as process:
         url, token = lab.console_url(member.server), lab.admin.session.get_token()
         colleague = connected(lab, fetch(url, token, take_over="any").text)
@@ -77,8 +77,12 @@ def test_it_does_not_take_the_console_back_or_outlast_the_guest(lab, member):
     colleague.close()
     with Laptop().at_work(member.server) as process:
         member.cloud.compute.reboot_server(member.server, "HARD")
-        assert messages.OBSTACLES["guest-ended"] in laptop.last_words(process)
-    wait_until(lambda: member.server.fetch(member.cloud.compute).status == "ACTIVE", "the reboot")
+        laptop.has_shown(2, 60)
+        member.cloud.compute.stop_server(member.server)
+        assert messages.STOPPED in process.communicate(timeout=120)[1]
+    wait_until(lambda: member.server.fetch(member.cloud.compute).status == "SHUTOFF", "the stop")
+    member.cloud.compute.start_server(member.server)
+    wait_until(lambda: member.server.fetch(member.cloud.compute).status == "ACTIVE", "the start")
 
 
 @pytest.mark.slow

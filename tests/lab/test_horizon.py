@@ -16,6 +16,18 @@ from tests.support.lab import PASSWORD, installs, statuses
 
 slow = pytest.mark.slow
 SETTINGS = f"/etc/kolla/horizon/{FILE}"
+OWN_TABLE = """
+import pathlib, sys
+pathlib.Path("/tmp/overrides.py").write_text('''
+from openstack_dashboard.dashboards.project.instances import tables, views
+class Own(tables.InstancesTable):
+    class Meta(tables.InstancesTable.Meta):
+        name = "own"
+views.IndexView.table_class = Own
+''')
+sys.path.append("/tmp")
+HORIZON_CONFIG["customization_module"] = "overrides"
+"""
 
 
 def page_of(lab, name):
@@ -84,6 +96,13 @@ def test_an_instance_that_is_off_and_a_dead_kerbside_each_get_a_sentence(lab):
         shut_out.nft("controller0", f"{rule} tcp dport 13002 reject with tcp reset")
         found = statuses(lab.validate("-e", "kerbside_canary=false"), "horizon.button")
         assert found == {"controller0": "pass", "controller1": "fail"}
+    compute = member.cloud.compute
+    compute.pause_server(member.server)
+    wait_until(lambda: member.server.fetch(compute).status == "PAUSED", "the pause")
+    assert "is paused. Resume it" in told(page, member.server)
+    compute.unpause_server(member.server)
+    wait_until(lambda: member.server.fetch(compute).status == "ACTIVE", "it to go on")
+
     member.cloud.compute.stop_server(member.server)
     wait_until(lambda: member.server.fetch(member.cloud.compute).status == "SHUTOFF", "the stop")
     assert buttons(page) == 0
@@ -113,16 +132,60 @@ def test_a_fault_of_ours_costs_the_button_and_nothing_else(lab, old, new, status
 
 
 @slow
+def test_a_click_ends_where_it_began_and_the_page_about_viewers_is_a_link_away(lab):
+    member = lab.enter_context(staff.member("desk"))
+    browser, admins = lab.enter_context(horizon.browser()), f"{horizon.URL}/admin/instances/"
+    page = horizon.log_in(browser, "admin", cloud.PASSWORD)
+    page.goto(admins)
+    row = page.locator("tr", has_text="desk")
+    link = horizon.URL + row.locator("a", has_text="Open desktop").get_attribute("href")
+    page.goto(horizon.URL + row.locator("a", has_text="Get a desktop viewer").get_attribute("href"))
+    assert page.inner_text(".breadcrumb").split() == [
+        "Admin",
+        "Compute",
+        "Instances",
+        "Open",
+        "desktop",
+    ]
+    page.get_by_role("link", name="Back to instances").click()
+    page.wait_for_url(admins)
+    page.goto(link.replace(member.server.id, "0" * 36) + "&file")
+    assert (page.url, "no such instance" in page.inner_text(".messages")) == (admins, True)
+    assert "kerbside_viewer" not in [each["name"] for each in page.context.cookies()]
+    page.goto(f"{horizon.URL}/kerbside/desktop/{'0' * 36}/?file&back=//elsewhere.test/")
+    assert page.url == horizon.INSTANCES
+
+    page = browser.new_page()
+    page.goto(f"{horizon.URL}/kerbside/desktop/{member.server.id}/?file")
+    page.fill("#id_username", member.name)
+    page.fill("#id_password", staff.PASSWORD)
+    with page.expect_download():
+        page.click("#loginBtn")
+    assert "Remote Viewer" in page.inner_text("#content_body")
+
+
+@slow
+def test_a_table_of_the_sites_own_has_the_button(lab):
+    member = lab.enter_context(staff.member("desk"))
+    lab.callback(restart, lab)
+    for node in hosts.CONTROLLERS:
+        lab.edit(node, SETTINGS, "# Written by the kerbside mixin", f"{OWN_TABLE}\n#")
+    restart(lab)
+    page = page_of(lab, member.name)
+    assert (buttons(page), page.locator("table#own").count()) == (1, 1)
+
+
+@slow
 def test_a_sites_own_settings_and_viewer_options_hold_and_one_setting_turns_it_off(lab):
     member = lab.enter_context(staff.member("desk"))
     lab.callback(lab.reconfigure, "horizon,kerbside")
     lab.write("kolla/config/horizon/_9999-custom-settings.py", "SITE_BRANDING = 'Our cloud'\n")
-    lab.set(kerbside_viewer_options={"fullscreen": "yes", "usb-filter": "100%s"})
+    lab.set(kerbside_viewer_options={"fullscreen": "yes", "newer-version-url": "100%s"})
     lab.reconfigure("horizon,kerbside")
     page = page_of(lab, member.name)
     assert "Our cloud" in page.title()
     options = vv.options(horizon.click(page)[1])
-    assert (options["fullscreen"], options["usb-filter"]) == ("1", "100%s")
+    assert (options["fullscreen"], options["newer-version-url"]) == ("1", "100%s")
 
     lab.set(kerbside_horizon_button=False)
     lab.reconfigure("horizon")

@@ -14,6 +14,10 @@ from .keystone import KeystoneReader
 _connections: dict[tuple[Any, ...], Connection] = {}
 
 
+class Paused(Exception):
+    """The instance is paused."""
+
+
 def names_of(source: Mapping[str, Any], instance: str) -> dict[str, str]:
     """Finds them as the source's account, which only a list shows another project's instance."""
     nova = adapter.Adapter(
@@ -27,6 +31,9 @@ def names_of(source: Mapping[str, Any], instance: str) -> dict[str, str]:
     # Nova drops in silence a filter that its policy doesn't allow.
     if not (server := next((each for each in listed if each["id"] == instance), None)):
         return {}
+    # Nova gives a paused instance's console, whose screen is frozen.
+    if server["status"] == "PAUSED":
+        raise Paused
     names = {"server_name": server["name"], "project_id": server["tenant_id"]}
     # Another region's Keystone may lack our rule, and an instance can outlive its project.
     with suppress(exceptions.Forbidden, exceptions.NotFound):

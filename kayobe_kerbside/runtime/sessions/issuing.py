@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 from keystoneauth1 import exceptions
 
-from ...common.sessions import NO_INSTANCE, USED_URL
+from ...common.sessions import NO_INSTANCE, PAUSED, USED_URL
 from .. import log
 from ..cloud import clouds, keystone, nova
 from ..cloud.keystone import Caller
@@ -97,6 +97,8 @@ def _names(request: FileRequest) -> dict[str, str]:
     source = next(each for each in sources if each["source"] == request.source)
     try:
         found = nova.names_of(source, request.server_id)
+    except nova.Paused:
+        raise Refusal(PAUSED, "This instance is paused. Resume it, and then try again.") from None
     except exceptions.Forbidden:
         if source is own:
             raise

@@ -27,7 +27,13 @@ _LIFECYCLE = Lifecycle(HISTORY, config.NODE_NAME)
 _ISSUER = Issuer(_LIFECYCLE, Admissions(HISTORY, _OPTIONS.require_user, _OPTIONS.token_seconds))
 _terminate = db.terminate_session
 
-_STATUS = {wire.REJECTED_LOGIN: 401, wire.NO_INSTANCE: 404, wire.IN_USE: 409, wire.USED_URL: 410}
+_STATUS = {
+    wire.REJECTED_LOGIN: 401,
+    wire.NO_INSTANCE: 404,
+    wire.IN_USE: 409,
+    wire.PAUSED: 423,
+    wire.USED_URL: 410,
+}
 _OPENS_NOTHING = {"token": "check", "session_id": ""}
 _QUESTION = """\
 {% extends "base.html" %}

@@ -46,15 +46,15 @@ def stay(monkeypatch):
     clock = [0.0]
     monkeypatch.setattr(time, "monotonic", lambda: clock[0])
     monkeypatch.setattr(time, "sleep", lambda seconds: clock.append(clock.pop() + seconds))
-    monkeypatch.setattr(console, "reachable", lambda fetched: fetched.text)
+    monkeypatch.setattr(console, "reachable", lambda fetched: fetched)
 
-    def stay(show, within=2 * reconnect.RESUME_SECONDS):
+    def stay(show, within=2 * reconnect.RESUME_SECONDS, cloud=None):
         ran, said = [], []
         monkeypatch.setattr(reconnect, "Sessions", lambda _: SimpleNamespace(show=show))
         monkeypatch.setattr(reconnect, "_is_cut_off", lambda _, file: not ran.append(file))
         monkeypatch.setattr(console, "fetch", lambda *_: Fetched("", "", "", "", str(len(ran))))
         try:
-            reconnect.stay("viewer", None, console.fetch(), said.append)
+            reconnect.stay(["viewer"], cloud, console.fetch(), said.append)
         except NoConsole as why:
             said.append(str(why))
         assert clock[0] < within
@@ -71,6 +71,29 @@ def known(started=True, obstacle=None):
 def test_it_comes_back_until_the_cloud_gives_a_reason(stay, obstacle):
     said = messages.obstacle(obstacle, "bob")
     assert stay(lambda id: known(obstacle=id == "2" and obstacle)) == (said, 3)
+
+
+@pytest.mark.parametrize(
+    ("states", "said", "runs"),
+    [
+        ([("HARD_REBOOT", "rebooting_hard"), ("ACTIVE", None)], "closed by bob", 2),
+        ([("RESIZE", "resize_migrating")] * 100 + [("VERIFY_RESIZE", None)], "closed by bob", 2),
+        ([("ACTIVE", "rescuing"), ("RESCUE", None)], "closed by bob", 2),
+        ([("ACTIVE", "powering-off")], messages.STOPPED, 1),
+        ([("ACTIVE", None), ("SHUTOFF", None)], messages.STOPPED, 1),
+        ([("ACTIVE", "shelving"), ("SHELVED", None)], messages.STOPPED, 1),
+    ],
+)
+def test_it_waits_for_a_guest_that_is_coming_back(stay, states, said, runs):
+    def get_server(_):
+        status, task = states.pop(0) if states[1:] else states[0]
+        return SimpleNamespace(status=status, task_state=task)
+
+    cloud = SimpleNamespace(compute=SimpleNamespace(get_server=get_server))
+    last, ran = stay(
+        lambda id: known(obstacle="guest-ended" if id == "0" else "closed"), 400, cloud
+    )
+    assert (said in last, ran) == (True, runs)
 
 
 def test_a_login_that_is_refused_is_tried_once(stay):

@@ -20,7 +20,7 @@ def reply(status, body="", more=""):
 
 def download(port, name="desk", seconds=5):
     web = Web(tls.unverified(), seconds)
-    return handout.download(web, f"http://127.0.0.1:{port}/?token=t0ken", name)[0]
+    return handout.download(web.ask, f"http://127.0.0.1:{port}/?token=t0ken", name)[0]
 
 
 @given(st.text())
@@ -76,7 +76,7 @@ def test_what_is_no_console_file_is_a_fault_without_the_token(servers, handler):
 def test_a_url_that_is_no_web_address_opens_nothing(tmp_path):
     (tmp_path / "file").write_text(FILE)
     with pytest.raises(Fault, match="unknown url type"):
-        handout.download(Web(tls.unverified(), 1), (tmp_path / "file").as_uri(), "desk")
+        handout.download(Web(tls.unverified(), 1).ask, (tmp_path / "file").as_uri(), "desk")
 
 
 @pytest.mark.parametrize(

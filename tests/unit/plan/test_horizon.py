@@ -62,9 +62,28 @@ def test_the_code_can_stand_in_a_raw_string_within_jinja():
 
 
 def test_viewer_options_are_taken_as_operators_type_them():
-    typed = {"FullScreen": "yes", "release_cursor": " ctrl+alt ", "disable-effects": ["a", "b"]}
-    wanted = {"fullscreen": "1", "release-cursor": "ctrl+alt", "disable-effects": "a;b"}
+    typed = {
+        "FullScreen": "yes",
+        "release_cursor": " ctrl+alt ",
+        "disable-effects": ["all", "wallpaper"],
+    }
+    wanted = {"fullscreen": "1", "release-cursor": "ctrl+alt", "disable-effects": "all;wallpaper"}
     assert (viewer.options(typed), viewer.options(None)) == (wanted, {})
+
+
+@pytest.mark.parametrize(
+    ("key", "typed", "written"),
+    [
+        ("usb-filter", ["8,-1,-1,-1,0", "-1,-1,-1,-1,1"], "8,-1,-1,-1,0|-1,-1,-1,-1,1"),
+        ("usb-filter", "0x08, -1, -1, -1, 0 | -1,-1,-1,-1,1", "0x08,-1,-1,-1,0|-1,-1,-1,-1,1"),
+        ("release-cursor", ["ctrl", "alt"], "ctrl+alt"),
+        ("toggle-fullscreen", "shift - f11", "shift+f11"),
+        ("disable-effects", "wallpaper, animation", "wallpaper;animation"),
+        ("tls-ciphers", ["HIGH", "!aNULL"], "HIGH:!aNULL"),
+    ],
+)
+def test_each_viewer_option_is_written_as_the_viewer_reads_it(key, typed, written):
+    assert viewer.options({key: typed}) == {key: written}
 
 
 @pytest.mark.parametrize(
@@ -76,6 +95,12 @@ def test_viewer_options_are_taken_as_operators_type_them():
         ({"proxy": "a\nhost=b"}, "proxy is text on one line"),
         ({"proxy": "a" * 2000}, "at most 1024"),
         ("fullscreen=1", "a mapping"),
+        ({"proxy": "socks5://proxy:1080"}, "has no SOCKS"),
+        ({"proxy": "http://me:a%40b@proxy:3128"}, "decodes nothing"),
+        ({"usb-filter": [8, -1, -1, -1, 0]}, "rules of class,vendor"),
+        ({"usb-filter": "no disks"}, "rules of class,vendor"),
+        ({"disable-channels": "usbredir"}, "firewall_permitted_channels"),
+        ({"color-depth": 24}, "16 or 32"),
     ],
 )
 def test_other_viewer_options_are_refused(tmp_path, typed, said):
