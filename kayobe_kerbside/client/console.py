@@ -69,7 +69,7 @@ def reachable(fetched: Fetched) -> Fetched:
 
 
 def is_coming_back(cloud: Any, server_id: str) -> bool:
-    """Whether Nova is at work on an instance whose screen has gone. Raises ``Denied`` if it won't."""
+    """Whether Nova is at work on an instance. Raises ``Denied`` if it has stopped for good."""
     try:
         server = cloud.compute.get_server(server_id)
     except exceptions.NotFoundException:

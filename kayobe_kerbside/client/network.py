@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 from urllib.parse import SplitResult, unquote, urlsplit
 
 from keystoneauth1 import exceptions
-from requests.utils import get_environ_proxies, prepend_scheme_if_needed, select_proxy
+from requests.utils import get_environ_proxies, select_proxy
 
 from kayobe_kerbside.common.scrub import one_line, scrub
 from kayobe_kerbside.common.sockets import Fault, in_url
@@ -45,8 +45,8 @@ def _without_tokens(record: logging.LogRecord) -> bool:
 
 
 def proxy_for(url: str) -> str:
-    chosen = select_proxy(url, get_environ_proxies(url))
-    return prepend_scheme_if_needed(chosen, "http") if chosen else ""
+    chosen = select_proxy(url, get_environ_proxies(url)) or ""
+    return chosen if "://" in chosen or not chosen else f"http://{chosen}"
 
 
 def dial(host: str, port: int, proxy: str = "") -> socket.socket:

@@ -95,7 +95,7 @@ def _tune(viewer: socket.socket, far: socket.socket) -> None:
 
 
 def _carry(viewer: socket.socket, far: socket.socket) -> socket.socket:
-    """Returns the one that ended. One thread does both ways, since TLS to a proxy can't have two."""
+    """Returns the one that ended. One thread does both ways, as TLS to a proxy demands."""
     while True:
         for source in select.select([viewer, far], [], [])[0]:
             busy = source
