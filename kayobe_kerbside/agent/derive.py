@@ -104,12 +104,13 @@ def _build(
     container = f"kerbside_qemu_{secrets.token_hex(4)}"
     changes = [f"LABEL {name}={value}" for name, value in labels.items()]
     changes.append(f"CMD {json.dumps(base['Config'].get('Cmd') or [])}")
-    no_proxies = ["--http-proxy=false"] if tool == "podman" else []  # They would stay in the image.
     with tempfile.TemporaryDirectory() as folder:
         files.mirror(Path(folder), contents, check=False)
+        # Either engine would pass on the host's proxies, whose passwords would stay in the image.
+        run = ["run", "--http-proxy=false"] if tool == "podman" else [f"--config={folder}", "run"]
         try:
             status, _, error = engine.run(
-                tool, "run", f"--name={container}", "--network=host", "--pull=never", *no_proxies,
+                tool, *run, f"--name={container}", "--network=host", "--pull=never",
                 f"--volume={folder}:{MOUNT}:ro,z", base["Id"], "sh", f"{MOUNT}/{SCRIPT}",
                 seconds=BUILD_SECONDS,
             )  # fmt: skip

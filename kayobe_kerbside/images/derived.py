@@ -59,7 +59,7 @@ def publish(task: Task) -> None:
     """Builds the image on the site's builder of images, and pushes it if that was asked for."""
     if task.check:
         raise Skipped("--check builds nothing")
-    _conclude(task, _provide(task, task.scope.push))
+    _conclude(task, _provide(task, task.scope.push), must_push=True)
 
 
 def deliver(task: Task) -> None:
@@ -127,10 +127,12 @@ def _provide(task: Task, push: bool) -> derive.Derived:
     return done
 
 
-def _conclude(task: Task, done: derive.Derived) -> None:
+def _conclude(task: Task, done: derive.Derived, must_push: bool = False) -> None:
     if done["failed_step"]:
         what, fix = _finding(task.plan, task.host, done)
-        raise Refused(Problem(what, task.host, fix))
+        if must_push or not done["is_current"]:
+            raise Refused(Problem(what, task.host, fix))
+        task.warn([Problem(what, task.host, fix)])
 
 
 def _finding(plan: Plan, host: str, done: derive.Derived) -> Finding:

@@ -10,6 +10,7 @@ from kayobe_kerbside.plan import qemu
 from kayobe_kerbside.plan.image import BUILD_ARGS
 from kayobe_kerbside.plan.ini import FOLDER
 from kayobe_kerbside.problems import Problem, Refused
+from kayobe_kerbside.site import values
 from kayobe_kerbside.site.config import Site
 from kayobe_kerbside.site.store import Store
 
@@ -44,7 +45,7 @@ def digest(source: str) -> str:
 def contents(site: Site, store: Store, source: str) -> dict[str, str]:
     """Gathers the files, which may hold a mirror's or a proxy's password."""
     theirs = _sites_own(site, store)
-    variables = {"SOURCE": source, "PACKAGES": PACKAGES} | proxies(site)
+    variables = {"SOURCE": source, "PACKAGES": PACKAGES} | _proxies(site)
     ours = {
         SCRIPT: script(),
         "environment": "".join(f"export {name}={quote(variables[name])}\n" for name in variables),
@@ -58,9 +59,11 @@ def contents(site: Site, store: Store, source: str) -> dict[str, str]:
     return theirs | ours
 
 
-def proxies(site: Site) -> dict[str, str]:
-    given = {str(name).lower(): str(value) for name, value in site.get(BUILD_ARGS).items()}
-    return {name: given[name] for name in PROXIES if name in given}
+def _proxies(site: Site) -> dict[str, str]:
+    """Takes those of the build's arguments, or else the ones that Kayobe gives its hosts."""
+    given = {str(name).lower(): value for name, value in site.get(BUILD_ARGS).items()}
+    found = {name: given.get(name, site.get(name)) for name in PROXIES}
+    return {name: ",".join(values.listed(str)(value)) for name, value in found.items() if value}
 
 
 def _sites_own(site: Site, store: Store) -> dict[str, str]:

@@ -12,7 +12,6 @@ from kayobe_kerbside.run.facts import HostFacts
 from kayobe_kerbside.run.survey import look
 from kayobe_kerbside.run.task import Registered, Task
 
-START_SECONDS = 90
 ROLLOUT = Registered("__kerbside_rollout", Rollout)
 
 
@@ -84,17 +83,16 @@ def activate(task: Task) -> None:
     task.on_host(node.activate, config.setup(task))
 
 
-def await_health(task: Task) -> None:
+def await_health(task: Task, seconds: int) -> None:
     """Ends the node's turn, and stops the roll unless the node serves."""
-    turn, waiting = _turn(task), partial(node.await_health, START_SECONDS)
+    turn, waiting = _turn(task), partial(node.await_health, int(seconds))
     calls = partial(waiting, turn.settle), partial(roll.release, claims.claim(task))
     health, _ = task.on_host_together(calls)
     if health in node.SOUND:
         return
     why = (health == "login" and task.on_host(node.self_test)) or f"/healthz: {health}"
     what = (
-        f"Kerbside is not healthy {START_SECONDS} s after its restart ({why}), so no other node"
-        " restarts"
+        f"Kerbside is not healthy {seconds} s after its restart ({why}), so no other node restarts"
     )
     if turn.options:
         what += f". This deploy changed {truncated_list(turn.options, 10)} in kerbside.ini"

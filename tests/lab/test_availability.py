@@ -14,7 +14,7 @@ from harness import hosts, user, viewer
 from harness.shell import wait_until
 
 from tests.support import staying
-from tests.support.lab import descendants, failures, statuses
+from tests.support.lab import IMPATIENT, descendants, failures, statuses
 
 HOOKS = "precheck secrets certificates firewall pull loadbalancer account groups deploy"
 NASTY = """%41@#:/'"\\{{ x }}"""
@@ -132,7 +132,7 @@ def test_a_node_that_does_not_come_back_stops_the_roll_and_the_other_keeps_servi
     before = lab.started("controller1")
     with lab.scope() as broken:
         broken.override(prometheus_metrics_address="192.0.2.1")
-        assert "no other node restarts" in lab.playbook("deploy", ok=False).output
+        assert "no other node restarts" in lab.playbook("deploy", *IMPATIENT, ok=False).output
     assert lab.started("controller1") == before
     assert lab.fault() == ""
     first = failures(lab.validate())[0]

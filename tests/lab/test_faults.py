@@ -329,7 +329,8 @@ def test_what_only_a_user_can_meet(lab):
     assert "end in /nova-console.vv" in first(
         "-", input=stale.replace("cloud.example.test:13002/nova-console.vv", "198.51.100.2:13002/")
     )
-    time.sleep(61)
+    for tokens in ("nova.console_auth_tokens", "kerbside.consoletokens"):
+        cloud.sql(f"UPDATE {tokens} SET expires = expires - 61")
     assert "The token has expired" in first("-", input=stale)
     report = Report()
     door.check(report, probe.probe_file(vv, log_in=True))

@@ -9,7 +9,7 @@ from harness import cloud, desktop, guests, hosts, network, user, viewer
 from harness.shell import wait_until
 
 from tests.support import staying
-from tests.support.lab import SESSIONS, failures
+from tests.support.lab import IMPATIENT, SESSIONS, failures
 from tests.support.sessions import ask_node
 
 slow = pytest.mark.slow
@@ -153,7 +153,7 @@ def test_a_config_that_leaves_a_node_healthy_and_useless_goes_no_further(lab, us
     before = lab.started("controller1")
     with lab.scope() as broken:
         broken.override(**useless)
-        output = lab.playbook("deploy", ok=False).output
+        output = lab.playbook("deploy", *IMPATIENT, ok=False).output
         assert f"{', '.join(useless)} in kerbside.ini" in output
         assert (lab.started("controller1"), lab.fault()) == (before, "")
         first = failures(lab.validate())[0]

@@ -28,6 +28,7 @@ LOGS = "/var/lib/docker/volumes/kolla_logs/_data/kerbside/*.log"
 PLAYBOOKS = SITE / "environments/kerbside/ansible"
 ALL_BUT_HORIZON = "nova,keystone,loadbalancer,kerbside"
 EVERYTHING = "nova,keystone,loadbalancer,horizon,kerbside"
+IMPATIENT = ("-e", "__kerbside_start_seconds=25")  # For a node that is meant never to start.
 AS_GENERATED = ("--skip-tags", "kayobe-generate-config")
 # Many sites run Kayobe with Mitogen, which halves its own generation. The demo runs without it.
 MITOGEN = {

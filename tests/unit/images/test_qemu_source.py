@@ -167,3 +167,14 @@ def test_a_run_stops_only_for_a_missing_image(tmp_path, is_current, step, must_h
 def test_dnfs_reason_leaves_out_the_options_that_it_prints():
     error = "You have no key.\nProblem repository: [mirror]\nusername: me\nsslclientkey: /own\n"
     assert derive.reason(error) == "You have no key. Problem repository: [mirror]"
+
+
+def test_the_build_has_kayobes_proxies_unless_it_is_given_its_own(tmp_path):
+    kayobes = {"http_proxy": "http://a", "https_proxy": "http://a", "no_proxy": ["b", "", "c"]}
+    own = {"kerbside_image_build_args": {"HTTPS_PROXY": "http://it's"}}
+    made = files(PlainSite(tmp_path, kerbside_qemu_source="distribution", **kayobes, **own))
+    assert made["environment"].splitlines()[2:] == [
+        "export http_proxy=http://a",
+        "export https_proxy='http://it'\"'\"'s'",
+        "export no_proxy=b,c",
+    ]

@@ -80,7 +80,7 @@ def test_a_node_that_still_serves_stops_the_run(task, job, call, setting, answer
 def test_a_node_that_stays_unwell_gives_up_its_claim_and_names_what_changed(task):
     task.answers = {node.await_health: "proxy", on_node.release: None}
     with pytest.raises(Refused, match=r"/healthz: proxy.*changed api_token_duration"):
-        roll.await_health(in_its_turn(task))
+        roll.await_health(in_its_turn(task), seconds=90)
     assert task.calls[-1].func is on_node.release
 
 

@@ -32,3 +32,4 @@
 - name: Wait until the node is healthy
   kerbside:
     job: nodes.roll.await_health
+    seconds: "{{ __kerbside_start_seconds }}"

@@ -4,3 +4,5 @@
 __kerbside_is_moving: >-
   {{ __kerbside.plan.settings.mode == 'managed' and not ansible_check_mode
   and (__kerbside_account.has_old_grants | default(false) or __kerbside_groups.has_old_grants | default(false)) }}
+# For how long a new node may take to become healthy.
+__kerbside_start_seconds: 90
