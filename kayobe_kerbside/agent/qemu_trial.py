@@ -12,7 +12,7 @@ from contextlib import ExitStack
 from pathlib import Path
 from typing import NamedTuple
 
-from ..common import spice, ticket
+from ..common import ticket
 from ..common.scrub import one_line
 from ..common.sockets import Deadline, Fault
 from . import engine, qemu
@@ -115,6 +115,11 @@ def _spice_fault(tool: str, image: str) -> str:
         )
         held.callback(engine.run, tool, "kill", name)
 
+        def connect() -> socket.socket:
+            sock = held.enter_context(socket.socket(socket.AF_UNIX))
+            sock.connect(str(folder / "spice"))
+            return sock
+
         def encrypt(_password: str, public_key: bytes) -> bytes:
             (folder / "key").write_bytes(public_key)
             status, _, error = engine.run(tool, "exec", name, "sh", "-c", _ENCRYPT)
@@ -125,22 +130,10 @@ def _spice_fault(tool: str, image: str) -> str:
         deadline = Deadline(SECONDS)
         deadline.until(lambda: (folder / "spice").exists() or guest.poll() is not None, 0.1)
         try:
-            _see_picture(folder / "spice", encrypt, deadline)
+            ticket.see_picture(connect, "", deadline, encrypt)
         except (Fault, OSError) as failure:
             Deadline(2).until(lambda: guest.poll() is not None, 0.1)
             log.seek(0)
             why = log.read()[-400:] or getattr(failure, "detail", str(failure))
             return f"its QEMU shows no SPICE display: {one_line(why, limit=400)}"
     return ""
-
-
-def _see_picture(path: Path, encrypt: ticket.Encrypt, deadline: Deadline) -> None:
-    with socket.socket(socket.AF_UNIX) as main, socket.socket(socket.AF_UNIX) as display:
-        main.connect(str(path))
-        ticket.login(main, reply := spice.link(main, deadline), "", deadline, encrypt)
-        ticket.await_main(main, reply, deadline)
-        session = ticket.connection_id(main, deadline)
-        display.connect(str(path))
-        reply = spice.link(display, deadline, spice.DISPLAY, session)
-        ticket.login(display, reply, "", deadline, encrypt)
-        ticket.await_picture(display, reply, deadline)

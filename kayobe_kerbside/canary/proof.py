@@ -20,7 +20,7 @@ from kayobe_kerbside.problems import NotYet, Refused, truncated_list
 from kayobe_kerbside.report import door
 from kayobe_kerbside.report.model import Report, Verdict, failed, passed, skipped, warned
 
-Prober = Callable[..., list[Attempt]]  # Given a URL, and perhaps a ``login``.
+Prober = Callable[..., list[Attempt]]  # Given a URL, and perhaps a ``login`` and ``in_browser``.
 TRIES = 3  # Hypervisors with room to try, once the first has refused.
 NO_HOST = skipped(
     "None of the hypervisors is up and enabled in Nova",
@@ -137,6 +137,22 @@ def _open_one(
     url = ask(report, canaries.member, server.id, host, _caveat(canaries.tenancy))
     # The mark keeps the canary out of the web UI.
     door.check(report, visit(prober, canaries.member, f"{url}&canary") if url else [], origin, host)
+    if catalog.published(canaries.member):  # Only our own nodes serve browsers.
+        walk = partial(_in_browser, prober, canaries.member, server.id)
+        report.run("door.browser", guarded(walk, "Bring Nova's API back"), origin, about=host)
+
+
+def _in_browser(prober: Prober, user: Any, server: str) -> Verdict:
+    reply = _ask_nova(user, server)
+    if not reply.ok:
+        return _refusal(reply.status_code, reply.text)
+    url = reply.json()["remote_console"]["url"]
+    return door.judge_browser(visit(partial(prober, in_browser=True), user, f"{url}&canary"))
+
+
+def _ask_nova(user: Any, server: str) -> Any:
+    path = f"/servers/{server}/remote-consoles"
+    return user.compute.post(path, json=handout.REQUEST, microversion=handout.MICROVERSION)
 
 
 def visit(prober: Prober, user: Any, url: str) -> list[Attempt]:
@@ -203,8 +219,7 @@ def ask(
     urls = []
 
     def judge() -> Verdict:
-        path = f"/servers/{server}/remote-consoles"
-        reply = user.compute.post(path, json=handout.REQUEST, microversion=handout.MICROVERSION)
+        reply = _ask_nova(user, server)
         if not reply.ok:
             return _refusal(reply.status_code, reply.text)
         urls.append(reply.json()["remote_console"]["url"])

@@ -1,6 +1,5 @@
 """What went wrong, for someone who can't mend the cloud but can tell its operator."""
 
-from kayobe_kerbside.common import sessions
 from kayobe_kerbside.common.handout import Denied, NoConsole, TryLater, title
 from kayobe_kerbside.report import faults
 
@@ -23,21 +22,9 @@ _ADVICE = {
 
 
 CUT_OFF = "The connection to the console has ended. Asking the cloud why."
-OBSTACLES = {
-    sessions.CLOSED: "The session was closed by {who}.",
-    sessions.REPLACED: "The console has been opened somewhere else, by {who}.",
-    sessions.REVOKED: "The session has ended because your access to it was withdrawn.",
-    sessions.EXPIRED: "The session has lasted as long as this cloud allows it.",
-    sessions.TOO_LARGE: "The screen is too large for this cloud. Choose a lower resolution.",
-}
 STOPPED = "The instance has stopped, which ended its console."
 DELETED = "The instance has been deleted, which ended its console."
 RESTARTING = "The instance is restarting. Its desktop opens again when it is back."
-
-
-def obstacle(reason: str, by: str | None) -> str:
-    who = title(by) if by else "someone whom the cloud doesn't know"
-    return OBSTACLES.get(reason, "The console has ended.").format(who=who)
 
 
 def in_use(who: str) -> Denied:

@@ -98,7 +98,7 @@ class _WayBack:
                 # Nova hears only later of a guest that has shut itself down.
                 console.is_coming_back(self._cloud, lost.server)
             elif last["obstacle"]:
-                return messages.obstacle(last["obstacle"], last.get("obstacle_by"))
+                return handout.obstacle(last["obstacle"], last.get("obstacle_by"))
             return console.reachable(console.fetch(self._cloud, lost.server))
 
         return self._patience.retry(reopen, pause_first=False)

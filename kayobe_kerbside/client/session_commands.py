@@ -24,6 +24,7 @@ COLUMNS = {
     "Ended": "ended_at",
     "Reason": "reason",
     "Closed By": "closed_by",
+    "Viewer": "viewer",
 }
 
 

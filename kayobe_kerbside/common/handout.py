@@ -9,7 +9,7 @@ from urllib.parse import parse_qs, urlencode, urlsplit
 
 from . import vv
 from .scrub import one_line
-from .sessions import ID_HEADER, OCCUPANT_HEADER, REFUSAL_HEADER, TAKE_OVER, TOKEN_HEADER
+from .sessions import ID_HEADER, OBSTACLES, OCCUPANT_HEADER, REFUSAL_HEADER, TAKE_OVER, TOKEN_HEADER
 from .sockets import Code, Fault
 from .web import Reply
 
@@ -94,6 +94,11 @@ def refusal(status: int, text: str) -> NoConsole:
         409: "This instance is not running, or is busy. Try again once it is active.",
     }
     return NovaRefusal(known.get(status) or nova_is_silent(f"it answered {status}").args[0])
+
+
+def obstacle(reason: str, by: str | None) -> str:
+    who = title(by) if by else "someone whom the cloud doesn't know"
+    return OBSTACLES.get(reason, "The console has ended.").format(who=who)
 
 
 def nova_is_silent(how: str) -> NoConsole:

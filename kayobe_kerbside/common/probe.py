@@ -6,16 +6,18 @@ import socket
 import time
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
-from typing import Any, TypedDict
+from functools import partial
+from typing import Any, TypedDict, cast
 from urllib.parse import SplitResult, parse_qs, quote, urlsplit
 
 from . import fetch, peer, spice, ticket, tls, vv
 from .scrub import one_line
-from .sessions import CHECK
+from .sessions import BROWSER, CHANNEL, CHECK
 from .sockets import Deadline, Fault, dial, resolve
 
 STEPS = (
     "name", "port", "tls", "vv", "plaintext", "certificate", "link", "login", "main", "picture",
+    "browser",
 )  # fmt: skip
 # Kerbside gives up on a hypervisor after 15 s, and the walk must outlast that.
 SECONDS = 30
@@ -49,6 +51,16 @@ def probe(
     """
     with suppress(Fault), _Visit(timeout, address) as visit:
         visit.open_console(visit.download(url, ca, verify, login, is_check=not log_in), log_in)
+    return visit.steps
+
+
+def probe_browser(url: str, *, ca: str = "", verify: bool = True, login: str = "") -> list[Attempt]:
+    """Starts from a console URL, and logs in over WebSocket as the page for browsers does."""
+    with suppress(Fault), _Visit(SECONDS) as visit:
+        password = visit.download(url, ca, verify, login, is_check=False).password
+        with visit.step("browser"):
+            connect = partial(visit.open_websocket, url, ca, verify)
+            ticket.see_picture(connect, password, Deadline(SECONDS))
     return visit.steps
 
 
@@ -140,6 +152,17 @@ class _Visit(ExitStack):
                 reply = spice.link(display, self._deadline, spice.DISPLAY, session)
                 ticket.login(display, reply, console.password, self._deadline)
                 ticket.await_picture(display, reply, self._deadline)
+
+    def open_websocket(self, text: str, ca: str, verify: bool) -> socket.socket:
+        try:
+            from .websocket import WebSocket
+        except ImportError:
+            raise Fault("no-wsproto", "a WebSocket needs Python's wsproto") from None
+        url, host, port = _split(text)
+        sock = self.enter_context(dial(resolve(host, self._deadline), port, self._deadline))
+        sock = self._start_https(sock, host, ca, verify) if url.scheme == "https" else sock
+        path = url.path.rpartition("/")[0] + BROWSER + CHANNEL
+        return cast("socket.socket", WebSocket.open(sock, url.netloc, path, self._deadline))
 
     def _start_https(self, sock: socket.socket, host: str, ca: str, verify: bool) -> socket.socket:
         context = tls.trusting(ca, system=True, check_name=True) if verify else tls.unverified()

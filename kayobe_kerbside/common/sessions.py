@@ -2,6 +2,8 @@
 
 SERVICE_TYPE = "console-session"
 PATH = "/v1/sessions"
+# The page that shows a desktop in a browser, and the WebSocket of each of its channels.
+BROWSER, CHANNEL = "/browser/", "channel"
 # For how long ``openstack console open`` tries to get a lost console back.
 RESUME_SECONDS = 120
 
@@ -26,3 +28,12 @@ LEFT_BEHIND = "left-behind"  # It was to move, and didn't arrive.
 TOO_LARGE = "too-large"  # Kerbside's proxy carries no message of over 16 MiB.
 NODE_LOST = "node-lost"
 HYPERVISOR_LOST = "hypervisor-lost"
+
+# For each of those after which a viewer must not come back by itself, what its user is told.
+OBSTACLES = {
+    CLOSED: "The session was closed by {who}.",
+    REPLACED: "The console has been opened somewhere else, by {who}.",
+    REVOKED: "The session has ended because your access to it was withdrawn.",
+    EXPIRED: "The session has lasted as long as this cloud allows it.",
+    TOO_LARGE: "The screen is too large for this cloud. Choose a lower resolution.",
+}

@@ -18,7 +18,7 @@ _T = TypeVar("_T")
 Code = Literal[
     "closed", "denied", "dropped", "expired", "late", "no-cryptography", "no-redirect", "not-spice",
     "not-tls", "not-vv", "refused", "timeout", "too-big", "unresolved", "untrusted", "wrong-name",
-    "wrong-subject",
+    "wrong-subject", "no-wsproto",
 ]  # fmt: skip
 
 

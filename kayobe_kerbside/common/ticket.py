@@ -7,7 +7,7 @@ import time
 from collections.abc import Callable
 
 from .sockets import Deadline, Fault, receive, send
-from .spice import AUTH_SELECTION, MAIN_INIT, OK, WORD, LinkReply, message_header
+from .spice import AUTH_SELECTION, DISPLAY, MAIN_INIT, OK, WORD, LinkReply, link, message_header
 
 # Kerbside accepts a password before it dials the hypervisor. It then hangs up within this time
 # if the hypervisor refuses, and much later if packets are lost.
@@ -75,6 +75,22 @@ def await_picture(sock: socket.socket, reply: LinkReply, deadline: Deadline) -> 
         if size > _MOST_BEFORE_A_PICTURE:
             raise Fault("not-spice", f"a message of type {kind} and {size} bytes came first")
         receive(sock, size, deadline, what)
+
+
+def see_picture(
+    connect: Callable[[], socket.socket],
+    password: str,
+    deadline: Deadline,
+    encrypt: Encrypt | None = None,
+) -> None:
+    """Logs in to the main channel and then to the display, and waits for its first picture."""
+    reply = link(main := connect(), deadline)
+    login(main, reply, password, deadline, encrypt)
+    await_main(main, reply, deadline)
+    session = connection_id(main, deadline)
+    reply = link(display := connect(), deadline, DISPLAY, session)
+    login(display, reply, password, deadline, encrypt)
+    await_picture(display, reply, deadline)
 
 
 def _encrypt(password: str, public_key: bytes) -> bytes:

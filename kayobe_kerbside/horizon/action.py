@@ -11,6 +11,7 @@ from django.core import signing
 from horizon import tables
 from openstack_dashboard import policy
 
+from . import browser, views
 from .middleware import PATH
 
 RUNNING = ("ACTIVE", "RESCUE")
@@ -31,6 +32,18 @@ class OpenDesktop(policy.PolicyTargetMixin, tables.LinkAction):  # type: ignore[
         name = signing.Signer(salt=datum.id).sign_object(datum.name)
         query = urlencode({"name": name, "back": self.table.request.path})
         return f"{settings.WEBROOT}{PATH}{datum.id}/?{query}"
+
+
+class OpenInBrowser(OpenDesktop):
+    name = "kerbside_browser"
+    verbose_name = "Open in browser"
+    attrs = {"target": "_blank"}  # noqa: RUF012
+
+    def allowed(self, request: Any, instance: Any = None) -> bool:
+        return bool(views.front_door(request)) and super().allowed(request, instance)
+
+    def get_link_url(self, datum: Any = None) -> str:
+        return browser.link(datum)
 
 
 class AboutViewers(OpenDesktop):
@@ -54,9 +67,11 @@ def add() -> None:
     for table, place in places.items():
         if not (actions := list(table._meta.row_actions)):
             raise LookupError(f"the site's table {table.__name__} has no column of actions")
-        actions.insert(place, OpenDesktop)
+        actions[place:place] = OpenDesktop, OpenInBrowser
         actions.insert(max(len(actions) - 1, 1), AboutViewers)
-        table.base_actions.update({each.name: each() for each in (OpenDesktop, AboutViewers)})
+        table.base_actions.update(
+            {each.name: each() for each in (OpenDesktop, OpenInBrowser, AboutViewers)}
+        )
         table._meta.row_actions = tuple(actions)
 
 

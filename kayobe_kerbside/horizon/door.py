@@ -15,10 +15,11 @@ SECONDS = 5
 
 
 def from_here(url: str) -> str:
-    """Users may be the only ones who reach the public side. Another region's URL stays as it is."""
-    base, _, query = url.partition("?")
-    door = settings.KERBSIDE_DOOR
-    return f"{door['inside']}?{query}" if base == door["public"] else url
+    """Turns to the inside, as only users may reach the public side. Another region's URL stays."""
+    public, inside = (
+        settings.KERBSIDE_DOOR[side].rpartition("/")[0] for side in ("public", "inside")
+    )
+    return inside + url.removeprefix(public) if url.startswith(f"{public}/") else url
 
 
 def web(seconds: float = SECONDS) -> Web:

@@ -11,7 +11,7 @@ from typing import Any
 
 LOG = logging.getLogger("horizon.kerbside")
 PATH = "kerbside/desktop/"
-_OURS = re.compile(f"/{PATH}(?P<what>status|[0-9a-f-]{{36}})/$")
+_OURS = re.compile(f"/{PATH}(?P<what>status|[0-9a-f-]{{36}})/(?P<browser>browser/)?$")
 
 
 class Desktops:
@@ -25,14 +25,15 @@ class Desktops:
             if self._fault is None:
                 self._fault = _add_button()
         asked = _OURS.search(request.path)
-        response = self._answer(request, asked["what"]) if asked else None
+        response = self._answer(request, *asked.groups()) if asked else None
         return self._horizon(request) if response is None else response
 
-    def _answer(self, request: Any, what: str) -> Any:
+    def _answer(self, request: Any, what: str, in_browser: str | None) -> Any:
         try:
             if what == "status":
                 return _ours("status").answer(request, self._fault)
-            return None if self._fault else _ours("views").open_desktop(request, what)
+            view = _ours("browser" if in_browser else "views").open_desktop
+            return None if self._fault else view(request, what)
         except Exception:
             LOG.exception("The action Open desktop failed")
             return None
@@ -40,7 +41,7 @@ class Desktops:
 
 def _add_button() -> str:
     try:
-        _ours("views")
+        _ours("browser").take_console_tab()
         _ours("action").add()
     except Exception as error:
         LOG.exception("Horizon goes on without the action Open desktop")

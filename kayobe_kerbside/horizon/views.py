@@ -25,6 +25,7 @@ from . import door
 from .middleware import LOG
 
 NOVA_SECONDS = 15
+SILENT = "The desktop service doesn't answer. Try again in a minute, or tell your cloud's operator."
 # The browser has had a file, and with it the page about viewers.
 COOKIE, COOKIE_SECONDS = "kerbside_viewer", 365 * 86_400
 
@@ -75,7 +76,7 @@ def open_desktop(request: Any, instance: str) -> Any:
 
 def _file_or_why_not(request: Any, instance: str) -> Any:
     try:
-        response = _attachment(*_console(request, instance))
+        response = _attachment(*console(request, instance, request.GET.get(TAKE_OVER, ""))[:2])
     except handout.InUse as use:
         # The answer names the session, so that it can never displace a later one.
         confirmed = _query(request, file="", **{TAKE_OVER: use.session})
@@ -108,32 +109,31 @@ def _page(request: Any, template: str, **values: object) -> Any:
     return HttpResponse(page.render(values | {"page_title": "Open desktop", "back": back}, request))
 
 
-def _console(request: Any, instance: str) -> tuple[str, str]:
+def console(request: Any, instance: str, take_over: str) -> tuple[str, str, str]:
+    """Gets the instance's name, a console file, and that file's session. Raises ``NoConsole``."""
     try:
-        console = _nova(request, f"servers/{instance}/remote-consoles", handout.REQUEST)
+        asked = _nova(request, f"servers/{instance}/remote-consoles", handout.REQUEST)
     except handout.NovaRefusal:
         server = _nova(request, f"servers/{instance}")["server"]
         handout.check_state(server["name"], server["status"], server.get("OS-EXT-STS:task_state"))
         raise
-    name, url = _name(request, instance), console["remote_console"]["url"]
-    login = request.user.token.id if _is_vouched_for(request, url) else ""
-    url, take_over = door.from_here(url), request.GET.get(TAKE_OVER, "")
+    name, url = _name(request, instance), asked["remote_console"]["url"]
+    is_vouched_for = (ours := front_door(request)) and url.startswith(f"{ours}/")
+    login = request.user.token.id if is_vouched_for else ""
+    url = door.from_here(url)
     try:
-        return name, handout.download(door.web().ask, url, name, login, take_over)[0]
+        return name, *handout.download(door.web().ask, url, name, login, take_over)
     except Fault as fault:
         LOG.warning("No console file came from %s: %s", url.partition("?")[0], fault)
-        raise NoConsole(
-            "The desktop service doesn't answer. Try again in a minute, or tell your cloud's"
-            " operator."
-        ) from None
+        raise NoConsole(SILENT) from None
 
 
-def _is_vouched_for(request: Any, url: str) -> bool:
-    """Whether the catalog lists that Kerbside, so that it may be given the user's token."""
+def front_door(request: Any) -> str:
+    """Finds the Kerbside that the catalog lists, which alone may be given the user's token."""
     try:
-        return url.startswith(f"{base.url_for(request, SERVICE_TYPE, 'publicURL')}/")
+        return str(base.url_for(request, SERVICE_TYPE, "publicURL"))
     except exceptions.ServiceCatalogException:
-        return False
+        return ""
 
 
 def _name(request: Any, instance: str) -> str:

@@ -2,9 +2,9 @@
 
 from functools import partial
 
-from kayobe_kerbside.plan.model import Plan
+from kayobe_kerbside.plan.model import HAPROXY_REVISION_OF_1_0, Plan
 from kayobe_kerbside.problems import playbook, reconfigure
-from kayobe_kerbside.report.model import Report, Verdict, failed, passed, skipped
+from kayobe_kerbside.report.model import Report, Verdict, failed, passed, skipped, warned
 from kayobe_kerbside.run.facts import FactsByHost, HostFacts, is_resting, reached, runs
 
 
@@ -25,6 +25,11 @@ def _haproxy(plan: Plan, seen: HostFacts) -> Verdict:
     survey = seen["survey"]
     if survey["haproxy"]["running"] == {"stamp": plan.haproxy_stamp}:
         return passed("HAProxy runs the current kerbside.cfg")
+    if survey["haproxy"]["running"] == {"stamp": plan.haproxy_stamp_at(HAPROXY_REVISION_OF_1_0)}:
+        what = "HAProxy runs the kerbside.cfg of release 1.0.0, which lets no browser in"
+        return warned(
+            what, f"At a quiet time, since it cuts desktops, run {reconfigure('loadbalancer')}"
+        )
     is_up = runs(survey, "haproxy")
     what = "HAProxy doesn't run the current kerbside.cfg" if is_up else "HAProxy is not running"
     return failed(what, f"Run {reconfigure('loadbalancer')}")

@@ -28,8 +28,13 @@ CLOUD_CA = "cloud-ca.pem"
 SYSTEM_CAS = "/etc/ssl/certs"
 LIBVIRT_CA = ("kolla/config/nova/nova-libvirt/cacert.pem", "certificates/libvirt/cacert.pem")
 # What the containers run. Any change to these restarts the nodes, so no more is sent.
-_COMMON = "peer", "scrub", "sessions", "sockets", "spice", "ticket", "tls", "vv", "web"
-RUNTIME = "__init__.py", "runtime/**/*.py", *(f"common/{name}.py" for name in _COMMON)
+_COMMON = "peer", "scrub", "sessions", "sockets", "spice", "ticket", "tls", "vv", "web", "websocket"
+RUNTIME = (
+    "__init__.py",
+    "runtime/**/*.py",
+    "runtime/browser/page/*",
+    *(f"common/{name}.py" for name in _COMMON),
+)
 # Raised whenever the way that the containers are made changes, to have them made again.
 CONTAINER_LAYOUT = 4
 

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import kayobe_kerbside
 from kayobe_kerbside.plan.door import Door
-from kayobe_kerbside.plan.hosts import Host
+from kayobe_kerbside.plan.hosts import Host, HostGroups
 from kayobe_kerbside.plan.settings import Settings
 from kayobe_kerbside.problems import Problem
 from kayobe_kerbside.site.config import Site
@@ -30,14 +30,15 @@ class Button:
     door: dict[str, str | list[str]] = field(default_factory=dict)  # Its setting KERBSIDE_DOOR.
 
 
-def plan(kolla: Kolla, door: Door, dashboards: list[str], known: dict[str, Host]) -> Button:
-    if not dashboards:
+def plan(kolla: Kolla, door: Door, groups: HostGroups, known: dict[str, Host]) -> Button:
+    if not (dashboards := groups.dashboards):
         return Button()
     there = kolla.on(dashboards, role="horizon")
     setting: dict[str, str | list[str]] = {
         "public": door.url,
         "inside": door.inside or door.url,
         "hosts": [known[host].address for host in dashboards],
+        "console_tab": "" if groups.ways_round else "ours",
     }
     stamp = hashlib.sha256(repr((setting, sources())).encode()).hexdigest()[:12]
     scheme = "https" if there.flag("horizon_enable_tls_backend") else "http"

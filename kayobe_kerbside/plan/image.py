@@ -12,7 +12,7 @@ from kayobe_kerbside.site.config import Site
 from kayobe_kerbside.site.kolla.model import Kolla
 
 REPOSITORY = "kayobe-kerbside"
-BUILD_ARGS = "kerbside_image_build_args"
+BUILD_ARGS, CLIENT_URL = "kerbside_image_build_args", "SPICE_HTML5_URL"
 CONTEXT = "ansible/roles/kerbside_image/files"
 # Kerbside imports these only for a source of that type. oVirt's is compiled when it is installed.
 CLIENTS = {"shakenfist": "shakenfist-client==0.8.3", "ovirt": "ovirt-engine-sdk-python==4.6.3"}
@@ -33,7 +33,11 @@ def plan(site: Site, settings: Settings, kolla: Kolla, source_types: set[str]) -
         return Image(settings.image, "site", {}, namespace)
     clients = " ".join(CLIENTS[kind] for kind in sorted(source_types & CLIENTS.keys()))
     build_args = {"BASE_IMAGE": settings.base_image, "SOURCE_CLIENTS": clients}
-    name = f"{namespace or 'localhost'}/{REPOSITORY}:{_tag(site.mixin / CONTEXT, build_args)}"
+    given = site.get(BUILD_ARGS)
+    # An image that was built without spice-html5 is built again once it has a way to it.
+    has_a_way = isinstance(given, dict) and CLIENT_URL in given
+    tag = _tag(site.mixin / CONTEXT, *build_args.values(), has_a_way)
+    name = f"{namespace or 'localhost'}/{REPOSITORY}:{tag}"
     return Image(name, "registry" if registry else "nodes", build_args, namespace)
 
 
@@ -43,10 +47,10 @@ def problems(site: Site) -> Iterator[Problem]:
         yield Problem("it is not a mapping", BUILD_ARGS, "write it as {PIP_INDEX_URL: ...}, or {}")
 
 
-def _tag(context: Path, build_args: dict[str, str]) -> str:
+def _tag(context: Path, *inputs: object) -> str:
     """Digests everything that goes into the image, so that the tag never has to move."""
     pins = (context / "requirements.txt").read_text()
-    recipe = (context / "Containerfile").read_text()
+    recipe = [(context / name).read_text() for name in ("Containerfile", "add-spice-html5.sh")]
     [version] = re.findall(r"^kerbside==(\S+)", pins, re.MULTILINE)
-    digest = hashlib.sha256(repr((pins, recipe, *build_args.values())).encode())
+    digest = hashlib.sha256(repr((pins, recipe, *inputs)).encode())
     return f"{version}-{digest.hexdigest()[:12]}"

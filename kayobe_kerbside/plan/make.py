@@ -95,7 +95,7 @@ def make(site: Site) -> Plan:
     conflicts += nova.conflicts(compute, chosen, front.url, groups.hypervisors)
     if chosen.mode == "managed":
         conflicts += nova.compression_conflicts(on_hypervisors, theirs)
-    button = horizon.plan(kolla, front, groups.dashboards, known)
+    button = horizon.plan(kolla, front, groups, known)
     warnings += [
         *horizon.warnings(site, chosen, kolla, button),
         *cloud.warnings(facts),

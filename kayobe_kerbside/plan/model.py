@@ -27,7 +27,8 @@ from kayobe_kerbside.problems import Problem
 _ENCODER = msgspec.json.Encoder(enc_hook=str.__str__)
 # Part of the stamp. A new one makes Kolla restart HAProxy at every site, which cuts all desktops.
 # So change it only with a change to HAProxy's templates that the stamp's other parts don't cover.
-HAPROXY_REVISION = "3ce5e6d3f4c7"
+HAPROXY_REVISION = "browser"
+HAPROXY_REVISION_OF_1_0 = "3ce5e6d3f4c7"  # It serves all but browsers.
 
 
 @dataclass(frozen=True)
@@ -91,10 +92,13 @@ class Plan:
     @property
     def haproxy_stamp(self) -> str:
         """Written into HAProxy's file, so that validation can tell if Kolla has delivered it."""
+        return self.haproxy_stamp_at(HAPROXY_REVISION)
+
+    def haproxy_stamp_at(self, revision: str) -> str:
         nodes = [self.hosts[node].address for node in self.our_nodes if node in self.hosts]
         public = self.settings.rate_limit, self.settings.public_ui
         inputs = (
-            HAPROXY_REVISION,
+            revision,
             self.door,
             self.door_ports,
             nodes,

@@ -5,6 +5,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 
+from kayobe_kerbside.common.sessions import BROWSER
+from kayobe_kerbside.plan.door import PATH
 from kayobe_kerbside.plan.settings import Settings
 from kayobe_kerbside.problems import Problem
 from kayobe_kerbside.site.kolla.model import Kolla
@@ -13,6 +15,7 @@ from kayobe_kerbside.site.values import is_on
 
 ENABLED = "spice.enabled"
 BASE_URL = "spice.spice_direct_proxy_base_url"
+BROWSER_URL = "spice.html5proxy_base_url"
 ADDRESS = "spice.server_proxyclient_address"
 LISTEN = "spice.server_listen"
 VNC = "vnc.enabled"
@@ -54,6 +57,8 @@ def plan(
     settings: Settings, kolla: Kolla, base_url: str, only_on: list[str], overrides: list[Override]
 ) -> Nova:
     ours = {BASE_URL: base_url, ADDRESS: OWN_ADDRESS}
+    if settings.mode == "managed" and not keeps_html5(kolla):
+        ours[BROWSER_URL] = base_url.removesuffix(PATH) + BROWSER
     if settings.keep_novnc:
         ours = {ENABLED: "true"} | ours | {LISTEN: OWN_ADDRESS}
         for name in BESIDE_NOVNC:

@@ -123,5 +123,9 @@ CATALOG = {
     "door.login": Entry("It accepts the file's password.", ("door.link", "kerbside.clock")),
     "door.main": Entry("The guest's first message arrives.", ("door.login", "firewall.open")),
     "door.picture": Entry("Its screen arrives, which proves the whole path.", ("door.main",)),
+    "door.browser": Entry(
+        "It also arrives over WebSocket. With no client for browsers it is a warning.",
+        ("door.picture",),
+    ),
     "canary.cleanup": Entry("The canary, its image and its flavor are gone again."),
 }

@@ -43,6 +43,16 @@ def check(report: Report, steps: list[Attempt], host: str = "", hypervisor: str 
         report.run(id, partial(Verdict, *judged), where, about=hypervisor, seconds=seconds)
 
 
+def judge_browser(steps: list[Attempt]) -> Verdict:
+    """Judges a walk over WebSocket. A cloud that lacks only that still has its native desktops."""
+    step, fault, detail = steps[-1]["step"], steps[-1]["fault"], steps[-1]["detail"]
+    if not fault:
+        return passed("The guest's screen arrived over WebSocket")
+    _, summary, fix = faults.judge(step, fault, detail)
+    is_optional = step == "browser" and fault in ("http-404", "http-501", "no-wsproto")
+    return (warned if is_optional else failed)(summary, fix)
+
+
 def _fault(step: Attempt) -> tuple[str, Verdict]:
     id, summary, fix = faults.judge(step["step"], step["fault"], step["detail"])
     return id, failed(summary, fix)

@@ -156,6 +156,22 @@ FAULTS = {
         "The console opens, and no picture comes",
         "Let the display channel through: see firewall_permitted_channels in kerbside.ini",
     ),
+    "browser no-wsproto *": (
+        "This host can't try a desktop in the browser",
+        "Install python3-wsproto on kerbside_validate_from",
+    ),
+    "browser http-501 *": (
+        "Kerbside's image lacks spice-html5 or wsproto, so no desktop opens in a browser",
+        "Give SPICE_HTML5_URL in kerbside_image_build_args, or add both to the site's own image",
+    ),
+    "browser http-404 *": (
+        "The load balancer doesn't pass /browser/ on, so no desktop opens in a browser",
+        "Reconfigure with the tag loadbalancer, which cuts open desktops",
+    ),
+    "browser * *": (
+        "No picture comes over WebSocket",
+        "Let WebSockets through any gateway on the way, or read kerbside-api.log",
+    ),
 }
 # Every other step has one check, which bears its name.
 _OF_A_CERTIFICATE = {

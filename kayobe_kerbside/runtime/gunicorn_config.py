@@ -3,6 +3,7 @@
 from ..common.sockets import in_url
 from . import settings, supervisor
 from .api import middleware
+from .browser.routes import most_channels
 
 _options = settings.options()
 
@@ -14,7 +15,9 @@ keyfile = _options.tls_key or None
 preload_app = True
 worker_class = "gthread"
 workers = 2
-threads = middleware.THREADS
+# A thread is started only at need, and each of a browser's channels holds one.
+threads = middleware.THREADS + most_channels(_options)
+worker_connections = threads + 1000
 graceful_timeout = supervisor.STOP_SECONDS - 1
 # HAProxy could send a request down an idle connection just as gunicorn closed it.
 keepalive = 0

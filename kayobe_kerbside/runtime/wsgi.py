@@ -3,7 +3,7 @@
 from functools import partial
 
 from ..common.sessions import REVOKED
-from . import chores
+from . import chores, settings
 from .api.middleware import Front
 from .upstream import compatibility
 
@@ -11,10 +11,12 @@ from .upstream import compatibility
 def _whole() -> Front:
     compatibility.check()
     from .api import routes
+    from .browser.routes import Browser
     from .upstream import api, issuing
 
     sessions = routes.application(issuing.HISTORY, issuing.tell_to_end, issuing.FILE_SECONDS)
-    return Front(api.adapted(), sessions)
+    browser = Browser(settings.options(), int(settings.option("vdi_secure_port")), issuing.HISTORY)
+    return Front(api.adapted(), sessions, browser)
 
 
 def follow_keystone() -> None:

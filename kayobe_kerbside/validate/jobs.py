@@ -47,12 +47,14 @@ def validate(task: Task) -> None:
         raise Reported(path)
 
 
-def _probe(task: Task, url: str, login: str = "") -> list[probe.Attempt]:
-    ca = authorities(task)
+def _probe(task: Task, url: str, login: str = "", in_browser: bool = False) -> list[probe.Attempt]:
+    walk = partial(
+        probe.probe_browser if in_browser else probe.probe, url, ca=authorities(task), login=login
+    )
     if task.host == "localhost":
-        return probe.probe(url, ca=ca, login=login)
+        return walk()
     try:
-        return task.on_host(probe.probe, url, ca=ca, login=login)
+        return task.on_host(walk)
     except (HostLost, RemoteError):
         return [
             probe.Attempt(step="name", fault="no-origin", detail=task.host, seconds=0, facts={})

@@ -94,9 +94,13 @@ class Visitor:
         self._report.run("canary.console", lambda: verdict)
         door.check(self._report, [])
 
-    def _probe(self, url: str, log_in: bool, login: str = "") -> list[probe.Attempt]:
+    def _probe(
+        self, url: str, log_in: bool, login: str = "", in_browser: bool = False
+    ) -> list[probe.Attempt]:
         self.url = one_line(url.partition("?")[0])
         trust: dict[str, Any] = {"ca": self._authorities, "verify": self._verify}
+        if in_browser:
+            return probe.probe_browser(url, **trust, login=login)
         return probe.probe(url, **trust, log_in=log_in, login=login)
 
     def _judge_without_login(self, steps: list[probe.Attempt], age: float = 0) -> None:

@@ -12,7 +12,16 @@ from harness.kolla import cloud as kolla
 from harness.paths import ENVIRONMENT, KOLLA_CONFIG, SITE
 from harness.shell import wait_until
 
-from tests.support import clicking, failover, leaving, spiceless, staying, ways_round, wheel
+from tests.support import (
+    browsing,
+    clicking,
+    failover,
+    leaving,
+    spiceless,
+    staying,
+    ways_round,
+    wheel,
+)
 from tests.support.lab import AS_GENERATED, EVERYTHING, Lab, statuses
 from tests.support.session import session
 
@@ -98,6 +107,12 @@ def test_a_viewer_outlasts_a_roll(lab):
     lab.override(api_token_duration=61)
     lab.keep_changes()
     staying.through_a_roll(lab, lab.guest)
+
+
+def test_a_desktop_in_kollas_own_horizon_outlasts_a_migration_and_a_roll(lab):
+    lab.override(api_token_duration=62)
+    lab.keep_changes()
+    browsing.stays_through_a_migration_and_a_roll(lab, lab.enter_context(staff.member("desk")))
 
 
 def test_a_second_deploy_passes_kollas_prechecks_and_restarts_nothing(lab):

@@ -4,12 +4,12 @@ from uuid import uuid4
 
 import pytest
 import yaml
-from harness import bare, cloud, desktop, guests, hosts, network, user
+from harness import bare, cloud, desktop, guests, horizon, hosts, network, user, webpage
 from harness.paths import ENVIRONMENT, KOLLA_CONFIG
 from harness.shell import wait_until
 
 from kayobe_kerbside.common.sockets import Fault
-from tests.support import pki
+from tests.support import browsing, pki
 from tests.support.lab import ALL_BUT_HORIZON, AS_GENERATED, LOGS, statuses
 
 pytestmark = pytest.mark.slow
@@ -68,6 +68,15 @@ def hides_another_instance(lab, port, tls_port):
             desktop.Desktop(desktop.secure(network.public("vip"), 5898), *guests.passwords([stale]))
     refusal = f"grep -h {stale.uuid} {LOGS} | grep session-refusal"
     assert "wrong-instance" in lab.on("controller1", refusal)
+
+
+def shows_in_a_browser(lab):
+    """Chromium has no way to be given the test's CA, which validation has proved."""
+    with horizon.browser() as browser:
+        page = browser.new_page(ignore_https_errors=True)
+        page.goto(url := user.console_url(lab.admin, lab.guest.id, kind="spice-html5"))
+        assert url.startswith("https://")
+        browsing.echoes(webpage.picture(page))
 
 
 def test_a_cloud_with_novnc_tls_everywhere_and_kerbside_on_one_host(lab):
@@ -138,6 +147,8 @@ def test_a_cloud_with_novnc_tls_everywhere_and_kerbside_on_one_host(lab):
             assert f":{found['tls_port']}" in peers
             assert f":{found['port']}" not in peers
             hides_another_instance(lab, found["port"], found["tls_port"])
+
+            shows_in_a_browser(lab)
 
             before = lab.started("controller1")
             adopted.override(api_token_duration=68)

@@ -10,7 +10,7 @@ from harness.releases import NEWEST, OLDEST
 from harness.shell import run, wait_until
 
 from tests.support import upgrading, wheel
-from tests.support.lab import AS_GENERATED, EVERYTHING, installs
+from tests.support.lab import AS_GENERATED, EVERYTHING, installs, statuses
 
 slow = pytest.mark.slow
 MIXIN = SITE / "environments/kerbside"
@@ -82,11 +82,11 @@ def test_backing_out_and_adopting_again_in_batches(lab, install):
 @installs(wheel.install, NEWEST)
 @installs(wheel.install_last_release)
 def test_an_upgrade_from_the_last_release_and_the_way_back_lose_nothing(lab, install):
-    def deploy(venv=None):
+    def deploy(venv=None, *options):
         install(NEWEST, venv)
         for host in hosts.HYPERVISORS if venv else ():  # Its precheck knows only its own listener.
             wait_until(lambda host=host: ":6031" not in lab.on(host, "ss -Hlnt"), "it to end")
-        output = lab.reconfigure(EVERYTHING).output
+        output = lab.reconfigure(EVERYTHING, *options).output
         assert "Kerbside front door: OK" in output
         return output
 
@@ -100,7 +100,15 @@ def test_an_upgrade_from_the_last_release_and_the_way_back_lose_nothing(lab, ins
     cloud.sql(f"USE kerbside; DROP TABLE {', '.join(f'mixin_{name}' for name in ours)}")
     deploy(wheel.LAST)
     before = stored()
-    upgrading.keeps_a_desktop_and_the_history(lab, deploy)
+    upgrading.keeps_a_desktop_and_the_history(
+        lab, lambda: deploy(None, "--skip-tags", "loadbalancer")
+    )
+    assert (
+        "WARN"
+        not in lab.reconfigure("loadbalancer,kerbside", *AS_GENERATED).output.split("PLAY RECAP")[
+            -1
+        ]
+    )
 
     history = upgrading.ended_sessions()
     deploy(wheel.LAST)
@@ -121,7 +129,7 @@ def test_the_image_is_built_from_a_folder_of_wheels_with_no_index(lab):
     )
     image = "docker inspect --format '{{.Image}}' kerbside_api"
     before = lab.on("controller1", image)
-    lab.assert_healthy(after="pull deploy")
+    assert statuses(lab.assert_healthy(after="pull deploy"), "door.browser") == {"client": "warn"}
     assert lab.on("controller1", image) != before
 
 

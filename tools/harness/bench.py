@@ -6,6 +6,7 @@ import sys
 
 from harness import demo, lab
 from harness.benchmarks import Result
+from harness.benchmarks.browser import against_novas_proxy, echo_beside_browsers
 from harness.benchmarks.click import one_click
 from harness.benchmarks.consoles import crowd, first_frame, long_history
 from harness.benchmarks.desktops import full_node, key_echo
@@ -34,6 +35,8 @@ BENCHMARKS = {
     "drain": (drain, "quick"),
     "far": (first_picture, "quick"),
     "click": (one_click, "quick"),
+    "browser": (against_novas_proxy, "quick"),
+    "browsers": (echo_beside_browsers, "quick"),
     "redeploy": (against_redeploy, "kolla"),
 }
 

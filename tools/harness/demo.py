@@ -5,7 +5,7 @@ import os
 import shutil
 import sys
 
-from harness import debian_guest, desk, horizon, lab, site, staff, user
+from harness import debian_guest, desk, horizon, lab, site, staff, user, webpage
 from harness.kolla import cloud as kolla
 from harness.paths import BUILD, KOLLA_CONFIG, ROOT
 from harness.shell import Failed, step
@@ -21,7 +21,7 @@ def demonstrate(by_kolla: bool = False, desktop: bool = False) -> None:
     with lab.starting(by_kolla), step("kayobe overcloud service deploy"):
         verdict = _deploy()
     with (
-        step("Click Open desktop in Horizon, and open the file with remote-viewer"),
+        step("Open a desktop from Horizon, in the browser and with remote-viewer"),
         user.inside(),
         staff.member(INSTANCE) as member,
     ):
@@ -36,6 +36,9 @@ def _click(member: staff.Member) -> str:
     with horizon.browser() as browser:
         page = horizon.log_in(browser, member.name, staff.PASSWORD)
         page.screenshot(path=OUTPUT / "horizon.png")
+        with webpage.open_from_the_menu(page) as tab:
+            webpage.picture(tab)
+            tab.screenshot(path=OUTPUT / "browser.png")
         return horizon.click(page)[1]
 
 

@@ -70,7 +70,7 @@ def browser() -> Iterator[Browser]:
 
 def log_in(browser: Browser, user: str, password: str) -> Page:
     """Ends on the list of instances."""
-    page = browser.new_page(viewport={"width": 1400, "height": 560})
+    page = browser.new_context(viewport={"width": 1400, "height": 560}).new_page()
     page.set_default_timeout(60_000)
     page.goto(f"{URL}/auth/login/?next=/project/instances/")
     page.fill("#id_username", user)

@@ -33,7 +33,7 @@ BASE_PACKAGES = "python3 python3-venv"
 HOST_PACKAGES = """
     systemd systemd-sysv dbus openssh-server sudo iproute2 iputils-ping procps curl ca-certificates
     firewalld nftables iptables docker.io docker-registry podman runc catatonit
-    python3-docker python3-cryptography python3-libvirt
+    python3-docker python3-cryptography python3-libvirt python3-wsproto
     haproxy mariadb-server rabbitmq-server
     libvirt-daemon-system libvirt-clients qemu-system-x86 qemu-utils
     virt-viewer xvfb xauth x11-apps netpbm openbox xclip xdotool python3-gi gir1.2-gtk-3.0
@@ -178,3 +178,5 @@ def _wheels(pins: str) -> None:
         project = WHEELS / re.sub(r"[_.]+", "-", wheel.name.split("-")[0]).lower()
         project.mkdir()
         (project / wheel.name).hardlink_to(wheel)
+    run("apt-get", "download", "spice-html5", cwd=WHEELS)
+    next(WHEELS.glob("spice-html5_*.deb")).rename(WHEELS / "spice-html5.deb")

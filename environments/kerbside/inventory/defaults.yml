@@ -63,7 +63,7 @@ all:
     # true serves the web UI on the public side too.
     kerbside_public_ui: false
 
-    # false leaves the action "Open desktop" out of Horizon.
+    # false leaves our actions, and our desktop in the Console tab, out of Horizon.
     kerbside_horizon_button: true
 
     # Options of remote-viewer's for every console file, such as {fullscreen: true}, key bindings
@@ -108,7 +108,7 @@ all:
     # What our image is built on: any with Python 3.11 or later and its venv module.
     kerbside_base_image: python:3.12-slim
 
-    # Build arguments, such as PIP_INDEX_URL, PIP_TRUSTED_HOST and https_proxy.
+    # Build arguments, such as PIP_INDEX_URL, PIP_TRUSTED_HOST, SPICE_HTML5_URL and https_proxy.
     kerbside_image_build_args: {}
 
     # Kerbside's database.

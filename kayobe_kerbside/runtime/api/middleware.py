@@ -32,12 +32,23 @@ Application = Callable[[Environ, Callable[..., Any]], Iterable[bytes]]
 
 
 class Front:
-    def __init__(self, application: Application, of_sessions: Application | None = None) -> None:
-        self._application, self._of_sessions = application, of_sessions
+    def __init__(
+        self,
+        application: Application,
+        of_sessions: Application | None = None,
+        browser: Application | None = None,
+    ) -> None:
+        self._application, self._of_sessions, self._browser = application, of_sessions, browser
         self._admitted = threading.Semaphore(ADMITTED)
         self._running = threading.Semaphore(RUNNING)
 
-    def __call__(self, environ: Environ, start_response: Callable[..., Any]) -> Iterator[bytes]:
+    def __call__(self, environ: Environ, start_response: Callable[..., Any]) -> Iterable[bytes]:
+        # HAProxy lets anyone reach this prefix. A channel lasts for hours, so it takes no turn.
+        if self._browser and environ["PATH_INFO"].startswith(sessions.BROWSER):
+            return self._browser(environ, start_response)
+        return self._reply(environ, start_response)
+
+    def _reply(self, environ: Environ, start_response: Callable[..., Any]) -> Iterator[bytes]:
         ours = _OURS.get(environ["PATH_INFO"])
         status, headers, body = ours() if ours else self._in_turn(environ)
         start_response(status, headers)
@@ -97,7 +108,7 @@ def _metrics() -> Reply:
     return _word("200 OK", metrics.text())
 
 
-# HAProxy's file asks for both, and a change to that file would cut every desktop.
+# The file that release 1.0.0 gave HAProxy asks for both, and a site may keep it for a while.
 _OURS = {"/healthz": _health, "/healthz/proxy-protocol": _health, "/metrics": _metrics}
 
 

@@ -32,7 +32,7 @@ from .service import Close, SessionService
 
 _TEXT = (
     "id", "user_id", "user_name", "project_id", "project_name", "server_id", "server_name",
-    "address", "node", "reason", "closed_by",
+    "address", "node", "reason", "closed_by", "viewer",
 )  # fmt: skip
 
 Json = dict[str, Any]

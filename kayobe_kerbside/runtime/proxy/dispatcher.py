@@ -33,6 +33,10 @@ class Connection:
     was_dropped: bool = False  # It has ended, and not from the viewer's side.
     end_turn: Callable[[], None] = lambda: None
 
+    @property
+    def is_browser(self) -> bool:
+        return self.peer[1] == proxy_protocol.BROWSERS_PORT
+
     def end(self) -> None:
         """Ends it, from any thread."""
         self.task.get_loop().call_soon_threadsafe(self.task.cancel)
@@ -48,7 +52,7 @@ class Dispatcher:
         proxies: Sequence[Proxy],
         balancers: Collection[str] = (),
     ) -> None:
-        """Believes only the addresses in ``balancers`` about where a connection comes from."""
+        """Believes only ``balancers`` and this node about where a connection comes from."""
         self._loop, self._proxies, self._balancers = loop, proxies, balancers
         self._connections: set[Connection] = set()
         self._anonymous: dict[Connection, None] = {}  # Oldest first.
@@ -142,8 +146,8 @@ class Dispatcher:
         """Returns once the viewer itself has said something, or hung up."""
         await self._readable(client)
         # Anyone's line is taken off, so that a new load balancer works before it is listed.
-        source = proxy_protocol.take(client) if self._balancers else None
-        if source and connection.peer[0] in self._balancers:
+        source = proxy_protocol.take(client)
+        if source and connection.peer[0] in (*self._balancers, client.getsockname()[0]):
             connection.peer = source
         await self._readable(client)
 

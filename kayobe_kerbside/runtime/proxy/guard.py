@@ -117,7 +117,8 @@ class Session:
             raise Gone("wrong-instance", f"{channel.address} is now {instance}")
         if self.claimed:
             route = {"connection_id": connection_id, **channel.address._asdict()}
-            self.guard.lifecycle.start(self.claimed, channel.client, **route)
+            viewer = "browser" if channel.connection and channel.connection.is_browser else "native"
+            self.guard.lifecycle.start(self.claimed, channel.client, viewer, **route)
         self.connection_id = connection_id
 
     def redirect(self, destination: Address) -> bytes:

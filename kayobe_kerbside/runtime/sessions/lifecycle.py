@@ -26,7 +26,7 @@ from .tables import CLOSING, IS_OPEN, IS_WELCOME, MOVE, REFUSAL, ROW, Row
 NO_SESSION, USED_FILE = "no-session", "used-file"
 _LOGGED = (
     "id", "source", "server_id", "server_name", "project_id", "project_name", "user_id",
-    "user_name", "address", "node", "reason", "closed_by",
+    "user_name", "address", "node", "reason", "closed_by", "viewer",
 )  # fmt: skip
 
 
@@ -52,12 +52,12 @@ class Lifecycle:
         """Gives the file back to a login that never got a screen."""
         self.history.set(ROW.id == id, ROW.claim == ref, ROW.ref != ref, claim="")
 
-    def start(self, row: Row, address: str, **route: Any) -> None:
+    def start(self, row: Row, address: str, viewer: str, **route: Any) -> None:
         """Opens the session that ``claim`` gave. Raises ``Refusal`` if it was closed meanwhile."""
         now, id = int(time.time()), row.id
         here = {"ref": row.claim, "node": self._node, "seen": now, **route}
         if not row.started:
-            here |= {"started": now, "address": address}
+            here |= {"started": now, "address": address, "viewer": viewer}
         if not (row.user_id or row.expires):
             here["expires"] = now + UNPROVEN_SECONDS
         with self.history.transaction() as history:
@@ -73,7 +73,7 @@ class Lifecycle:
                 _end(history, other, REPLACED, now, by=row.user_name)
         log.event(
             "session-move" if row.started else "session-start",
-            **_fields(row, address=address, node=self._node),
+            **_fields(row, address=address, node=self._node, viewer=viewer),
         )
         with log.errors("A session's start couldn't be logged in full"):
             self._log_ends(displaced)

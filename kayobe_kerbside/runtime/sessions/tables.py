@@ -49,6 +49,7 @@ SESSIONS = _table(
     _text("displaces", 64),
     sql.Column("expires", sql.BigInteger),
     sql.Column("checked", sql.BigInteger),  # When Keystone last vouched for its user.
+    _text("viewer", 16),  # "native" or "browser".
 )
 # Moves, refusals and closings. A row is only ever added.
 EVENTS = _table(

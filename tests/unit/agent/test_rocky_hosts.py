@@ -13,6 +13,7 @@ PACKAGE = Path(kayobe_kerbside.__file__).parent
 
 def test_every_remote_module_loads_in_a_bare_python_3_9():
     paths = [*PACKAGE.glob("agent/[a-z]*.py"), *PACKAGE.glob("common/[a-z]*.py")]
+    paths.remove(PACKAGE / "common/websocket.py")  # Only the walk of a browser loads it.
     names = ", ".join(f"kayobe_kerbside.{path.parent.name}.{path.stem}" for path in paths)
     python = "uv", "run", "--quiet", "--no-project", "--isolated", "--python=3.9", "python"
     subprocess.run([*python, "-BSc", f"import {names}"], cwd=PACKAGE.parent, check=True)

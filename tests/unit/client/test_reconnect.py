@@ -10,7 +10,9 @@ from kayobe_kerbside.client import console, messages, reconnect
 from kayobe_kerbside.client.console import Fetched
 from kayobe_kerbside.client.sessions import ApiBusy, ApiDenied, ApiError
 from kayobe_kerbside.client.tunnel import Tunnel
+from kayobe_kerbside.common import handout
 from kayobe_kerbside.common.handout import NoConsole
+from kayobe_kerbside.common.sessions import OBSTACLES
 
 
 def through(tunnel, port):
@@ -67,9 +69,9 @@ def known(started=True, obstacle=None):
     return {"session": {"started_at": started}, "obstacle": obstacle, "obstacle_by": "bob"}
 
 
-@pytest.mark.parametrize("obstacle", messages.OBSTACLES)
+@pytest.mark.parametrize("obstacle", OBSTACLES)
 def test_it_comes_back_until_the_cloud_gives_a_reason(stay, obstacle):
-    said = messages.obstacle(obstacle, "bob")
+    said = handout.obstacle(obstacle, "bob")
     assert stay(lambda id: known(obstacle=id == "2" and obstacle)) == (said, 3)
 
 

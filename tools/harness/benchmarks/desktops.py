@@ -5,7 +5,7 @@ import socket
 import ssl
 import time
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager, suppress
 from statistics import median, quantiles
@@ -30,18 +30,19 @@ WATCHDOG_SECONDS = 30
 # As Kolla publishes it: HAProxy ends the browser's TLS, in front of Nova's own proxy.
 _NOVAS_PROXY = """
 (umask 077 && cd /var/lib/kerbside/config && cat kerbside-cert.pem kerbside-key.pem >/run/nova.pem)
-printf '%s\\n' 'listen nova' 'mode http' 'bind :6443 ssl crt /run/nova.pem' \
+printf '%s\\n' 'listen nova' 'mode http' 'bind :6443 ssl crt /run/nova.pem' 'bind :6480' \
     'timeout connect 9s' 'timeout client 1h' 'timeout server 1h' 'server a 127.0.0.1:6082' \
     >/run/nova-proxy.cfg
+dpkg-deb --extract /opt/wheels/spice-html5.deb /var/lib/lab/web
 systemd-run --collect --unit=nova-proxy haproxy -db -f /run/nova-proxy.cfg
 docker exec --detach nova_conductor /opt/openstack/bin/nova-spicehtml5proxy \
-    --config-file /etc/lab/nova.conf --web /tmp
+    --config-file /etc/lab/nova.conf --web /var/lib/lab/web/usr/share/spice-html5
 """
 
 
 def key_echo() -> Iterator[Result]:
     """Each key goes at another moment between two of QEMU's looks, and every way gets the same."""
-    with _novas_proxy(), user.inside("controller0"), canary.canaries(user.connect()) as canaries:
+    with novas_proxy(), user.inside("controller0"), canary.canaries(user.connect()) as canaries:
         guest = canaries.settled(canaries.boot("compute0")).id
 
         def ours() -> desktop.Desktop:
@@ -57,7 +58,7 @@ def key_echo() -> Iterator[Result]:
         def novas() -> desktop.Desktop:
             query = user.console_url(canaries.member, guest, kind="spice-html5").partition("?")[2]
             url = f"wss://{network.internal('controller0')}:6443/?{query}"
-            return desktop.Desktop(lambda: cast(socket.socket, _WebSocket(url)), "")
+            return desktop.Desktop(lambda: cast(socket.socket, WebSocket(url)), "")
 
         echoes: dict[object, list[float]] = {way: [] for way in (ours, straight, novas)}
         time.sleep(5)  # The guest boots.
@@ -78,7 +79,7 @@ def key_echo() -> Iterator[Result]:
 
 
 @contextmanager
-def _novas_proxy() -> Iterator[None]:
+def novas_proxy() -> Iterator[None]:
     hosts.on("controller0", "sh", "-ec", _NOVAS_PROXY)
     try:
         wait_until(lambda: ":6082 " in hosts.on("controller0", "ss", "-ltn"), "Nova's proxy")
@@ -88,19 +89,24 @@ def _novas_proxy() -> Iterator[None]:
         hosts.on("controller0", "sh", "-c", stop, check=False)
 
 
-class _WebSocket:
+class WebSocket:
     """As much of a socket as a ``Desktop`` uses."""
 
-    def __init__(self, url: str) -> None:
+    def __init__(self, url: str, headers: Sequence[str] = ()) -> None:
         options = {"cert_reqs": ssl.CERT_NONE, "check_hostname": False}
         self._socket: Any = websocket.create_connection(
-            url, 30, sslopt=options, subprotocols=["binary"], suppress_origin=True
+            url,
+            30,
+            sslopt=options,
+            header=list(headers),
+            subprotocols=["binary"],
+            suppress_origin=True,
         )
         self._unread = b""
         self.settimeout = self._socket.settimeout
         self.close: Callable[[], None] = self._socket.shutdown
 
-    def __enter__(self) -> "_WebSocket":
+    def __enter__(self) -> "WebSocket":
         return self
 
     def __exit__(self, *_: object) -> None:
