@@ -16,9 +16,17 @@ from .sessions import BROWSER, CHANNEL, CHECK
 from .sockets import Deadline, Fault, dial, resolve
 
 STEPS = (
-    "name", "port", "tls", "vv", "plaintext", "certificate", "link", "login", "main", "picture",
-    "browser",
-)  # fmt: skip
+    "name",
+    "port",
+    "tls",
+    "vv",
+    "plaintext",
+    "certificate",
+    "link",
+    "login",
+    "main",
+    "picture",
+)
 # Kerbside gives up on a hypervisor after 15 s, and the walk must outlast that.
 SECONDS = 30
 

@@ -126,7 +126,8 @@ def _browser(plan: Plan, was: Before) -> str:
         return "noVNC is still on."
     in_browser = "Instances with SPICE have Kolla's console in the browser."
     if not plan.groups.console_proxies:
-        in_browser = "This cloud has no console in the browser."
+        has = "Consoles in the browser need Kerbside too"
+        in_browser = f"{has if plan.managed else 'This cloud has no console in the browser'}."
     if not was.on_vnc:
         return in_browser
     return (

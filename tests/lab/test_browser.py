@@ -3,6 +3,7 @@
 import json
 import subprocess
 import time
+from functools import partial
 
 import pytest
 import requests
@@ -78,8 +79,8 @@ def test_only_a_load_balancer_is_believed_about_a_browsers_address(lab, member):
         ("controller1", direct, network.internal("controller1")),
     ):
         password = vv.parse(file_of(member.cloud, member.server)).password
-        lie = ["X-Forwarded-For: 192.0.2.99"]
-        with user.inside(origin), desktop.Desktop(lambda url=url: WebSocket(url, lie), password):
+        lying = partial(WebSocket, url, ["X-Forwarded-For: 192.0.2.99"])
+        with user.inside(origin), desktop.Desktop(lying, password):
             assert [row["address"] for row in listed(lab, member.server)] == [address]
 
 

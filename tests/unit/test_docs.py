@@ -41,7 +41,8 @@ def test_the_readme_lists_every_page():
 
 @pytest.mark.parametrize("page", sorted(PAGES.keys() - {"from-patched-role.rst", "monitoring.rst"}))
 def test_each_setting_and_playbook_that_is_named_exists(page, tmp_path):
-    known = {*settings.defaults(PlainSite(tmp_path)), *SECRETS, "kerbside_api", "kerbside_proxy"}
+    others = "kerbside_api", "kerbside_proxy", "kerbside_openstack"
+    known = {*settings.defaults(PlainSite(tmp_path)), *SECRETS, *others}
     assert set(re.findall(r"(?<![\w/])kerbside_\w+", PAGES[page])) <= known
     for name in re.findall(r"kerbside-\w+\.yml", PAGES[page]):
         assert (ROOT / "ansible" / name).exists()

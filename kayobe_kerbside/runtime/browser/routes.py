@@ -53,7 +53,7 @@ class Browser:
         if not path:
             return Response(self._files.page, headers=_PAGE_HEADERS, mimetype="text/html")
         if file := self._files.by_path.get(path):
-            return _static(file, "gzip" in request.accept_encodings)
+            return _static(file, bool(request.accept_encodings["gzip"]))
         if path == CHANNEL:
             return self._bridge(request)
         if path.startswith("ending/"):

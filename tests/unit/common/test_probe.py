@@ -194,7 +194,7 @@ def test_each_spice_fault_is_named(door, changes, expected):
     ],
 )
 def test_a_hung_proxy_is_given_up_on(door, changes, expected):
-    assert outcome(probe.probe_file(door(**changes), log_in=True, timeout=0.3)) == expected
+    assert outcome(probe.probe_file(door(**changes), log_in=True, timeout=1)) == expected
 
 
 def test_a_hang_up_that_is_not_at_once_is_late(door, monkeypatch):

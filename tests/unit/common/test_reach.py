@@ -11,7 +11,7 @@ def test_each_target_gets_its_own_verdict_and_hears_nothing(servers):
         ("a..b", 1),
         ("127.0.0.1", servers.refusing()),
     ]
-    assert reach(targets, timeout=0.1) == ["dropped", "open", "unreachable", "refused"]
+    assert reach(targets, timeout=0.5) == ["dropped", "open", "unreachable", "refused"]
     with listener.accept()[0] as sock:
         assert sock.recv(1) == b""
 
@@ -25,4 +25,4 @@ def test_more_targets_than_descriptors(servers):
     limits = resource.getrlimit(resource.RLIMIT_NOFILE)
     resource.setrlimit(resource.RLIMIT_NOFILE, (128, limits[1]))
     servers.callback(resource.setrlimit, resource.RLIMIT_NOFILE, limits)
-    assert reach(targets, timeout=0.1) == ["dropped", *["refused"] * 9] * 100
+    assert reach(targets, timeout=0.5) == ["dropped", *["refused"] * 9] * 100

@@ -271,7 +271,7 @@ def test_the_image_comes_from_the_nodes_a_registry_or_the_site(plan_for):
     tag = built.name.removeprefix("localhost/kayobe-kerbside:")
     assert pushed.name == f"pulp.example.com/openstack.kolla/kayobe-kerbside:{tag}"
     assert (built.source, pushed.source) == ("nodes", "registry")
-    assert plan_for(kerbside_image="own:1").image == image.Image("own:1", "site", {})
+    assert plan_for(kerbside_image="own:1").image == image.Image("own:1", "site", {}, "")
 
 
 def test_the_tag_changes_with_whatever_goes_into_the_image(plan_for, tmp_path):

@@ -33,7 +33,7 @@ def nodes(history):
 
 
 def log_in(node, id, ref, address=HOME):
-    node.start(node.claim(id, ref, address), address, port=5900)
+    node.start(node.claim(id, ref, address), address, "native", port=5900)
 
 
 def test_a_session_that_moves_is_one_row_which_its_old_node_cannot_end(history, nodes, capsys):

@@ -319,8 +319,11 @@ def test_each_fault_of_the_certificate_fails_its_own_check(fault, id):
 
 def test_no_pattern_for_a_walks_fault_is_hidden_by_an_earlier_one():
     for pattern, (meaning, _) in faults.FAULTS.items():
-        report = walk(*pattern.replace("*", "other").split(" ", 2))
-        [failure] = [check for check in report.checks if check.status == "fail"]
+        step, fault, detail = pattern.replace("*", "other").split(" ", 2)
+        if step == "browser":
+            failure = door.judge_browser([{"step": step, "fault": fault, "detail": detail}])
+        else:
+            [failure] = [each for each in walk(step, fault, detail).checks if each.status == "fail"]
         assert failure.summary.startswith(meaning)
 
 
