@@ -144,7 +144,9 @@ def test_it_comes_back_after_its_connection_is_reset_or_falls_silent(lab, member
     screen = webpage.await_ink(opened(lab, member.server))
     known = {row["id"] for row in listed(lab, member.server)}
     lab.on("controller0", "docker restart --time=0 haproxy")
-    wait_until(lambda: lab.reach("control", network.public("vip"), 13002) == "open", "HAProxy")
+    wait_until(
+        lambda: ":13002 " in lab.on("controller0", "ss -Hltnp | grep haproxy", False), "HAProxy"
+    )
     time.sleep(5)
     comes_back()
     with lab.scope() as outage:
