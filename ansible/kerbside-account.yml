@@ -12,3 +12,8 @@
         job: keystone.jobs.keep_account
       run_once: true
       register: __kerbside_account
+
+- name: End with a verdict
+  ansible.builtin.import_playbook: kerbside-verdict.yml
+  vars:
+    __kerbside_done: account

@@ -14,4 +14,10 @@
     - name: Issue, renew or check the certificate
       kerbside:
         job: nodes.credentials.keep_certificate
+        renew: "{{ __kerbside_renew_certificate | default(false) }}"
       run_once: true
+
+- name: End with a verdict
+  ansible.builtin.import_playbook: kerbside-verdict.yml
+  vars:
+    __kerbside_done: certificate

@@ -57,3 +57,8 @@
       kerbside_openstack:
         job: nodes.old_projects.leave
       run_once: true
+
+- name: End with a verdict
+  ansible.builtin.import_playbook: kerbside-verdict.yml
+  vars:
+    __kerbside_done: deploy

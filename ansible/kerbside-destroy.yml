@@ -9,3 +9,8 @@
   roles:
     - kerbside_plan
     - kerbside_destroy
+
+- name: End with a verdict
+  ansible.builtin.import_playbook: kerbside-verdict.yml
+  vars:
+    __kerbside_done: removal

@@ -11,3 +11,8 @@
   roles:
     - kerbside_plan
     - kerbside_firewall
+
+- name: End with a verdict
+  ansible.builtin.import_playbook: kerbside-verdict.yml
+  vars:
+    __kerbside_done: firewall rules

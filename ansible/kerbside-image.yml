@@ -21,6 +21,13 @@
 
 - name: Bring the image to the nodes
   ansible.builtin.import_playbook: kerbside-pull.yml
+  vars:
+    __kerbside_is_part: true
 
 - name: Do the same for libvirt's image
   ansible.builtin.import_playbook: kerbside-qemu.yml
+
+- name: End with a verdict
+  ansible.builtin.import_playbook: kerbside-verdict.yml
+  vars:
+    __kerbside_done: image

@@ -22,3 +22,8 @@
       kerbside:
         job: loadbalancer.config.write
       become: true
+
+- name: End with a verdict
+  ansible.builtin.import_playbook: kerbside-verdict.yml
+  vars:
+    __kerbside_done: files on the load balancers

@@ -17,3 +17,8 @@
       kerbside_openstack:
         job: pools.jobs.reconcile
       run_once: true
+
+- name: End with a verdict
+  ansible.builtin.import_playbook: kerbside-verdict.yml
+  vars:
+    __kerbside_done: pools

@@ -38,3 +38,8 @@
         job: images.kerbside.require_compatible
       become: true
       when: __kerbside_facts.survey.runs_another_image and not ansible_check_mode
+
+- name: End with a verdict
+  ansible.builtin.import_playbook: kerbside-verdict.yml
+  vars:
+    __kerbside_done: image on the nodes

@@ -15,3 +15,8 @@
       kerbside:
         job: nodes.credentials.keep_secrets
       run_once: true
+
+- name: End with a verdict
+  ansible.builtin.import_playbook: kerbside-verdict.yml
+  vars:
+    __kerbside_done: secrets

@@ -22,3 +22,8 @@
       vars:
         __kerbside_state: "{{ __kerbside_stop_state | default('stopped') }}"
       when: __kerbside_facts.survey is defined and __kerbside_existing is truthy
+
+- name: End with a verdict
+  ansible.builtin.import_playbook: kerbside-verdict.yml
+  vars:
+    __kerbside_done: stop

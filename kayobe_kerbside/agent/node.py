@@ -30,6 +30,7 @@ RUNNING = Path("/var/lib/kerbside/config")
 SHARED = Path("/var/lib/kerbside/run")
 DRAIN = SHARED / "drain"  # A roll's, which has a deadline.
 DRAINED = SHARED / "drained"  # An operator's, which has none.
+RESTART_PENDING = SHARED / "restart-pending"  # For the list of nodes.
 # What a sound node's health check says.
 SOUND = ("ok", "drained")
 # Kerbside reads this one again at every request, so changing it needs no restart.
@@ -56,6 +57,7 @@ class Status(TypedDict):
     schema_wanted: str
     self_test: str | None  # What failed, or nothing. None if it wasn't tried.
     log_free: int | None  # Bytes.
+    declared: dict[str, str]  # A digest of each kind that a deploy stores. Empty if unknown.
     identity: dict[str, str]  # A digest of each thing that all nodes must agree on.
 
 
@@ -74,6 +76,7 @@ class Staged(TypedDict):
     healthy: bool
     drained: bool
     other_schema: bool
+    declared: dict[str, str]
     new_identity: list[str]
     new_options: list[str]
 
@@ -92,9 +95,13 @@ def stage(setup: Setup, contents: dict[str, str], check: bool) -> Staged:
     runs = sum(container["running"] for container in found.values()) == len(CONTAINERS)
     # A node that is taken for broken restarts with no hand-over, so one failed check isn't enough.
     patience = BUSY_SECONDS if runs else 0
+    pending = ["the image"] * has_new_image + pending_restart(contents)
+    if SHARED.exists() and not check:
+        RESTART_PENDING.touch() if pending else RESTART_PENDING.unlink(missing_ok=True)
     return Staged(
         files=changed,
-        pending_restart=["the image"] * has_new_image + pending_restart(contents),
+        pending_restart=pending,
+        declared=now["declared"],
         running=runs,
         healthy=now["health"] in SOUND or await_health(patience, settle=False) in SOUND,
         drained=now["drained"],
@@ -141,13 +148,13 @@ def await_health(seconds: int, settle: bool) -> str:
     return "ok"
 
 
-def database(setup: Setup, command: list[str], root: dict[str, str]) -> bool:
+def database(setup: Setup, command: list[str], given: dict[str, Any]) -> bool:
     """Runs a command in the new image on the staged config, and says if it changed anything."""
     status, output, error = engine.run(
         setup["engine"], "run", "--rm", "--interactive", "--network=host", f"--user={UID}",
         f"--volume={setup['folder']}:/etc/kerbside:ro,z", "--env=PYTHONPATH=/etc/kerbside",
         "--entrypoint=python3", setup["image"], "-m", "kayobe_kerbside.runtime", *command,
-        stdin=json.dumps(root), seconds=600,
+        stdin=json.dumps(given), seconds=600,
     )  # fmt: skip
     if status:
         raise JobError(f"{' '.join(command)} failed: {error.strip()[-500:]}")
@@ -179,6 +186,7 @@ def status(container_engine: str, test: bool = False) -> Status:
         schema_wanted=said.get("schema_wanted", ""),
         self_test=self_test() if test and not said["database"] else None,
         log_free=said.get("log_free"),
+        declared=said.get("declared", {}),
         identity=_identity(files.tree(RUNNING)),
     )
 
@@ -196,14 +204,18 @@ def self_test() -> str | None:
     return cast("str | None", ask("self-test"))
 
 
+def try_profiles() -> dict[str, str]:
+    return dict(ask("try-profiles", seconds=120) or {})
+
+
 def sessions() -> int:
     return int(ask("sessions") or 0)
 
 
-def ask(command: str) -> Any:
+def ask(command: str, seconds: int = 20) -> Any:
     """The daemon's answer. None from one that is down, or doesn't know the command."""
     with suppress(OSError, ValueError), socket.socket(socket.AF_UNIX) as sock:
-        sock.settimeout(20)
+        sock.settimeout(seconds)
         sock.connect(str(SHARED / "control.sock"))
         sock.sendall(f"{command}\n".encode())
         with sock.makefile("rb") as answer:

@@ -70,6 +70,11 @@ def displays() -> dict[str, bool]:
     return {words[words.index("-uuid") + 1]: "-spice" in words for words in _guests()}
 
 
+def with_vnc() -> list[str]:
+    """Gives the instance of each guest that has a VNC display."""
+    return [words[words.index("-uuid") + 1] for words in _guests() if "-vnc" in words]
+
+
 def _guests() -> Iterator[list[str]]:
     for process in Path("/proc").glob("[0-9]*"):
         with suppress(OSError):  # It may end while we look.

@@ -56,6 +56,7 @@ class Survey(TypedDict):
     listeners: list[Listener]
     spice_ports: list[int]
     guests: dict[str, bool]  # Whether each running guest has a SPICE display.
+    vnc_guests: list[str]
     staged: bool  # It has Kerbside's config,
     pending_restart: list[str]  # and runs on other versions of these files.
     has_image: bool
@@ -128,6 +129,7 @@ def survey(
         listeners=_listeners(),
         spice_ports=qemu.spice_ports(),
         guests=qemu.displays(),
+        vnc_guests=qemu.with_vnc(),
         staged="runtime.json" in staged,
         pending_restart=node.pending_restart(staged),
         has_image=bool(our_id),

@@ -136,18 +136,19 @@ def _open_one(
     report.run("canary.boot", partial(passed, "The canary is running"), host)
     url = ask(report, canaries.member, server.id, host, _caveat(canaries.tenancy))
     # The mark keeps the canary out of the web UI.
-    door.check(report, visit(prober, canaries.member, f"{url}&canary") if url else [], origin, host)
+    users = canaries.member, canaries.tenancy.inside  # A profile may admit only its owner.
+    door.check(report, visit(prober, f"{url}&canary", *users) if url else [], origin, host)
     if catalog.published(canaries.member):  # Only our own nodes serve browsers.
-        walk = partial(_in_browser, prober, canaries.member, server.id)
+        walk = partial(_in_browser, prober, server.id, *users)
         report.run("door.browser", guarded(walk, "Bring Nova's API back"), origin, about=host)
 
 
-def _in_browser(prober: Prober, user: Any, server: str) -> Verdict:
-    reply = _ask_nova(user, server)
+def _in_browser(prober: Prober, server: str, *users: Any) -> Verdict:
+    reply = _ask_nova(users[0], server)
     if not reply.ok:
         return _refusal(reply.status_code, reply.text)
     url = reply.json()["remote_console"]["url"]
-    return door.judge_browser(visit(partial(prober, in_browser=True), user, f"{url}&canary"))
+    return door.judge_browser(visit(partial(prober, in_browser=True), f"{url}&canary", *users))
 
 
 def _ask_nova(user: Any, server: str) -> Any:
@@ -155,12 +156,13 @@ def _ask_nova(user: Any, server: str) -> Any:
     return user.compute.post(path, json=handout.REQUEST, microversion=handout.MICROVERSION)
 
 
-def visit(prober: Prober, user: Any, url: str) -> list[Attempt]:
+def visit(prober: Prober, url: str, *users: Any) -> list[Attempt]:
     """Says who is asking only where that is demanded, and only to a Kerbside in the catalog."""
     steps = prober(url)
-    is_demanded = any(step["fault"] == "http-403" for step in steps)
-    if is_demanded and url.startswith(f"{catalog.published(user).get('public')}/"):
-        return prober(url, login=user.session.get_token())
+    for user in users:
+        is_demanded = any(step["fault"] == "http-403" for step in steps)
+        if is_demanded and url.startswith(f"{catalog.published(user).get('public')}/"):
+            steps = prober(url, login=user.session.get_token())
     return steps
 
 

@@ -34,14 +34,16 @@ class Issued:
     leaf: x509.Certificate | None = None
 
 
-def reconcile(files: Mapping[str, str], spec: Spec, now: datetime) -> dict[str, str]:
+def reconcile(
+    files: Mapping[str, str], spec: Spec, now: datetime, renew: bool = False
+) -> dict[str, str]:
     """The files to write, in an order that the next call finishes from wherever it was cut."""
     have = issued(files)
     if have is None:
         if problems := missing(files):
             raise Refused(*problems)
         return {}
-    if _is_current(have, spec, now):
+    if not renew and _is_current(have, spec, now):
         return {}
 
     writes = {}

@@ -1,30 +1,30 @@
-"""The command lines of ``openstack console session list`` and ``close``."""
+"""The command lines of ``openstack console session list``, ``show`` and ``close``."""
 
 import argparse
+import re
 from collections.abc import Iterator, Sequence
 from typing import Any
 
 import iso8601
+from cliff import columns
 from osc_lib.command import command
 
 from kayobe_kerbside.client.sessions import ApiError, Json, Sessions
+from kayobe_kerbside.client.tables import Table, table
 from kayobe_kerbside.common.handout import title
+from kayobe_kerbside.common.session_facts import COLUMNS, facts
 
-COLUMNS = {
+REFUSAL_COLUMNS = {
     "ID": "id",
+    "Time": "time",
+    "Reason": "reason",
     "User": "user_name",
-    "User ID": "user_id",
-    "Project": "project_name",
     "Project ID": "project_id",
     "Server": "server_name",
     "Server ID": "server_id",
     "Address": "address",
     "Node": "node",
-    "Started": "started_at",
-    "Ended": "ended_at",
-    "Reason": "reason",
-    "Closed By": "closed_by",
-    "Viewer": "viewer",
+    "Session": "session_id",
 }
 
 
@@ -35,24 +35,51 @@ class ListSessions(command.Lister):
         parser = super().get_parser(prog_name)
         _add_whose(parser, parser)
         add = parser.add_argument
-        add("--ended", action="store_true", help="List the ended sessions, not the open ones")
+        add("--project", metavar="<project>", type=_text, help="Only this project's (name or ID)")
+        instead = parser.add_mutually_exclusive_group().add_argument
+        instead("--ended", action="store_true", help="List the ended sessions, not the open ones")
+        instead("--refusals", action="store_true", help="List who was refused, and why")
         add(
             "--since",
             metavar="<date>",
             type=_date,
             help="List every session that was open at or after this ISO 8601 time (default: UTC)",
         )
+        add(
+            "--until",
+            metavar="<date>",
+            type=_last_moment,
+            help="List every session that was open at or before this time, or this day's end",
+        )
         add("--limit", metavar="<number>", type=_count, help="List only the newest, this many")
         add("--marker", metavar="<id>", type=_text, help="Go on after this session")
         return parser
 
-    def take_action(self, parsed_args: argparse.Namespace) -> tuple[Sequence[str], list[Any]]:
-        query = _given(parsed_args, "all_projects", "server", "user", "ended", "since", "marker")
-        found = Sessions(self.app.client_manager.sdk_connection).each(parsed_args.limit, **query)
-        rows = list(map(_row, found))
-        if parsed_args.formatter == "csv":
-            rows = [list(map(_no_formula, row)) for row in rows]
-        return tuple(COLUMNS), rows
+    def take_action(self, parsed_args: argparse.Namespace) -> Table:
+        names = "all_projects", "project", "server", "user", "ended", "since", "until", "marker"
+        query, api = _given(parsed_args, *names), Sessions(self.app.client_manager.sdk_connection)
+        each, labels = (
+            (api.refusals, REFUSAL_COLUMNS) if parsed_args.refusals else (api.each, COLUMNS)
+        )
+        return table(labels, each(parsed_args.limit, **query), parsed_args.formatter)
+
+
+class ShowSession(command.ShowOne):
+    """Show one console session, with its figures and where any slowness is"""
+
+    def get_parser(self, prog_name: str) -> Any:
+        parser = super().get_parser(prog_name)
+        parser.add_argument("id", metavar="<id>", type=_text, help="Session to show")
+        return parser
+
+    def take_action(self, parsed_args: argparse.Namespace) -> tuple[Sequence[str], Sequence[Any]]:
+        found = facts(Sessions(self.app.client_manager.sdk_connection).show(parsed_args.id.strip()))
+        return list(found), [_Lines(v) if isinstance(v, list) else v for v in found.values()]
+
+
+class _Lines(columns.FormattableColumn):  # type: ignore[type-arg]
+    def human_readable(self) -> str:
+        return "\n".join(self._value)
 
 
 class CloseSessions(command.Command):
@@ -124,12 +151,7 @@ def _date(typed: str) -> str:
         raise argparse.ArgumentTypeError("write it as 2030-01-31 or 2030-01-31T09:00Z") from None
 
 
-def _row(session: Json) -> list[str | None]:
-    """A tenant chose the names, and they must not reach a terminal as commands."""
-    values = (session.get(field) for field in COLUMNS.values())
-    return [value if not value or value.isprintable() else title(value) for value in values]
-
-
-def _no_formula(value: str | None) -> str | None:
-    """Marks as text what a spreadsheet would run."""
-    return f"'{value}" if value and value.lstrip().startswith(("=", "+", "-", "@")) else value
+def _last_moment(typed: str) -> str:
+    """Takes a day for the whole of it."""
+    is_a_day = re.fullmatch(r"\d{4}-\d\d?-\d\d?", typed.strip())
+    return _date(f"{typed.strip()}T23:59:59" if is_a_day else typed)

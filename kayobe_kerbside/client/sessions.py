@@ -10,7 +10,7 @@ from osc_lib.exceptions import CommandError
 
 from kayobe_kerbside.common.handout import LOG_IN_AGAIN
 from kayobe_kerbside.common.scrub import one_line
-from kayobe_kerbside.common.sessions import PATH, SERVICE_TYPE
+from kayobe_kerbside.common.sessions import NODES, PATH, REFUSALS, SERVICE_TYPE
 
 SECONDS = 20
 PAGE = 1000
@@ -48,24 +48,33 @@ class Sessions:
 
     def each(self, most: int | None, **query: object) -> Iterator[Json]:
         """The newest first."""
+        return self._pages(PATH, "sessions", most, query)
+
+    def refusals(self, most: int | None, **query: object) -> Iterator[Json]:
+        return self._pages(REFUSALS, "refusals", most, query)
+
+    def show(self, id: str) -> Json:
+        return self._ask("GET", f"{PATH}/{quote(id, safe='')}")
+
+    def close(self, **which: object) -> Json:
+        return self._ask("POST", f"{PATH}/close", json=which)
+
+    def nodes(self) -> list[Json]:
+        return list(self._ask("GET", NODES)["nodes"])
+
+    def _pages(self, path: str, key: str, most: int | None, query: Json) -> Iterator[Json]:
         while most is None or most > 0:
-            page = self._ask("GET", "", params=query | {"limit": min(most or PAGE, PAGE)})
-            yield from page["sessions"]
+            page = self._ask("GET", path, params=query | {"limit": min(most or PAGE, PAGE)})
+            yield from page[key]
             if not page["next_marker"]:
                 return
             query["marker"] = page["next_marker"]
-            most = most and most - len(page["sessions"])
-
-    def show(self, id: str) -> Json:
-        return self._ask("GET", f"/{quote(id, safe='')}")
-
-    def close(self, **which: object) -> Json:
-        return self._ask("POST", "/close", json=which)
+            most = most and most - len(page[key])
 
     def _ask(self, method: str, path: str, **options: Any) -> Json:
         try:
             reply = self._api.request(
-                PATH + path, method, raise_exc=False, timeout=SECONDS, redirect=False, **options
+                path, method, raise_exc=False, timeout=SECONDS, redirect=False, **options
             )
         except exceptions.Unauthorized:
             raise ApiDenied(LOG_IN_AGAIN) from None

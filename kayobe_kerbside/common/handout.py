@@ -9,7 +9,15 @@ from urllib.parse import parse_qs, urlencode, urlsplit
 
 from . import vv
 from .scrub import one_line
-from .sessions import ID_HEADER, OBSTACLES, OCCUPANT_HEADER, REFUSAL_HEADER, TAKE_OVER, TOKEN_HEADER
+from .sessions import (
+    ID_HEADER,
+    LIMITS_HEADER,
+    OBSTACLES,
+    OCCUPANT_HEADER,
+    REFUSAL_HEADER,
+    TAKE_OVER,
+    TOKEN_HEADER,
+)
 from .sockets import Code, Fault
 from .web import Reply
 
@@ -127,7 +135,8 @@ def download(
             raise Denied(said)
         raise Fault(cast("Code", f"http-{status}"), said)
     vv.parse(text)
-    return vv.changed(text, {"title": title(name)}), headers.get(ID_HEADER, "")
+    limits = f" ({headers[LIMITS_HEADER]})" if LIMITS_HEADER in headers else ""
+    return vv.changed(text, {"title": title(name + limits)}), headers.get(ID_HEADER, "")
 
 
 def title(name: str) -> str:

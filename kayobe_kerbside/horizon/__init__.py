@@ -1,1 +1,1 @@
-"""The action "Open desktop". It runs in Horizon's container, as text in a file of settings."""
+"""Our actions and pages. They run in Horizon's container, as text in a file of settings."""

@@ -11,21 +11,29 @@ from django.core import signing
 from horizon import tables
 from openstack_dashboard import policy
 
+from ..common.sessions import DESKTOP_ROLE
 from . import browser, views
 from .middleware import PATH
 
 RUNNING = ("ACTIVE", "RESCUE")
+_RULES = (("compute", "os_compute_api:os-remote-consoles"),)
 
 
 class OpenDesktop(policy.PolicyTargetMixin, tables.LinkAction):  # type: ignore[misc]
     name = "kerbside_desktop"
     verbose_name = "Open desktop"
-    policy_rules = (("compute", "os_compute_api:os-remote-consoles"),)
 
     def allowed(self, request: Any, instance: Any = None) -> bool:
         """Goes by the state. Only a console's request would tell whether the instance has SPICE."""
         task = getattr(instance, "OS-EXT-STS:task_state", None)
-        return instance.status in RUNNING and task != "deleting"
+        return instance.status in RUNNING and task != "deleting" and self._may(request, instance)
+
+    def _may(self, request: Any, instance: Any) -> bool:
+        """Knows our own role too, which Horizon's copy of Nova's policy may not."""
+        has_our_role = any(role["name"].lower() == DESKTOP_ROLE for role in request.user.roles)
+        return has_our_role or policy.check(
+            _RULES, request, self.get_policy_target(request, instance)
+        )
 
     def get_link_url(self, datum: Any = None) -> str:
         """Puts the name in the link, since it would otherwise cost each click a call to Nova."""

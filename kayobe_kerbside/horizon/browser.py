@@ -5,9 +5,8 @@ So no token or password is in a URL, and what a guest draws never runs in Horizo
 
 from __future__ import annotations
 
-import json
 from typing import Any
-from urllib.parse import quote, urlencode
+from urllib.parse import urlencode
 
 from django.conf import settings
 from django.contrib.auth.views import redirect_to_login
@@ -20,8 +19,7 @@ from django.views.decorators.csrf import csrf_protect
 
 from ..common import handout, sessions, vv
 from ..common.handout import Denied, NoConsole
-from ..common.sockets import Fault
-from . import door, views
+from . import sessions_api, views
 from .middleware import PATH
 
 _FRAME = """\
@@ -128,14 +126,5 @@ def _session_or_why_not(request: Any, instance: str) -> dict[str, object]:
 
 def _require_no_obstacle(request: Any, session: str) -> None:
     """Asks why it ended, since a blind retry would take it back from whoever took it."""
-    url = door.from_here(f"{views.front_door(request)}{sessions.PATH}/{quote(session, safe='')}")
-    try:
-        status, text, _ = door.web().ask(url, {sessions.TOKEN_HEADER: request.user.token.id})
-    except Fault:
-        raise NoConsole(views.SILENT) from None
-    if status in (401, 403):
-        raise Denied(handout.LOG_IN_AGAIN)
-    if status != 200:
-        raise NoConsole(views.SILENT)
-    if (known := json.loads(text))["obstacle"] in sessions.OBSTACLES:
+    if (known := sessions_api.shown(request, session))["obstacle"] in sessions.OBSTACLES:
         raise Denied(handout.obstacle(known["obstacle"], known["obstacle_by"]))

@@ -10,7 +10,8 @@ from importlib import import_module
 from typing import Any
 
 LOG = logging.getLogger("horizon.kerbside")
-PATH = "kerbside/desktop/"
+PATH, SESSIONS_PATH = "kerbside/desktop/", "kerbside/sessions/"
+_SESSIONS = re.compile(f"/{SESSIONS_PATH}(?:([A-Za-z0-9_-]+)/)?$")
 _OURS = re.compile(f"/{PATH}(?P<what>status|[0-9a-f-]{{36}})/(?P<browser>browser/)?$")
 
 
@@ -24,25 +25,30 @@ class Desktops:
         with self._lock:  # Only at a request are Horizon's panels all loaded.
             if self._fault is None:
                 self._fault = _add_button()
-        asked = _OURS.search(request.path)
-        response = self._answer(request, *asked.groups()) if asked else None
+        try:
+            response = self._answer(request)
+        except Exception:
+            LOG.exception("A page for desktops failed")
+            response = None
         return self._horizon(request) if response is None else response
 
-    def _answer(self, request: Any, what: str, in_browser: str | None) -> Any:
-        try:
-            if what == "status":
-                return _ours("status").answer(request, self._fault)
-            view = _ours("browser" if in_browser else "views").open_desktop
-            return None if self._fault else view(request, what)
-        except Exception:
-            LOG.exception("The action Open desktop failed")
-            return None
+    def _answer(self, request: Any) -> Any:
+        if (asked := _OURS.search(request.path)) and asked["what"] == "status":
+            return _ours("status").answer(request, self._fault)
+        if asked and not self._fault:
+            return _ours("browser" if asked["browser"] else "views").open_desktop(
+                request, asked["what"]
+            )
+        if (asked := _SESSIONS.search(request.path)) and not self._fault:
+            return _ours("sessions_page").serve(request, asked[1])
+        return None
 
 
 def _add_button() -> str:
     try:
         _ours("browser").take_console_tab()
         _ours("action").add()
+        _ours("sessions_page").add_to_menu()
     except Exception as error:
         LOG.exception("Horizon goes on without the action Open desktop")
         return f"{type(error).__name__}: {error}"

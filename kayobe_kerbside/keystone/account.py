@@ -9,6 +9,7 @@ from openstack.connection import Connection
 from kayobe_kerbside.api import login
 from kayobe_kerbside.common.scrub import one_line
 from kayobe_kerbside.keystone import project
+from kayobe_kerbside.keystone.catalog import HAS_DESKTOP_ROLE
 from kayobe_kerbside.keystone.client import DOMAIN, Keystone, is_ours
 from kayobe_kerbside.plan import projects
 from kayobe_kerbside.plan.settings import Settings
@@ -38,6 +39,7 @@ def is_settled(itself: Keystone, settings: Settings) -> bool:
             and settings.keystone_role in access.role_names
             and itself.recorded("user", user) == [settings.keystone_role]
             and not project.still_open(itself, own)
+            and (settings.mode != "managed" or HAS_DESKTOP_ROLE in itself.recorded("project", own))
         )
     except login.ERRORS:  # The administrator will find out why.
         return False

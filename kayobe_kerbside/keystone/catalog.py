@@ -1,15 +1,18 @@
-"""The API of sessions in Keystone's catalog, and the role of a help desk."""
+"""The API of sessions in Keystone's catalog, and the roles that its policy names."""
 
 from collections.abc import Mapping
 from functools import partial
 from typing import Any
 
 from kayobe_kerbside.api.login import OURS
-from kayobe_kerbside.common.sessions import SERVICE_TYPE
+from kayobe_kerbside.common.sessions import DESKTOP_ROLE, SERVICE_TYPE
 from kayobe_kerbside.keystone.client import Keystone, is_ours
+from kayobe_kerbside.plan.projects import OWN
 from kayobe_kerbside.plan.sessions import HELP_DESK
 
 NAME = "kerbside"
+# Our project records this, since the account may not list roles to see that it has been made.
+HAS_DESKTOP_ROLE = f"role {DESKTOP_ROLE}"
 
 
 def published(cloud: Any) -> dict[str, str]:
@@ -26,6 +29,7 @@ def ensure(keystone: Keystone, wanted: Mapping[str, str]) -> None:
     service = next(filter(is_ours, api.services(type=SERVICE_TYPE)), None)
     if wanted:
         keystone.ensure("role", HELP_DESK, "lists and closes any console session")
+        _ensure_desktop_role(keystone)
         described = {"name": NAME, "description": f"{OURS}: console sessions"}
         create = partial(api.create_service, type=SERVICE_TYPE, **described)
         service = service or keystone.change(f"create the service {SERVICE_TYPE}", create)
@@ -45,4 +49,12 @@ def ensure(keystone: Keystone, wanted: Mapping[str, str]) -> None:
         keystone.change(f"create the {interface} endpoint of {SERVICE_TYPE}", create)
     if service and not wanted and here == everywhere:
         keystone.remove_role(HELP_DESK)
+        keystone.remove_role(DESKTOP_ROLE)
         keystone.change(f"delete the service {SERVICE_TYPE}", partial(api.delete_service, service))
+
+
+def _ensure_desktop_role(keystone: Keystone) -> None:
+    keystone.ensure("role", DESKTOP_ROLE, "with reader, opens a project's desktops")
+    own = keystone.find("project", OWN)
+    if own and HAS_DESKTOP_ROLE not in (done := keystone.recorded("project", own)):
+        keystone.record("project", own, [*done, HAS_DESKTOP_ROLE])

@@ -126,24 +126,27 @@ class Keystone:
             self.set_moved(kind, holder, True)
 
     def has_moved(self, kind: str, holder: Any) -> bool:
-        return bool(self._body(kind, holder).get(MOVED))
+        return bool(self.note(kind, holder, MOVED))
 
     def set_moved(self, kind: str, holder: Any, moved: bool) -> None:
         if moved != self.has_moved(kind, holder):
-            self._set(kind, holder, MOVED, moved)
+            self.set_note(kind, holder, MOVED, moved)
+
+    def note(self, kind: str, holder: Any, field: str) -> Any:
+        return self._body(kind, holder).get(field)
 
     def recorded(self, kind: str, holder: Any) -> list[str]:
-        return list(self._body(kind, holder).get(GIVEN, []))
+        return list(self.note(kind, holder, GIVEN) or [])
 
     def record(self, kind: str, holder: Any, given: list[str]) -> None:
-        self._set(kind, holder, GIVEN, given)
+        self.set_note(kind, holder, GIVEN, given)
 
     def _body(self, kind: str, holder: Any) -> dict[str, Any]:
         if holder.id not in self._bodies:
             self.get(kind, holder.id)
         return self._bodies[holder.id]
 
-    def _set(self, kind: str, holder: Any, field: str, value: Any) -> None:
+    def set_note(self, kind: str, holder: Any, field: str, value: Any) -> None:
         self._body(kind, holder)[field] = value
         if not self.check:
             self.api.patch(f"/{kind}s/{holder.id}", json={kind: {field: value}}, raise_exc=True)

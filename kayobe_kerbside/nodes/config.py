@@ -3,6 +3,7 @@
 import json
 from collections.abc import Mapping
 from datetime import datetime, timezone
+from importlib import metadata
 from pathlib import Path
 from shlex import quote as shell_quote
 from urllib.parse import quote
@@ -28,7 +29,10 @@ CLOUD_CA = "cloud-ca.pem"
 SYSTEM_CAS = "/etc/ssl/certs"
 LIBVIRT_CA = ("kolla/config/nova/nova-libvirt/cacert.pem", "certificates/libvirt/cacert.pem")
 # What the containers run. Any change to these restarts the nodes, so no more is sent.
-_COMMON = "peer", "scrub", "sessions", "sockets", "spice", "ticket", "tls", "vv", "web", "websocket"
+_COMMON = (
+    "declaration", "peer", "profile", "scrub", "sessions", "sockets", "spice", "ticket", "tls",
+    "vv", "web", "websocket",
+)  # fmt: skip
 RUNTIME = (
     "__init__.py",
     "runtime/**/*.py",
@@ -176,6 +180,7 @@ def _for_containers(
 ) -> dict[str, str]:
     files = runtime_files()
     runtime = {
+        "version": metadata.version("kayobe-kerbside"),
         "address": listen,
         "api_port": plan.door.node_ports[0],
         "image": plan.image.name,

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from kayobe_kerbside import certificates
 from kayobe_kerbside.plan.model import Plan
-from kayobe_kerbside.problems import Problem, Refused, truncated_list
+from kayobe_kerbside.problems import Problem, Refused, playbook, truncated_list
 from kayobe_kerbside.run.facts import deployed_on
 from kayobe_kerbside.run.task import Task
 from kayobe_kerbside.site import commandline
@@ -29,11 +29,18 @@ def keep_secrets(task: Task) -> None:
     task.announce(f"add {name} to {where}: commit it" for name in new)
 
 
-def keep_certificate(task: Task) -> None:
+def keep_certificate(task: Task, renew: bool = False) -> None:
     store, may_write = task.store, _may_write(task)
     where = task.site.where(store.certificates_path)
     with store.locked():
-        new, identity = certificate(task.plan, store, deployed_on(task.plan, task.facts), may_write)
+        new, identity = certificate(
+            task.plan, store, deployed_on(task.plan, task.facts), may_write, renew
+        )
+        if renew and not identity.issued:
+            what = "the certificate is the site's own, which the mixin never replaces"
+            raise Refused(
+                Problem(what, where, f"put a new one there, and run {playbook('deploy')}")
+            )
         task.warn(identity.warnings)
         for key in store.exposed_keys() if may_write else []:
             if not task.check and (problem := store.make_private(key)):
@@ -44,6 +51,9 @@ def keep_certificate(task: Task) -> None:
             if not task.check:
                 store.write_certificate(name, text)
             task.announce([f"write {where}/{name}: commit it"])
+    if new and not task.check:
+        ends = f"{identity.not_after:%Y-%m-%d}"
+        task.conclude(f"Kerbside's new certificate ends on {ends}. Commit it, in {where}")
 
 
 def _may_write(task: Task) -> bool:
@@ -61,7 +71,7 @@ def secrets(plan: Plan, store: Store, deployed: Sequence[str], may_write: bool) 
 
 
 def certificate(
-    plan: Plan, store: Store, deployed: Sequence[str], may_write: bool
+    plan: Plan, store: Store, deployed: Sequence[str], may_write: bool, renew: bool = False
 ) -> tuple[dict[str, str], certificates.Identity]:
     """The files to write, in order, and what Kerbside will have once they are written."""
     assert plan.certificate
@@ -72,7 +82,7 @@ def certificate(
         missing = [name for name in needed if name not in held]
         lack = _Lack(missing, "kolla/certificates", "kerbside-certificates.yml")
         _refuse_to_invent(lack, plan, deployed, may_write)
-    new = certificates.reconcile(held, plan.certificate, now) if may_write else {}
+    new = certificates.reconcile(held, plan.certificate, now, renew) if may_write else {}
     return new, certificates.load(held | new, plan.certificate, now)
 
 

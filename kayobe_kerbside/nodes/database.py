@@ -1,9 +1,11 @@
-"""The jobs that create, migrate and drop Kerbside's database, from a node."""
+"""The jobs that create, migrate, fill and drop Kerbside's database, from a node."""
 
 from functools import partial
 
 from kayobe_kerbside.agent import node
+from kayobe_kerbside.common.declaration import HYPERVISOR, NODE, PROFILE, Declaration
 from kayobe_kerbside.nodes import config
+from kayobe_kerbside.profiles import jobs as profiles
 from kayobe_kerbside.run.task import Task
 from kayobe_kerbside.site.store import SECRETS
 
@@ -14,6 +16,15 @@ def migrate(task: Task) -> None:
     create = [["database", "create"]] if task.plan.database.root_user else []
     if _may_change(task):
         _run(task, *create, ["migrate"])
+
+
+def declaration(task: Task) -> Declaration:
+    plan = task.plan
+    return {
+        PROFILE: profiles.to_store(task),
+        NODE: dict.fromkeys(plan.our_nodes, ""),
+        HYPERVISOR: {plan.hosts[name].address: name for name in plan.groups.hypervisors},
+    }
 
 
 def drop(task: Task) -> None:

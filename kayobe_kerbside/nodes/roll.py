@@ -5,7 +5,7 @@ from functools import partial
 
 from kayobe_kerbside.agent import node, roll
 from kayobe_kerbside.common.reach import reach
-from kayobe_kerbside.nodes import claims, config, rollout
+from kayobe_kerbside.nodes import claims, config, database, rollout
 from kayobe_kerbside.nodes.rollout import Rollout, Turn
 from kayobe_kerbside.problems import Problem, Refused, truncated_list
 from kayobe_kerbside.run.facts import HostFacts
@@ -45,10 +45,21 @@ def decide(task: Task) -> Rollout:
         if not set(turn.options).isdisjoint(rollout.WAY_IN):
             options = node.ini_options(config.files_for(task, turn.node))
             rollout.refuse_dead_end(task.plan, turn.node, options, reach)
+    if staged:
+        wanted = database.declaration(task)
+        if declarer := rollout.declarer(decided, staged, wanted):
+            decided = replace(decided, declaration=wanted, declare_from=declarer)
     task.warn(decided.warnings)
     task.announce(f"restart {turn.node}, for {turn.reason}" for turn in decided.turns)
     task.changed &= task.check  # In a real run, each turn reports its own changes.
     return replace(decided, turns=[] if task.check else decided.turns, warnings=[])
+
+
+def declare(task: Task) -> None:
+    """Stores the profiles and the hosts, which every node then reads."""
+    wanted = (task.result(ROLLOUT) or Rollout()).declaration
+    if task.check or task.on_host(node.database, config.setup(task), ["declare"], wanted):
+        task.announce(["store the profiles and the list of hosts"])
 
 
 def update_sources(task: Task) -> None:

@@ -4,6 +4,7 @@ from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from kayobe_kerbside.agent.node import CONTAINERS, Staged
+from kayobe_kerbside.common.declaration import Declaration, digests
 from kayobe_kerbside.nodes.checks import stopped_engines
 from kayobe_kerbside.plan.model import Plan
 from kayobe_kerbside.problems import Problem, Refused, truncated_list
@@ -27,6 +28,8 @@ class Turn:
 class Rollout:
     turns: list[Turn] = field(default_factory=list)
     database_from: list[str] = field(default_factory=list)  # One node, or none.
+    declaration: Declaration = field(default_factory=dict)
+    declare_from: list[str] = field(default_factory=list)  # One node, or none.
     retire: list[str] = field(default_factory=list)
     # Former nodes that share the database. Each writes its sources there, once a minute.
     sources_to: list[str] = field(default_factory=list)
@@ -94,6 +97,13 @@ def decide(
             " back"
         )
     return rollout
+
+
+def declarer(rollout: Rollout, staged: Mapping[str, Staged], wanted: Declaration) -> list[str]:
+    """Chooses the node that stores what has changed. That needs no restart, only the schema."""
+    said = {name: state["declared"] for name, state in staged.items() if state["declared"]}
+    stale = [name for name in said if said[name] != digests(wanted)]
+    return [*rollout.database_from, *stale][:1] if stale or not said else []
 
 
 def last_node(plan: Plan, name: str, state: str) -> Problem:

@@ -18,7 +18,10 @@ FILE = "_9998-kolla-settings.py"
 # What Horizon runs. Kolla restarts it for any change to these, so no more is sent.
 _MODULES = (
     "horizon/[a-z]*.py",
-    *map("common/{}.py".format, ("handout", "scrub", "sessions", "sockets", "tls", "vv", "web")),
+    *map(
+        "common/{}.py".format,
+        ("handout", "scrub", "session_facts", "sessions", "sockets", "tls", "vv", "web"),
+    ),
 )
 
 

@@ -1,6 +1,7 @@
 """Puts the plan together."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 from kayobe_kerbside import certificates
 from kayobe_kerbside.plan import (
@@ -17,6 +18,7 @@ from kayobe_kerbside.plan import (
     policy,
     pools,
     ports,
+    profiles,
     qemu,
     settings,
     sources,
@@ -107,6 +109,12 @@ def make(site: Site) -> Plan:
     connections = capacity.plan(chosen, front, groups, kolla, warnings)
     ours = image.plan(site, chosen, kolla, source_types)
     declared = pools.plan(site, kolla, groups, theirs, errors)
+    assigned = profiles.plan(site, errors)
+    errors += profiles.problems(assigned, chosen, groups)
+    compute = replace(
+        compute, without_vnc=profiles.hosts_without_vnc(assigned, declared.declared, groups)
+    )
+    conflicts += nova.vnc_conflicts(compute)
     central_logging = chosen.mode == "managed" and kolla.flag("enable_central_logging")
     return Plan(
         settings=chosen,
@@ -127,6 +135,7 @@ def make(site: Site) -> Plan:
         errors=list(dict.fromkeys(errors)),
         spice_connections=connections,
         button=button,
+        profiles=assigned,
     )
 
 

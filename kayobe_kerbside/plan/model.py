@@ -20,6 +20,7 @@ from kayobe_kerbside.plan.hosts import Host, HostGroups
 from kayobe_kerbside.plan.image import Image
 from kayobe_kerbside.plan.nova import Nova
 from kayobe_kerbside.plan.pools import Pools
+from kayobe_kerbside.plan.profiles import Assignment
 from kayobe_kerbside.plan.settings import Settings
 from kayobe_kerbside.problems import Problem
 
@@ -53,6 +54,7 @@ class Plan:
     warnings: list[Problem]
     spice_connections: int = 0  # HAProxy's limit for our front end, where Kolla's is too low.
     button: Button = field(default_factory=Button)
+    profiles: list[Assignment] = field(default_factory=list)
 
     @property
     def managed(self) -> bool:

@@ -2,7 +2,7 @@
 
 import ipaddress
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 
 from kayobe_kerbside.common.sessions import BROWSER
@@ -43,6 +43,7 @@ class Nova:
     overrides: list[Override]
     token_seconds: int  # The longest that a console's URL lives, on any hypervisor.
     keeps_html5: bool  # The site has asked for Nova's SPICE proxy for browsers.
+    without_vnc: list[str] = field(default_factory=list)  # Those that a profile keeps from noVNC.
 
     def override_of(self, option: str, host: str) -> Override | None:
         """The one that wins on that host. Kolla merges a host's own files last."""
@@ -138,6 +139,13 @@ def _harm(override: Override, settings: Settings, base_url: str) -> str | None:
     if option == VNC and settings.keep_novnc and not (override.host or is_on(value)):
         return "but kerbside_keep_novnc is true"
     return None
+
+
+def vnc_conflicts(nova: Nova) -> Iterator[Problem]:
+    for override in filter(None, (nova.override_of(VNC, host) for host in nova.without_vnc)):
+        if is_on(override.value):
+            what = "it turns VNC on in a pool that holds a restricted project"
+            yield Problem(what, override.where, "remove enabled from that file's [vnc]")
 
 
 def switch_conflicts(kolla: Kolla, settings: Settings) -> Iterator[Problem]:

@@ -1,8 +1,9 @@
-"""The policy rules that let Kerbside's account do without ``admin``."""
+"""The rules that let Kerbside's account do without ``admin``, and a user without ``member``."""
 
 import re
 from typing import Any
 
+from kayobe_kerbside.common.sessions import DESKTOP_ROLE
 from kayobe_kerbside.problems import Problem, collecting
 from kayobe_kerbside.site.config import Site
 from kayobe_kerbside.site.partial_render import UNKNOWN
@@ -40,13 +41,17 @@ OF_SESSIONS = {
         "identity:list_revoke_events": "rule:service_or_admin",
     },
 }
-EVERY = {service: DEFAULTS[service] | OF_SESSIONS[service] for service in DEFAULTS}
+_CONSOLES = "os_compute_api:os-remote-consoles"
+_DESKTOP_USERS = f"(role:{DESKTOP_ROLE} and role:reader and project_id:%(project_id)s)"
+OF_USERS = {"nova": {_CONSOLES: "rule:project_member_or_admin"}, "keystone": {}}
+_OF_THE_ACCOUNT = {service: DEFAULTS[service] | OF_SESSIONS[service] for service in DEFAULTS}
+EVERY = {service: _OF_THE_ACCOUNT[service] | OF_USERS[service] for service in DEFAULTS}
 
 
 def plan(
     site: Site, role: str | None, problems: list[Problem], keeps_sessions: bool = False
 ) -> dict[str, dict[str, str]]:
-    """Gives what the mixin's policy.yaml holds for each service. No role adds no rule."""
+    """Gives the mixin's policy.yaml for each service. With no role, the account gets no rule."""
     return {
         service: _rules(site, service, defaults, role, problems)
         for service, defaults in (EVERY if keeps_sessions else DEFAULTS).items()
@@ -72,10 +77,14 @@ def _rules(
                 if site.beats_ours(path):
                     outranked.add(name)
     return {
-        _after_theirs(name) if name in outranked else name: f"({rule}) or role:{role}"
+        _after_theirs(name) if name in outranked else name: f"({rule}) or {_whom(name, role)}"
         for name, rule in current.items()
-        if role and rule.strip()  # An empty rule lets everyone in already.
+        if (role or name == _CONSOLES) and rule.strip()  # An empty rule lets everyone in already.
     }
+
+
+def _whom(name: str, role: str | None) -> str:
+    return _DESKTOP_USERS if name == _CONSOLES else f"role:{role}"
 
 
 def _after_theirs(name: str) -> str:
@@ -92,7 +101,7 @@ def without(rules: dict[str, Any], role: str) -> dict[str, Any]:
     kept = dict(rules)
     for name, default in (pair for service in EVERY.values() for pair in service.items()):
         if extended := re.fullmatch(
-            rf"\((.*)\) or role:{re.escape(role)}", str(kept.get(name)), re.DOTALL
+            rf"\((.*)\) or {re.escape(_whom(name, role))}", str(kept.get(name)), re.DOTALL
         ):
             kept[name] = extended[1]
             if extended[1] == default:

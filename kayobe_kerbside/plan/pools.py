@@ -1,13 +1,14 @@
 """Desktop pools as the site declares them in ``kerbside_pools``."""
 
 import re
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
 from kayobe_kerbside.plan import scheduler
+from kayobe_kerbside.plan.entries import as_list, claimed_twice, parse_each, parse_fields
 from kayobe_kerbside.plan.hosts import HostGroups
-from kayobe_kerbside.problems import Problem, Refused, collecting, nearest, refusing, truncated_list
+from kayobe_kerbside.problems import Problem, nearest, refusing, truncated_list
 from kayobe_kerbside.site import values
 from kayobe_kerbside.site.config import Site
 from kayobe_kerbside.site.kolla.model import Kolla
@@ -50,44 +51,12 @@ def trait_of(pool: str) -> str:
 def plan(
     site: Site, kolla: Kolla, groups: HostGroups, overrides: list[Override], problems: list[Problem]
 ) -> Pools:
-    entries = _entries(site.entries(SETTING, problems))
-    declared = list(_each(entries, SETTING, lambda *entry: _pool(site, groups, *entry), problems))
+    entries = as_list(site.entries(SETTING, problems))
+    declared = list(
+        parse_each(entries, SETTING, lambda *entry: _pool(site, groups, *entry), problems)
+    )
     problems += _clashes(declared)
     return Pools(declared, scheduler.plan(site, kolla, overrides, problems) if entries else {})
-
-
-def _entries(value: Any) -> list[Any]:
-    return value if isinstance(value, list) else [value] if value else []
-
-
-def _each(
-    entries: list[Any], where: str, parse: Callable[[Any, str], T], problems: list[Problem]
-) -> Iterator[T]:
-    for index, entry in enumerate(entries):
-        with collecting(problems):
-            if entry is not ...:
-                yield parse(entry, f"{where}[{index}]")
-
-
-def _fields(
-    entry: Any, where: str, parsers: dict[str, Callable[[Any], Any]], problems: list[Problem]
-) -> dict[str, Any]:
-    """Those that are good."""
-    keys = ", ".join(parsers)
-    if not isinstance(entry, dict):
-        raise Refused(Problem(f"it is {entry!r:.80}", where, f"make it a mapping of {keys}"))
-    for key in [str(key) for key in entry if key not in parsers]:
-        meant = nearest(key, parsers, cutoff=0.6)
-        fix = f"did you mean {meant}? Rename it" if meant else f"use only {keys}"
-        problems.append(Problem("there is no such key", f"{where}.{key}", fix))
-    fields = {}
-    for key, parse in parsers.items():
-        try:
-            fields[key] = parse(entry.get(key))
-        except ValueError as expected:
-            what = f"it is {entry[key]!r:.80}" if key in entry else "it is missing"
-            problems.append(Problem(what, f"{where}.{key}", f"set it to {expected}"))
-    return fields
 
 
 def _pool(site: Site, groups: HostGroups, entry: Any, where: str) -> Pool:
@@ -97,12 +66,12 @@ def _pool(site: Site, groups: HostGroups, entry: Any, where: str) -> Pool:
         ),
         "hosts": _at_least_one(values.listed(values.text), "inventory hosts or groups"),
         "projects": _projects,
-        "flavors": _at_least_one(_entries, "flavors, each with a name, vcpus, ram and disk"),
+        "flavors": _at_least_one(as_list, "flavors, each with a name, vcpus, ram and disk"),
     }
     with refusing() as problems:
-        fields = _fields(entry, where, parsers, problems)
+        fields = parse_fields(entry, where, parsers, problems)
         hosts = _hosts(site, groups, fields.get("hosts", []), f"{where}.hosts", problems)
-        flavors = list(_each(fields.get("flavors", []), f"{where}.flavors", _flavor, problems))
+        flavors = list(parse_each(fields.get("flavors", []), f"{where}.flavors", _flavor, problems))
     return Pool(fields["name"], hosts, fields["projects"], flavors)
 
 
@@ -154,7 +123,7 @@ def _flavor(entry: Any, where: str) -> DeclaredFlavor:
         "extra_specs": _extra_specs,
     }
     with refusing() as problems:
-        fields = _fields(entry, where, parsers, problems)
+        fields = parse_fields(entry, where, parsers, problems)
     return DeclaredFlavor(**fields)
 
 
@@ -174,23 +143,12 @@ def _extra_specs(value: Any) -> dict[str, str]:
 
 
 def _clashes(pools: list[Pool]) -> Iterator[Problem]:
-    for first, second in _twice((trait_of(pool.name), pool.name) for pool in pools).values():
+    for first, second in claimed_twice((trait_of(pool.name), pool.name) for pool in pools).values():
         what = f"the pools {first} and {second} would share a trait"
         yield Problem(what, SETTING, "rename one")
-    for host, both in _twice((h, pool.name) for pool in pools for h in pool.hosts).items():
+    for host, both in claimed_twice((h, pool.name) for pool in pools for h in pool.hosts).items():
         what = f"{host} is in the pools {' and '.join(both)}, so nothing could start on it"
         yield Problem(what, SETTING, "keep it in one")
     # Nova's database compares names without regard to case.
-    for name in _twice((f.name.lower(), pool.name) for pool in pools for f in pool.flavors):
+    for name in claimed_twice((f.name.lower(), pool.name) for pool in pools for f in pool.flavors):
         yield Problem(f"two flavors are called {name}", SETTING, "rename one")
-
-
-def _twice(claims: Iterable[tuple[str, str]]) -> dict[str, tuple[str, str]]:
-    """Each thing that is claimed again, with the first claimant and a later one."""
-    first: dict[str, str] = {}
-    found = {}
-    for thing, claimant in claims:
-        if thing in first:
-            found[thing] = first[thing], claimant
-        first.setdefault(thing, claimant)
-    return found

@@ -10,11 +10,12 @@ from kayobe_kerbside.attach import mixin
 from kayobe_kerbside.common import files
 from kayobe_kerbside.firewall.jobs import comparison
 from kayobe_kerbside.images import derived, libvirt, recipe
-from kayobe_kerbside.keystone.precheck import early_problems
+from kayobe_kerbside.keystone.precheck import connects, early_problems
 from kayobe_kerbside.loadbalancer.config import wanted_for_proxysql
 from kayobe_kerbside.nodes import config, credentials
 from kayobe_kerbside.precheck import database_tls, deployment, hosts
 from kayobe_kerbside.problems import Problem, Refused, collecting
+from kayobe_kerbside.profiles import jobs as profiles
 from kayobe_kerbside.run import failure_summary
 from kayobe_kerbside.run.facts import HostFacts, deployed_on
 from kayobe_kerbside.run.survey import look
@@ -53,13 +54,15 @@ def list_problems(task: Task) -> None:
         *hosts.problems(plan, task.facts),
         *deployment.problems(*ahead),
     ]
-    task.warn([*plan.warnings, *deployment.warnings(*ahead)])
+    task.warn(warnings := [*plan.warnings, *deployment.warnings(*ahead)])
     if kolla_run.kerbside or not kolla_run.config:
         report, kayobes = Path(plan.settings.report_path).expanduser(), task.output.parent
         problems += deployment.unwritable(report, "kerbside_report_path", kayobes)
         problems += deployment.unwritable(task.output / "deployed", "KOLLA_CONFIG_PATH", kayobes)
         with collecting(problems):
             problems += early_problems(task)
+        if plan.profiles and not plan.errors and connects(plan.cloud.keystone_url):
+            problems += profiles.early_problems(task)
     problems += _of_the_nodes_files(task)
     if plan.settings.qemu_source and not plan.errors:
         with collecting(problems):
@@ -73,6 +76,7 @@ def list_problems(task: Task) -> None:
         raise Refused(*problems)
     if kolla_run.kerbside and not task.check:
         failure_summary.record(task)
+    task.conclude(f"Kerbside's precheck: OK{', with the warnings above' if warnings else ''}")
 
 
 def _of_the_nodes_files(task: Task) -> list[Problem]:

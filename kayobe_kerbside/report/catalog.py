@@ -83,6 +83,16 @@ CATALOG = {
     "pools.drift": Entry(
         "Each pool is as declared. One not made yet is a warning.", ("pools.placement",)
     ),
+    "profiles.stored": Entry(
+        "The nodes' database has the site's profiles.", (*_NODE[:3], "keystone.admin")
+    ),
+    "profiles.enforced": Entry(
+        "The node holds a viewer that ignores the profile to it.",
+        ("kerbside.guard", "profiles.stored"),
+    ),
+    "profiles.novnc": Entry(
+        "noVNC reaches no restricted project. One that it does is a warning.", ("profiles.stored",)
+    ),
     "canary.boot": Entry(
         "An instance of our own starts on the hypervisor.", ("nova.microversion", *_HYPERVISOR)
     ),
@@ -103,6 +113,7 @@ CATALOG = {
             "keystone.account",
             "keystone.token-lookup",
             "keystone.sessions",
+            "profiles.stored",
         ),
     ),
     "door.plaintext": Entry("The plaintext SPICE port answers, and demands TLS.", ("door.vv",)),

@@ -20,6 +20,7 @@ class HostFacts(TypedDict, total=False):
     skew: float  # Its clock, less the control host's.
     node: Status
     sessions: int
+    profile_faults: dict[str, str]  # What the node gets wrong about each profile, or nothing.
     staging: Staging
     firewall: firewall.Outcome
     proxysql_due: list[str]  # ProxySQL's files that are not as wanted.

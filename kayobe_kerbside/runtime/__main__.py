@@ -21,6 +21,7 @@ def parse(argv: list[str]) -> argparse.Namespace:
         "action", choices=["create", "drop"]
     )
     add("migrate", help="bring the schema up to date")
+    add("declare", help="store the profiles and the hosts in the JSON on stdin")
     return parser.parse_args(argv)
 
 
@@ -45,6 +46,13 @@ def run(arguments: argparse.Namespace) -> None:
         from .daemon import Node
 
         Node().run()
+    elif arguments.command == "declare":
+        from .db import database
+        from .db.rows import Rows
+        from .sessions import declared
+
+        with database.engine("The profiles couldn't be stored") as engine:
+            print(json.dumps({"changed": declared.replace(Rows(engine), json.load(sys.stdin))}))
     else:
         from .db import database
 

@@ -4,10 +4,14 @@ Those metrics look healthy while the proxy hangs, and that exporter reports the 
 only if it trusts its CA.
 """
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from . import settings, state
+from .sessions.figures import Figures
+
+_SECONDS = (0.002, 0.005, 0.01, 0.025, 0.05, 0.1, 0.2, 0.4, 1, 4)
+_BYTES = (1e3, 1e4, 1e5, 3e5, 1e6, 3e6, 1e7, 1e8)
 
 
 def text() -> str:
@@ -22,7 +26,7 @@ def text() -> str:
         ),
         "kerbside_node_certificate_expiry_timestamp_seconds": (
             "When the first certificate in the proxy's chain ends.",
-            _expiry(),
+            certificate_end(),
         ),
     }
     return "".join(_family(name, meaning, {"": value}) for name, (meaning, value) in gauges.items())
@@ -43,13 +47,71 @@ def of_sessions(
     return "".join(_family(*family) for family in families)
 
 
-def _family(name: str, meaning: str, values: Mapping[str, int]) -> str:
-    kind = "counter" if name.endswith("_total") else "gauge"
+class Histogram:
+    def __init__(self, label: str, bounds: Sequence[float]) -> None:
+        self._label, self._sum = label, 0.0
+        self._counts = dict.fromkeys((*bounds, float("inf")), 0)
+
+    def observe(self, value: float) -> None:
+        self._sum += value
+        for bound in self._counts:
+            self._counts[bound] += value <= bound
+
+    def series(self) -> dict[str, float]:
+        label, bounds = (
+            self._label,
+            {f"{b:g}".replace("inf", "+Inf"): n for b, n in self._counts.items()},
+        )
+        buckets = {f'_bucket{{{label},le="{bound}"}}': count for bound, count in bounds.items()}
+        return {**buckets, f"_sum{{{label}}}": self._sum, f"_count{{{label}}}": bounds["+Inf"]}
+
+
+class Distributions:
+    """Each open session adds its figures at each beat. No label names a user or an instance."""
+
+    def __init__(self) -> None:
+        self._trips = [Histogram(f'side="{side}"', _SECONDS) for side in ("user", "hypervisor")]
+        self._rates = [Histogram(f'direction="{way}"', _BYTES) for way in ("to_user", "from_user")]
+        self._stalled = 0
+
+    def observe(self, sessions: Sequence[Figures]) -> None:
+        self._stalled = sum(each.viewer_stalled for each in sessions)
+        for each in sessions:
+            trips = each.user_round_trip_ms, each.hypervisor_round_trip_ms
+            rates = each.bytes_to_user_per_second, each.bytes_from_user_per_second
+            values = *(ms and ms / 1000 for ms in trips), *rates
+            for histogram, value in zip((*self._trips, *self._rates), values, strict=True):
+                if value is not None:
+                    histogram.observe(value)
+
+    def text(self, node_delay_ms: float | None) -> str:
+        trips, rates = (a.series() | b.series() for a, b in (self._trips, self._rates))
+        delay = (node_delay_ms or 0) / 1000
+        return "".join(
+            [
+                _family(
+                    "kerbside_session_round_trip_seconds", "From the node.", trips, "histogram"
+                ),
+                _family(
+                    "kerbside_session_bytes_per_second", "Of all channels.", rates, "histogram"
+                ),
+                _family(
+                    "kerbside_node_stalled_sessions",
+                    "Viewers that don't read.",
+                    {"": self._stalled},
+                ),
+                _family("kerbside_node_delay_seconds", "What the node itself takes.", {"": delay}),
+            ]
+        )
+
+
+def _family(name: str, meaning: str, values: Mapping[str, float], kind: str = "") -> str:
+    kind = kind or ("counter" if name.endswith("_total") else "gauge")
     series = "".join(f"{name}{labels} {value}\n" for labels, value in values.items())
     return f"# HELP {name} {meaning}\n# TYPE {name} {kind}\n{series}"
 
 
-def _expiry() -> int:
+def certificate_end() -> int:
     """Reads the end date. The files are replaced only with the containers, so the proxy agrees."""
     from cryptography import x509  # Kerbside's environment has it, and a bare host may not.
 

@@ -17,6 +17,7 @@ class CommandError(Exception):
 class Options(BaseModel):
     """What ``runtime.json`` holds."""
 
+    version: str  # The mixin's.
     address: str
     api_port: int
     tls_cert: str  # With none, the API speaks plain HTTP.

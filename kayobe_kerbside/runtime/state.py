@@ -13,6 +13,7 @@ _LOGIN = "run/kerbside/login"
 _DRAIN = "run/kerbside/drain"
 _DRAINED = "run/kerbside/drained"
 _PROVEN = "run/kerbside/proven"
+_RESTART_PENDING = "run/kerbside/restart-pending"
 
 
 def beat() -> None:
@@ -59,6 +60,11 @@ def is_proven() -> bool:
 def is_drained() -> bool:
     """Whether an operator has taken the node out of service."""
     return settings.path(_DRAINED).exists()
+
+
+def is_restart_pending() -> bool:
+    """Whether a deploy has staged something that the node doesn't run on yet."""
+    return settings.path(_RESTART_PENDING).exists()
 
 
 def draining() -> bool:

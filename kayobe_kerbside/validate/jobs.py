@@ -18,6 +18,7 @@ from kayobe_kerbside.loadbalancer.checks import check_balancers
 from kayobe_kerbside.nodes.checks import check_nodes
 from kayobe_kerbside.plan.model import Plan
 from kayobe_kerbside.pools.checks import canary_groups, check_pools
+from kayobe_kerbside.profiles.checks import check_profiles
 from kayobe_kerbside.report.model import Report, failed, skipped, warned
 from kayobe_kerbside.run.facts import FactsByHost, nova_names, reached
 from kayobe_kerbside.run.task import HostLost, RemoteError, Reported, Task
@@ -90,6 +91,7 @@ def check_openstack(
     check_apis(report, admin, fix)
     report.defer(partial(check_account, report, plan, admin, password))
     check_pools(report, plan, facts, admin)
+    check_profiles(report, plan, facts, admin)
 
 
 def check_console(

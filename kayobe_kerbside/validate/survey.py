@@ -26,6 +26,8 @@ def survey(task: Task) -> HostFacts:
     calls: dict[str, Call] = {}
     if task.host in plan.our_nodes:
         calls["node"] = partial(node.status, task.engine, test=not task.check)
+        if plan.profiles and not task.check:
+            calls["profile_faults"] = partial(node.try_profiles)
     if task.host in plan.button.hosts:
         calls["button"] = partial(button.status, plan.button.scheme, address, plan.button.port)
     if task.host in plan.groups.hypervisors and address and not task.check:

@@ -64,7 +64,7 @@ class Visitor:
         else:
             url = proof.ask(self._report, cloud, server.id)
             no_login = partial(self._probe, log_in=False)
-            self._judge_without_login(proof.visit(no_login, cloud, url) if url else [])
+            self._judge_without_login(proof.visit(no_login, url, cloud) if url else [])
 
     def check_canary(
         self, cloud: Connection, host: str | None, choices: Choices | None = None

@@ -43,7 +43,7 @@ all:
     kerbside_keystone_user: kerbside
 
     # Its role, which may look a console token up, check a group's members, list instances, and read
-    # whether a user still has access. It can't open a console. "admin" adds no policy rule.
+    # whether a user still has access. It can't open a console. "admin" needs no policy rule.
     kerbside_keystone_role: kerbside
 
     # The Keystone group whose members may log in to the web UI. Any member can open any project's
@@ -146,6 +146,11 @@ all:
 
     # Hypervisors reserved for projects, each with a name, hosts, projects and flavors.
     kerbside_pools: []
+
+    # What may go in and out of each project's desktops. Each has a name, projects, and any of
+    # clipboard_in, clipboard_out, files, usb, microphone, smartcard, idle_minutes, max_hours and
+    # owner_only. One with no projects is the default for all others.
+    kerbside_profiles: []
 
     # The inventory host from which the user's side is checked. It needs Python's cryptography.
     kerbside_validate_from: localhost

@@ -1,3 +1,5 @@
 ---
 - name: Run kerbside-certificates.yml
   ansible.builtin.import_playbook: ../../../ansible/kerbside-certificates.yml
+  vars:
+    __kerbside_is_part: true

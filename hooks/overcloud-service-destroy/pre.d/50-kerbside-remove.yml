@@ -5,3 +5,4 @@
   vars:
     __kerbside_stop_state: absent
     __kerbside_if_confirmed: true
+    __kerbside_is_part: true

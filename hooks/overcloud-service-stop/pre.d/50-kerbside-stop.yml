@@ -3,3 +3,4 @@
   ansible.builtin.import_playbook: ../../../ansible/kerbside-stop.yml
   vars:
     __kerbside_if_confirmed: true
+    __kerbside_is_part: true

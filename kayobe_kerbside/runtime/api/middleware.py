@@ -2,6 +2,7 @@
 
 import io
 import json
+import re
 import threading
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any
@@ -74,10 +75,30 @@ class Front:
 
     def _answer(self, environ: Environ) -> Reply:
         # HAProxy lets anyone reach any path with this prefix, so Kerbside must get none of them.
-        if self._of_sessions and environ["PATH_INFO"].startswith(sessions.PATH):
+        if self._of_sessions and environ["PATH_INFO"].startswith(sessions.API):
             return _call(self._of_sessions, environ)
         environ[CALLERS_TOKEN] = environ.pop("HTTP_X_AUTH_TOKEN", "")
-        return _made_safe(environ, *_call(self._application, environ))
+        if refusal := _bad_limit(environ):
+            return refusal
+        reply = _made_safe(environ, *_call(self._application, environ))
+        return _to_the_login_page() if reply[0].startswith("401") and _is_a_page(environ) else reply
+
+
+def _bad_limit(environ: Environ) -> Reply | None:
+    """Refuses what the audit trail's page would answer with 500."""
+    limits = parse_qs(environ.get("QUERY_STRING", ""), keep_blank_values=True).get("limit", [])
+    if all(re.fullmatch("[0-9]{1,9}", each) for each in limits):
+        return None
+    return _word("400 Bad Request", "limit must be a whole number.")
+
+
+def _is_a_page(environ: Environ) -> bool:
+    is_person = environ["REQUEST_METHOD"] == "GET" and "text/html" in environ.get("HTTP_ACCEPT", "")
+    return is_person and environ["PATH_INFO"].startswith(("/console", "/session", "/source"))
+
+
+def _to_the_login_page() -> Reply:
+    return "302 Found", [("Location", "/"), ("Content-Length", "0")], b""
 
 
 def _too_big(environ: Environ) -> Reply | None:

@@ -29,10 +29,16 @@ class ListRequest(BaseModel):
     all_projects: bool = False
     server: Name = ""
     user: Name = ""
+    project: Name = ""
     ended: bool = False
+    until: Annotated[int | None, BeforeValidator(_seconds)] = None
     since: Annotated[int | None, BeforeValidator(_seconds)] = None
     marker: Name = ""
     limit: Annotated[int, Field(gt=0), AfterValidator(lambda limit: min(limit, MOST))] = PAGE
+
+
+class RefusalsRequest(ListRequest):
+    marker: Annotated[str, Field(pattern=r"^[0-9]{1,18}$")] = ""
 
 
 class CloseRequest(BaseModel):

@@ -7,12 +7,13 @@ from typing import NamedTuple
 
 from werkzeug.exceptions import Conflict, Forbidden
 
-from ...common.sessions import CLOSED, EXPIRED, GUEST_ENDED, REPLACED, REVOKED, TOO_LARGE
+from ...common.sessions import CLOSED, EXPIRED, GUEST_ENDED, IDLE, REPLACED, REVOKED, TOO_LARGE
 from ...common.sockets import Deadline
 from ..cloud import policy
 from ..cloud.keystone import Caller
 from ..sessions.history import RESUMABLE_SECONDS, History, SessionFilter
 from ..sessions.tables import CLOSING, EVENT, IS_OPEN, ROW, Row
+from .requests import ListRequest
 
 # A node looks for sessions to end every two seconds.
 ENDING_SECONDS = 5
@@ -39,18 +40,36 @@ class SessionService:
         if not (all_projects or project):
             raise Forbidden("Your login has no project, so ask for all projects.")
         rule += ":all_projects" if all_projects else ""
-        if not policy.allows(self.caller, rule, project, self.caller.id):
-            raise Forbidden(f"The policy {rule} doesn't allow you this.")
+        self.require(rule)
         return SessionFilter("" if all_projects else project, server, user)
+
+    def require(self, rule: str) -> None:
+        if not self.may(rule):
+            raise Forbidden(f"The policy {rule} doesn't allow you this.")
+
+    def listing(self, asked: ListRequest) -> SessionFilter:
+        """Another project than the caller's own takes the right to list them all."""
+        own = self.caller.project_id
+        everyones = asked.all_projects or asked.project not in ("", own, self.caller.project_name)
+        wanted = self.filter(policy.LIST, everyones, asked.server, asked.user)
+        if not (asked.project and everyones):
+            return wanted
+        first, *more = self.history.projects_called(asked.project) or [asked.project]
+        if more:
+            raise Conflict(
+                f"Several projects have that name. Give one of {', '.join([first, *more])}."
+            )
+        return wanted._replace(project_id=first)
+
+    def may(self, rule: str, row: Row | None = None) -> bool:
+        whose = (row.project_id, row.user_id) if row else (self.caller.project_id, self.caller.id)
+        return policy.allows(self.caller, rule, *whose)
 
     def one(self, rule: str, id: str) -> Row:
         """The answer is the same for another project's session as for one that never was."""
         if row := self.history.get(id):
             is_own = rule == policy.LIST and row.user_id == self.caller.id
-            if is_own or any(
-                policy.allows(self.caller, each, row.project_id, row.user_id)
-                for each in (rule, f"{rule}:all_projects")
-            ):
+            if is_own or self.may(rule, row) or self.may(f"{rule}:all_projects", row):
                 return row
         raise Forbidden("There is no such session, or it isn't yours.")
 
@@ -86,7 +105,7 @@ class SessionService:
 
     def obstacle(self, row: Row) -> tuple[str, str]:
         """Why the session's viewer shouldn't open the console again by itself, and through whom."""
-        if row.reason in (CLOSED, REVOKED, EXPIRED, REPLACED):
+        if row.reason in (CLOSED, REVOKED, EXPIRED, IDLE, REPLACED):
             return row.reason, row.closed_by
         for closing in self.history.events(EVENT.session_id == row.id, EVENT.kind == CLOSING):
             return closing.reason, closing.user_name

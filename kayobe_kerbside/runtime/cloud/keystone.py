@@ -26,6 +26,7 @@ class Caller(NamedTuple):
     mapped_groups: list[str] | None = None  # None unless the user is federated.
     is_trustee: bool = False
     access_rules: list[dict[str, str]] | None = None  # An application credential's.
+    project_name: str = ""
 
     @property
     def id(self) -> str:
@@ -143,6 +144,7 @@ def _caller(token: Mapping[str, Any]) -> Caller:
         mapped_groups=federation and [group["id"] for group in federation.get("groups", [])],
         is_trustee="OS-TRUST:trust" in token,
         access_rules=token.get("application_credential", {}).get("access_rules"),
+        project_name=project.get("name", ""),
     )
 
 

@@ -1,7 +1,8 @@
-"""What the runtime asks Nova: whose a console token is, and an instance's name and project."""
+"""Asks Nova whose a console token is, an instance's name and owner, and which have gone."""
 
 from collections.abc import Mapping
 from contextlib import suppress
+from datetime import datetime, timezone
 from typing import Any
 
 from keystoneauth1 import adapter, exceptions
@@ -20,25 +21,44 @@ class Paused(Exception):
 
 def names_of(source: Mapping[str, Any], instance: str) -> dict[str, str]:
     """Finds them as the source's account, which only a list shows another project's instance."""
-    nova = adapter.Adapter(
-        clouds.as_account(source),
-        service_type="compute",
-        interface=source.get("interface", "internal"),
-        region_name=source.get("region_name"),
-    )
     query = {"all_tenants": 1, "uuid": instance, "limit": 1}
-    listed = nova.get("/servers/detail", params=query).json()["servers"]
+    listed = _nova(source).get("/servers/detail", params=query).json()["servers"]
     # Nova drops in silence a filter that its policy doesn't allow.
     if not (server := next((each for each in listed if each["id"] == instance), None)):
         return {}
     # Nova gives a paused instance's console, whose screen is frozen.
     if server["status"] == "PAUSED":
         raise Paused
-    names = {"server_name": server["name"], "project_id": server["tenant_id"]}
+    names = {
+        "server_name": server["name"],
+        "project_id": server["tenant_id"],
+        "owner_id": server["user_id"],
+    }
     # Another region's Keystone may lack our rule, and an instance can outlive its project.
     with suppress(exceptions.Forbidden, exceptions.NotFound):
         names["project_name"] = KeystoneReader(source).project_name(server["tenant_id"])
     return names
+
+
+def deleted_since(source: Mapping[str, Any], seconds: float) -> set[str]:
+    """Finds the instances of all projects that have been deleted since then."""
+    since = f"{datetime.fromtimestamp(seconds, timezone.utc):%FT%TZ}"
+    query, found = {"all_tenants": 1, "deleted": True, "changes-since": since}, set()
+    while True:
+        page = _nova(source).get("/servers/detail", params=query).json()
+        found |= {each["id"] for each in page["servers"] if each["status"] == "DELETED"}
+        if not page.get("servers_links"):
+            return found
+        query["marker"] = page["servers"][-1]["id"]
+
+
+def _nova(source: Mapping[str, Any]) -> adapter.Adapter:
+    return adapter.Adapter(
+        clouds.as_account(source),
+        service_type="compute",
+        interface=source.get("interface", "internal"),
+        region_name=source.get("region_name"),
+    )
 
 
 def look_up(token: str, session: Any, interface: str, region: str | None) -> Any:

@@ -10,6 +10,7 @@ from .. import settings
 from .keystone import Caller
 
 OPEN, LIST, CLOSE = "console_session:open", "console_session:list", "console_session:close"
+SHOW_HYPERVISOR, LIST_NODES = "console_session:show:hypervisor", "console_node:list"
 
 
 def allows(caller: Caller, rule: str, project_id: str, user_id: str) -> bool:

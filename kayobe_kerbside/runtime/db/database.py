@@ -128,13 +128,18 @@ def migrate() -> bool:
     return bool(due)
 
 
-def _upgrade_ours() -> None:
+@contextmanager
+def engine(failure: str) -> Iterator[sqlalchemy.Engine]:
+    """Gives a command its own. Any error of the database's ends the command with ``failure``."""
     try:
-        schema.upgrade(sqlalchemy.create_engine(settings.option("sql_url")))
+        yield sqlalchemy.create_engine(settings.option("sql_url"))
     except sqlalchemy.exc.SQLAlchemyError as error:
-        raise CommandError(
-            f"The mixin's tables couldn't be migrated: {log.reason(error)}"
-        ) from None
+        raise CommandError(f"{failure}: {log.reason(error)}") from None
+
+
+def _upgrade_ours() -> None:
+    with engine("The mixin's tables couldn't be migrated") as ours:
+        schema.upgrade(ours)
 
 
 def _upgrade_kerbsides() -> None:

@@ -26,7 +26,7 @@ class Rows:
             within._begin = lambda: nullcontext(connection)
             yield within
 
-    def read(self, query: sql.Executable) -> Sequence[sql.Row[Any]]:
+    def read(self, query: sql.Executable) -> Sequence[Any]:
         with self._begin() as connection:
             return list(connection.execute(query))
 

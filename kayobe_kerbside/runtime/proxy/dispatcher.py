@@ -16,7 +16,7 @@ from ...common.sockets import keep_alive
 from . import proxy_protocol
 from .login_queue import LoginQueue
 from .proxies import PER_PROXY, Process, Proxy
-from .pump import RECEIVE_BUFFER, Pipe, Pump, is_connected
+from .pump import RECEIVE_BUFFER, Pipe, Pump, count_bytes, is_connected
 
 SECURE, INSECURE = range(2)
 SILENT_SECONDS = 30
@@ -28,10 +28,14 @@ _IP_BIND_ADDRESS_NO_PORT = 24
 @dataclass(eq=False)
 class Connection:
     peer: Endpoint
+    sock: socket.socket
+    kind: str = ""  # Its channel's, once it has logged in.
     task: asyncio.Task[None] = field(init=False)
     process: Process | None = None
     was_dropped: bool = False  # It has ended, and not from the viewer's side.
+    has_timed_out: bool = False
     end_turn: Callable[[], None] = lambda: None
+    _counts: tuple[int, int] = (0, 0)
 
     @property
     def is_browser(self) -> bool:
@@ -40,6 +44,12 @@ class Connection:
     def end(self) -> None:
         """Ends it, from any thread."""
         self.task.get_loop().call_soon_threadsafe(self.task.cancel)
+
+    def count_bytes(self) -> tuple[int, int]:
+        """Counts those to the viewer and from it. After its end, the last counts stand."""
+        with suppress(OSError):
+            self._counts = count_bytes(self.sock)
+        return self._counts
 
     def has_lost_its_process(self) -> bool:
         return bool(self.process and self.process.poll() is not None)
@@ -95,7 +105,7 @@ class Dispatcher:
             client.close()
             self._forget(connection)
 
-        connection = Connection(peer)
+        connection = Connection(peer, client)
         connection.task = self._loop.create_task(self._carry(connection, client, kind))
         connection.task.add_done_callback(ended)
         self._connections.add(connection)
@@ -136,7 +146,8 @@ class Dispatcher:
             keep_alive(client)
             for sock in (client, proxy):
                 sock.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-            await Pump(self._loop, self._pipe, client, proxy).run()
+            await (pump := Pump(self._loop, self._pipe, client, proxy)).run()
+            connection.has_timed_out = pump.has_timed_out
             connection.was_dropped = is_connected(client)
             # An office that leaves all at once must not keep the loop from those who stay.
             async with self._leaving:

@@ -10,7 +10,7 @@ import socket
 
 from ...common import spice, ticket
 from . import messages
-from .link import CHUNK, LOGGED_IN, OPENING_SECONDS, Link, StreamPair, until_either_ends
+from .link import LOGGED_IN, OPENING_SECONDS, Link, StreamPair, copy, until_either_ends
 from .messages import Address, Malformed
 from .pump import RECEIVE_BUFFER, Pipe, Pump, is_connected
 
@@ -25,7 +25,7 @@ async def carry(listener: socket.socket, address: Address, ca: str, pipe: Pipe) 
     with Link() as link:
         await asyncio.wait_for(_open(link, listener, address, ca), OPENING_SECONDS)
         if link.qemu.writer.get_extra_info("ssl_object"):
-            await until_either_ends(_copy(link.proxy, link.qemu), _copy(link.qemu, link.proxy))
+            await until_either_ends(copy(link.proxy, link.qemu), copy(link.qemu, link.proxy))
             return not link.qemu.writer.is_closing()
         # Plaintext needn't pass through Python.
         loop = asyncio.get_running_loop()
@@ -59,9 +59,3 @@ async def _bare(link: Link, leg: StreamPair) -> tuple[socket.socket, bytes]:
     sock.setblocking(False)
     leg.writer.transport.abort()
     return sock, await leg.reader.read()
-
-
-async def _copy(source: StreamPair, sink: StreamPair) -> None:
-    while data := await source.reader.read(CHUNK):
-        sink.writer.write(data)
-        await sink.writer.drain()

@@ -3,130 +3,70 @@
 from __future__ import annotations
 
 import asyncio
+import math
 import socket
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Coroutine
 from concurrent.futures import Future
 from contextlib import ExitStack
-from dataclasses import dataclass, field
 from functools import partial
-from typing import NamedTuple, Protocol
+from typing import NamedTuple
 
+from ...common.profile import Profile, counted_as
 from ...common.sessions import (
     DISCONNECTED,
     GUEST_ENDED,
-    HYPERVISOR_LOST,
     IN_USE,
     LEFT_BEHIND,
+    NO_PROFILE,
     NODE_LOST,
+    NOT_OWNER,
+    REVOKED,
     TOO_LARGE,
 )
 from ...common.sockets import Fault
 from .. import log
-from ..sessions.admission import BARRED, NO_USER, Admissions, Refusal
+from ..sessions import declared
+from ..sessions.activity import Activity
+from ..sessions.admission import (
+    BARRED,
+    NO_USER,
+    Admissions,
+    Desktop,
+    Refusal,
+    applicant_of,
+    require_profile,
+)
+from ..sessions.figures import Figures
 from ..sessions.history import LAPSE_SECONDS, is_unchecked
 from ..sessions.lifecycle import NO_SESSION, USED_FILE, Lifecycle
 from ..sessions.tables import IS_OPEN, ROW, Condition, Row
-from . import display
-from .dispatcher import Connection
+from . import display, inputs
 from .messages import Address, Malformed
 from .pump import Pipe
-from .relay import Relay
+from .session import Channel, ConsoleStore, Gone, Records, Session
 
 LOOPBACK = "127.0.0.1"
-# The self-test's instances begin so, and none of Nova's can. They are neither counted nor audited.
-SELFTEST_UUID_PREFIX = "00000000-5e1f-7e57-"
-# How long a password that has run out is good again, for a viewer that was told to come back.
-RETURN_SECONDS = 20
 # QEMU drops its viewer this long, at most, before the one that replaces it is recorded.
 REPLACING_SECONDS = 1.5
 # For this long, a session that has ended can still turn out to have lost its proxy process.
 SETTLING_SECONDS = 0.2
 # For a viewer to take the last that the proxy had for a display which it has dropped.
 DROPPING_SECONDS = 2
+# A full node whose profiles have all changed sends its viewers back over this many beats.
+FOLLOWING_BEATS = 8
 
 REASONS = (
-    "wrong-instance", "port-in-use", "full", "unreachable", "not-qemu",
-    NO_SESSION, USED_FILE, IN_USE, BARRED, NO_USER,
+    "wrong-instance", "port-in-use", "full", "unreachable", "not-qemu", "restricted",
+    NO_SESSION, USED_FILE, IN_USE, BARRED, NO_USER, NO_PROFILE, NOT_OWNER,
 )  # fmt: skip
-
-
-@dataclass(frozen=True)
-class Channel:
-    ref: str
-    kind: str
-    connection_id: int
-    session: str
-    source: str
-    instance: str
-    address: Address  # What Nova last said, to anyone.
-    ca: str
-    client: str = ""
-    password: str = field(default="", repr=False)
-    connection: Connection | None = None
-
-    @property
-    def is_selftest(self) -> bool:
-        return self.instance.startswith(SELFTEST_UUID_PREFIX)
-
-
-class ConsoleStore(Protocol):
-    """Kerbside's own records."""
-
-    def audit(self, channel: Channel, message: str) -> None: ...
-
-    def reopen(self, channel: Channel, address: Address, seconds: int) -> None: ...
-
-    def channels_elsewhere(self, sessions: list[str]) -> dict[str, int]:
-        """How many channels each has on the other nodes."""
-
-    def forget(self, channel: Channel) -> None:
-        """Forgets the instance, unless it has been given another address meanwhile."""
-
-
-class Gone(Refusal):
-    """The instance is certainly not at that address."""
 
 
 class Ending(NamedTuple):
     reason: str
     when: int
     due: float  # When it is to be recorded.
-
-
-@dataclass(eq=False)
-class Session:
-    """One main channel, from its login to its end."""
-
-    guard: Guard
-    channel: Channel
-    claimed: Row | None = None  # Its record at the login. The self-test's have none.
-    connection_id: int | None = None
-    return_seconds: int = RETURN_SECONDS
-    connections: list[Connection] = field(default_factory=list)  # Of all its channels here.
-    relay: Relay = field(init=False)
-    task: Future[None] = field(init=False)  # The loop itself holds a task only weakly.
-
-    def __post_init__(self) -> None:
-        self.relay = Relay(self, self.channel.address, self.channel.ca)
-
-    def admit(self, connection_id: int, instance: str) -> None:
-        channel = self.channel
-        if instance != channel.instance.lower():
-            raise Gone("wrong-instance", f"{channel.address} is now {instance}")
-        if self.claimed:
-            route = {"connection_id": connection_id, **channel.address._asdict()}
-            viewer = "browser" if channel.connection and channel.connection.is_browser else "native"
-            self.guard.lifecycle.start(self.claimed, channel.client, viewer, **route)
-        self.connection_id = connection_id
-
-    def redirect(self, destination: Address) -> bytes:
-        self.guard.lifecycle.send_back(self.channel.session, self.channel.ref)
-        self.guard.consoles.reopen(self.channel, destination, self.return_seconds)
-        with log.errors("A move couldn't be recorded"):
-            self.guard.consoles.audit(self.channel, f"Sent the viewer back, for {destination}")
-        return self.guard.way_back
 
 
 class Guard:
@@ -142,15 +82,19 @@ class Guard:
         """Takes as ``way_back`` the message that sends a viewer to the front door."""
         self.loop, self.lifecycle, self.admissions = loop, lifecycle, admissions
         self.consoles, self.way_back, self.limit = consoles, way_back, limit
+        self.activity = Activity(lifecycle.history)
+        self.on_trial: dict[str, Profile] = {}  # That of each of the self-test's instances.
         self.refusals = dict.fromkeys(REASONS, 0)
         self.unchecked = 0  # Sessions here whose user Keystone hasn't lately vouched for.
         self._held: set[Session] = set()
         self._endings: dict[Channel, Ending] = {}  # Those that are yet to be recorded.
-        self._displays: set[Future[None]] = set()
+        self._tasks: set[Future[None]] = set()
         self._lock, self._pipe = threading.RLock(), Pipe()
 
     def route(self, channel: Channel) -> Address:
         """Where the proxy is to dial. Raises ``Refusal``."""
+        if channel.connection:
+            channel.connection.kind = channel.kind
         try:
             return self._relay(channel) if channel.kind == "main" else self._join(channel)
         except Refusal as refusal:
@@ -170,6 +114,10 @@ class Guard:
         session = self._session(connection_id, lambda main: main.password == password)
         return session.channel if session else None
 
+    def session_on_trial(self, instance: str) -> Session:
+        with self._lock:
+            return next(each for each in self._held if each.channel.instance == instance)
+
     def cut_orphans(self) -> None:
         """Ends whole each session that had a channel in a proxy process that has died."""
         opened = [each for each in self.held() if each.relay.is_open]
@@ -177,17 +125,51 @@ class Guard:
             [s for s in opened if any(c.has_lost_its_process() for c in s.connections)], NODE_LOST
         )
 
-    def beat(self) -> None:
-        """Vouches for the open sessions, and cuts any that the record doesn't have as open."""
+    def beat(self, node_delay_ms: float | None = None) -> list[Figures]:
+        """Vouches for the open sessions, ends any that may not go on, and gives their figures."""
+        for session in self.open_sessions():  # This needs no database.
+            self.cut_if_overdue(session)
         for channel, ending in self._endings.copy().items():
             if ending.due <= time.monotonic():
                 self._record_end(channel)
-        held = self.open_sessions()
-        channels = *(each.channel for each in held), *self._endings.copy()
-        welcome = self.lifecycle.beat([channel.ref for channel in channels])
-        self.unchecked = sum(map(is_unchecked, welcome))
-        refs = {row.ref for row in welcome}
-        self._cut([each for each in held if each.channel.ref not in refs], DISCONNECTED)
+        self.activity.write()
+        held = {each.channel.ref: each for each in self.open_sessions()}
+        figures = {ref: s.relay.meter.read(s.connections, node_delay_ms) for ref, s in held.items()}
+        ending_refs = dict.fromkeys(channel.ref for channel in self._endings.copy())
+        welcome = {row.ref: row for row in self.lifecycle.beat({**ending_refs, **figures})}
+        self.unchecked = sum(map(is_unchecked, welcome.values()))
+        self._cut([held[ref] for ref in held.keys() - welcome], DISCONNECTED)
+        self._follow_profiles({held[ref]: welcome[ref] for ref in held.keys() & welcome})
+        return list(figures.values())
+
+    def cut_if_overdue(self, session: Session) -> None:
+        if reason := session.overdue():
+            self._cut([session], reason)
+
+    def _follow_profiles(self, rows: dict[Session, Row]) -> None:
+        """Holds open sessions to the profiles as they are now.
+
+        What may pass is settled between the viewer and the agent as they meet. So a viewer whose
+        gates have changed is sent back to log in again, and is cut if it stays.
+        """
+        projects = {row.project_id for row in rows.values()}
+        profiles = declared.profiles_of(self.lifecycle.history, projects) if rows else {}
+        behind = []
+        for session, row in rows.items():
+            session.last_input = max(session.last_input, row.last_input or 0)  # From any node.
+            profile = profiles.get(row.project_id, session.profile)
+            try:
+                require_profile(applicant_of(row), Desktop(profile=profile, owner_id=row.owner_id))
+            except Refusal:
+                self.lifecycle.close([row], REVOKED)
+                self._cut([session], REVOKED)
+                continue
+            if profile.gates == session.profile.gates:
+                session.profile = profile
+            elif not session.relay.was_sent_back:
+                behind.append(session)
+        for session in behind[: math.ceil(self.limit / FOLLOWING_BEATS)]:
+            self._start(session.relay.redirect())
 
     def cut_all(self) -> int:
         return self._cut(self.open_sessions(), LEFT_BEHIND)
@@ -200,7 +182,8 @@ class Guard:
 
     def _cut(self, sessions: list[Session], reason: str) -> int:
         for session in sessions:
-            self._note_end(session, otherwise=reason)
+            if not session.channel.is_selftest:
+                self._note_end(session, otherwise=reason)
             self.loop.call_soon_threadsafe(session.relay.cut)
         return len(sessions)
 
@@ -213,32 +196,58 @@ class Guard:
         """Sends it to the address that its main channel has proved, on this node or another."""
         id = channel.connection_id
         if session := self._session(id, lambda main: main.session == channel.session):
-            session.connections += filter(None, [channel.connection])
-            address = session.channel.address
+            address, profile = session.channel.address, session.profile
         elif row := self._live(ROW.id == channel.session, ROW.connection_id == id):
             address = Address(row.host, row.port, row.tls_port)
+            known = declared.profiles_of(self.lifecycle.history, [row.project_id])
+            if not (elsewhere := known.get(row.project_id)):
+                raise Refusal(NO_PROFILE, "its project's profile isn't known")
+            profile = elsewhere
         else:
             raise Refusal(NO_SESSION, "its session has no main channel that proved the instance")
-        if channel.kind != "display":
+        is_admitted = profile.admits(channel.kind)
+        if profile.name and (what := counted_as(channel.kind)) and not channel.is_selftest:
+            self.activity.note_transfer(channel.session, what, is_admitted)
+        if not is_admitted:
+            raise Refusal("restricted", f"the profile {profile.name} allows no such channel")
+        if session:
+            session.connections += filter(None, [channel.connection])
+        if not (carry := {"display": self._show, "inputs": self._type}.get(channel.kind)):
             return address
         listener, ours = _listen()
-        task = asyncio.run_coroutine_threadsafe(
-            self._show(channel, session, listener, address), self.loop
-        )
-        self._displays.add(task)
-        task.add_done_callback(self._displays.discard)
+        self._start(self._refusing(channel, address, carry(channel, session, listener, address)))
         return ours
+
+    def _start(self, work: Coroutine[None, None, None]) -> None:
+        self._tasks.add(task := asyncio.run_coroutine_threadsafe(work, self.loop))
+        task.add_done_callback(self._tasks.discard)
+
+    async def _type(
+        self, channel: Channel, session: Session | None, listener: socket.socket, address: Address
+    ) -> None:
+        def used() -> None:
+            if session:
+                session.last_input = time.time()
+            if not channel.is_selftest:
+                self.activity.note_input(channel.session)
+
+        await inputs.carry(listener, address, channel.ca, used)
 
     async def _show(
         self, channel: Channel, session: Session | None, listener: socket.socket, address: Address
     ) -> None:
+        if await display.carry(listener, address, channel.ca, self._pipe) and session:
+            # Kerbside's proxy hangs up on both sides, and doesn't say why, for one reason.
+            await asyncio.sleep(DROPPING_SECONDS)
+            was_dropped = channel.connection and channel.connection.was_dropped
+            if was_dropped and not session.relay.has_ended:
+                self._cut([session], TOO_LARGE)
+
+    async def _refusing(
+        self, channel: Channel, address: Address, carrying: Coroutine[None, None, None]
+    ) -> None:
         try:
-            if await display.carry(listener, address, channel.ca, self._pipe) and session:
-                # Kerbside's proxy hangs up on both sides, and doesn't say why, for one reason.
-                await asyncio.sleep(DROPPING_SECONDS)
-                was_dropped = channel.connection and channel.connection.was_dropped
-                if was_dropped and not session.relay.has_ended:
-                    self._cut([session], TOO_LARGE)
+            await carrying
         except (EOFError, ConnectionResetError, BrokenPipeError):
             pass  # The viewer or the guest has left, as its main channel will show.
         except Exception as error:
@@ -247,21 +256,21 @@ class Guard:
 
     def _live(self, *conditions: Condition) -> Row | None:
         is_vouched_for = ROW.seen > time.time() - LAPSE_SECONDS
-        where = ROW.server_id, ROW.host, ROW.port, ROW.tls_port
+        where = ROW.server_id, ROW.project_id, ROW.host, ROW.port, ROW.tls_port
         return self.lifecycle.history.first(IS_OPEN, is_vouched_for, *conditions, only=where)
 
     def _relay(self, channel: Channel) -> Address:
         if channel.connection_id:
             raise Refusal(NO_SESSION, "it claims to continue a migration")
-        session = Session(self, channel, connections=[*filter(None, [channel.connection])])
+        row, profile = None, self.on_trial.get(channel.instance, Profile())
         with ExitStack() as unless_relayed:
             if not channel.is_selftest:
                 self._check_port(channel)
                 row = self.lifecycle.claim(channel.session, channel.ref, channel.client)
                 unless_relayed.callback(self.lifecycle.release, channel.session, channel.ref)
-                session.claimed = row
-                if not row.started:
-                    self.admissions.admit_again(row)
+                profile = self.admissions.admit_again(row)
+            records = Records(self.lifecycle, self.activity, self.consoles)
+            session = Session(records, self.way_back, channel, profile, row)
             with self._lock:
                 held = (each for each in self.held() if not each.relay.has_ended)
                 others = [each for each in held if each.channel.instance != channel.instance]
@@ -311,10 +320,7 @@ class Guard:
 
     def _note_end(self, session: Session, otherwise: str) -> float:
         """The first note counts. Returns how many seconds its record is still to wait."""
-        relay, now = session.relay, time.monotonic()
-        reason = GUEST_ENDED if relay.guest_hung_up else otherwise
-        reason = HYPERVISOR_LOST if relay.hypervisor_fell_silent else reason
-        reason = LEFT_BEHIND if relay.was_sent_back else reason
+        reason, now = session.why_it_ended(otherwise), time.monotonic()
         # The viewer may come back, or another be taking its place.
         wait = {LEFT_BEHIND: session.return_seconds, GUEST_ENDED: REPLACING_SECONDS}.get(reason, 0)
         ending = Ending(reason, int(time.time()), now + wait)
@@ -324,6 +330,7 @@ class Guard:
         """Writes a noted end to the record. If this fails, the next beat tries again."""
         with log.errors("The end of a session couldn't be recorded"):
             if ending := self._endings.get(channel):
+                self.activity.write()
                 self.lifecycle.end(channel.session, channel.ref, ending.reason, ending.when)
                 self._endings.pop(channel, None)
 

@@ -7,7 +7,8 @@ from collections import Counter
 from .. import log
 from ..sessions.tables import ROW
 from . import relay
-from .guard import Guard, Session
+from .guard import Guard
+from .session import Session
 
 # Each viewer opens all its channels again, and a node makes an RSA key for every one.
 AT_ONCE = 4

@@ -86,6 +86,12 @@ class Link(ExitStack):
         return leg
 
 
+async def copy(source: StreamPair, sink: StreamPair) -> None:
+    while data := await source.reader.read(CHUNK):
+        sink.writer.write(data)
+        await sink.writer.drain()
+
+
 async def until_either_ends(*directions: Awaitable[None]) -> None:
     tasks = [asyncio.ensure_future(direction) for direction in directions]
     try:

@@ -1,6 +1,7 @@
 """The few SPICE messages that the relay reads or writes. Anything amiss is ``Malformed``."""
 
 import struct
+from collections.abc import Callable, Container
 from typing import NamedTuple
 from uuid import UUID
 
@@ -10,10 +11,19 @@ LINK_HEADER_SIZE = len(spice.MAGIC) + spice.HEADER.size
 TICKET_SIZE = 128
 # The most that is ever held of a link, or of a message that the relay reads.
 MAX_SIZE = 4096
+# The longest that QEMU sends on a main channel is its test of the bandwidth, of 250 KB.
+_LONGEST = 1024 * 1024
 
+PING, PONG, CHANNELS_LIST, ATTACH_CHANNELS = 4, 3, 104, 104
 MIGRATE_BEGIN, SWITCH_HOST, NAME, INSTANCE, MIGRATE_BEGIN_SEAMLESS = 101, 111, 113, 114, 116
 NAME_A_HYPERVISOR = frozenset({MIGRATE_BEGIN, SWITCH_HOST, MIGRATE_BEGIN_SEAMLESS})
 SEMI_SEAMLESS, NAME_AND_UUID, SEAMLESS = 1 << 0, 1 << 1, 1 << 3
+
+EVERY_KIND, UNREAD = range(2**16), -1
+CHANNEL_NAMES = {
+    1: "main", 2: "display", 3: "inputs", 4: "cursor", 5: "playback", 6: "record", 8: "smartcard",
+    9: "usbredir", 10: "port", 11: "webdav",
+}  # fmt: skip
 
 _SWITCH = struct.Struct("<HHIIII")  # two ports, then a size and an offset for each of two strings
 _NO_PORT = 0xFFFF
@@ -96,15 +106,36 @@ def instance(body: bytes) -> str:
         raise Malformed(f"a UUID of {len(body)} bytes") from None
 
 
-def ordinary_run(data: bytes, header: struct.Struct) -> int:
-    """The length of the first messages that name no hypervisor. The last may outrun ``data``."""
-    end, last_header = 0, len(data) - header.size
-    while end <= last_header:
-        kind, size = header.unpack_from(data, end)
-        if kind in NAME_A_HYPERVISOR:
-            break
-        end += header.size + size
-    return end
+class Splitter:
+    """Cuts one direction of a channel into whole messages."""
+
+    def __init__(self, header: struct.Struct, watched: Container[int] = EVERY_KIND) -> None:
+        self._header, self._watched, self._rest = header, watched, b""
+
+    def split(self, data: bytes) -> list[tuple[int, bytes]]:
+        """Gives each watched one's kind and body. Each run of others comes whole, as ``UNREAD``."""
+        data, watched, found = self._rest + data, self._watched, []
+        unpack, header_size, available = self._header.unpack_from, self._header.size, len(data)
+        run = at = 0
+        while (body := at + header_size) <= available:
+            kind, size = unpack(data, at)
+            if size > _LONGEST:
+                raise Malformed(f"a message of {size} bytes is too long for its channel")
+            if body + size > available:
+                break
+            if kind in watched:
+                found += [(UNREAD, data[run:at])] * (run < at) + [(kind, data[body : body + size])]
+                run = body + size
+            at = body + size
+        self._rest = data[at:]
+        return found + [(UNREAD, data[run:at])] * (run < at)
+
+
+def only_channels(body: bytes, admits: Callable[[str], bool]) -> bytes:
+    """Leaves out of QEMU's list of channels those that the viewer would be refused."""
+    pairs = (body[at : at + 2] for at in range(spice.WORD.size, len(body) - 1, 2))
+    kept = [pair for pair in pairs if admits(CHANNEL_NAMES.get(pair[0], ""))]
+    return spice.WORD.pack(len(kept)) + b"".join(kept)
 
 
 def destination(body: bytes) -> Address:

@@ -114,7 +114,7 @@ class Proxies:
 
 def _comes_up(proxy: Proxy) -> bool:
     while proxy.process and proxy.process.poll() is None and not proxy.is_up:
-        proxy.is_up = _answers(proxy.ports)
+        proxy.is_up = answers("127.0.0.1", proxy.ports.insecure)
         time.sleep(0.05)
     return proxy.is_up
 
@@ -124,14 +124,16 @@ def _outlast(process: Process, ports: Ports) -> int:
     while True:
         with suppress(subprocess.TimeoutExpired):
             return process.wait(3)
-        if not Deadline(HUNG_SECONDS).until(lambda: process.poll() or _answers(ports)):
+        if not Deadline(HUNG_SECONDS).until(
+            lambda: process.poll() or answers("127.0.0.1", ports.insecure)
+        ):
             process.kill()
 
 
-def _answers(ports: Ports) -> bool:
+def answers(address: str, port: int) -> bool:
     """Whether it answers a link in plaintext, which costs it no key."""
     deadline = Deadline(HUNG_SECONDS)
-    with suppress(Fault), dial(["127.0.0.1"], ports.insecure, deadline) as sock:
+    with suppress(Fault), dial([address], port, deadline) as sock:
         return spice.link(sock, deadline).error == spice.NEED_SECURED
     return False
 

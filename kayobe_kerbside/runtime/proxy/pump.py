@@ -4,6 +4,7 @@ import asyncio
 import fcntl
 import os
 import socket
+import struct
 from contextlib import suppress
 
 # The proxy writes each message by itself. Once this is full, the kernel joins them into a few
@@ -18,6 +19,7 @@ _TURN = 8 * _CHUNK
 _STREAM = 16 * 1024
 _GATHER_SECONDS = 0.002
 _ESTABLISHED = 1
+_COUNTS = struct.Struct("120xQQ")  # In the kernel's tcp_info: bytes_acked and bytes_received.
 
 
 class Pipe:
@@ -67,6 +69,7 @@ class Pump:
         self._loop, self._pipe, self._sockets = loop, pipe, (one, other)
         self._gathers = gathers
         self._ended = asyncio.Event()
+        self.has_timed_out = False  # One side fell silent, and didn't hang up.
 
     async def run(self) -> None:
         """Carries bytes until either side ends. The caller closes both."""
@@ -94,7 +97,8 @@ class Pump:
             return
         try:
             size, unsent = self._pipe.move(source, sink)
-        except (EOFError, OSError):
+        except (EOFError, OSError) as error:
+            self.has_timed_out = not isinstance(error, (EOFError, ConnectionError))
             self._end()
             return
         if size < _STREAM and not unsent:
@@ -125,3 +129,11 @@ class Pump:
 def is_connected(sock: socket.socket) -> bool:
     """Whether the peer has yet to hang up, whether or not that has been read."""
     return sock.getsockopt(socket.IPPROTO_TCP, socket.TCP_INFO, 1)[0] == _ESTABLISHED
+
+
+def count_bytes(sock: socket.socket) -> tuple[int, int]:
+    """Counts what its peer has taken and has sent. Raises ``OSError`` once it is closed."""
+    sent, received = _COUNTS.unpack(
+        sock.getsockopt(socket.IPPROTO_TCP, socket.TCP_INFO, _COUNTS.size)
+    )
+    return sent, received

@@ -1,4 +1,4 @@
-"""Carries one main channel between Kerbside's proxy and QEMU, and reads what QEMU says on it."""
+"""Carries one main channel between Kerbside's proxy and QEMU, and reads what both say on it."""
 
 import asyncio
 import socket
@@ -6,37 +6,55 @@ import time
 from typing import Protocol
 
 from ...common import spice
-from . import messages
+from ...common.profile import Profile
+from . import agent_filter, messages
+from .agent_filter import AgentFilter
 from .link import CHUNK, LOGGED_IN, OPENING_SECONDS, Link, until_either_ends
-from .messages import Address, Malformed
+from .messages import Address, Malformed, Splitter
+from .meter import Meter
 
 FOLLOW_SECONDS = 5
 # QEMU asks a viewer for a sign of life every 15 s, and drops one that has given none for 30.
 SILENT_SECONDS = 25
+# The first ping waits until the viewer and QEMU have done with opening the other channels.
+FIRST_PING_SECONDS, PING_SECONDS = 2, 5
 
 _MOST_BEFORE_UUID = 8
+_OUR_PING = b"kerbsideping"  # In the place of an ID and a time, which a viewer only repeats.
+_WATCHED = messages.NAME_A_HYPERVISOR | {messages.CHANNELS_LIST}
 
 
 class SessionHooks(Protocol):
-    """What the relay asks the guard. Both calls may wait for the database, and may raise."""
+    """What the relay asks its session. The first two may wait for the database, and may raise."""
 
     def admit(self, connection_id: int, instance: str) -> None: ...
 
     def redirect(self, destination: Address) -> bytes:
         """Prepares for the viewer's return, and gives the message that makes it come."""
 
+    def count(self, what: str, is_allowed: bool) -> None: ...
+
 
 class Relay:
-    def __init__(self, session: SessionHooks, address: Address, ca: str) -> None:
+    def __init__(self, session: SessionHooks, address: Address, ca: str, profile: Profile) -> None:
         self._session, self._address, self._ca = session, address, ca
-        self._link = Link()
+        self._link, self.meter = Link(), Meter()
         self.is_open = self.has_ended = self.was_sent_back = self.was_cut = False
-        self.guest_hung_up = self.hypervisor_fell_silent = False
+        self.guest_hung_up = self.hypervisor_fell_silent = self.viewer_fell_silent = False
         self._last_heard = time.monotonic()
+        # Only whole messages are written, and many at once: a clipboard comes in pieces of 2 KB.
+        self._for_guest: list[bytes] = []
+        self._for_viewer: list[bytes] = []
+        self._from_viewer, self._from_guest = self._to_guest, self._to_viewer
+        self._watched = _WATCHED
+        if profile.name:
+            ours = AgentFilter(profile, self._to_guest, self._to_viewer, session.count)
+            self._from_viewer, self._from_guest = ours.from_viewer, ours.from_guest
+            self._watched |= agent_filter.WATCHED
 
     async def run(self, listener: socket.socket) -> None:
         """Serves the one connection that ``listener`` is for, and raises why it never opened."""
-        self._between_messages, self._redirecting = asyncio.Lock(), asyncio.Lock()
+        self._redirecting = asyncio.Lock()
         with self._link as link:
             link.callback(setattr, self, "has_ended", True)
             held = await asyncio.wait_for(self._open(listener), OPENING_SECONDS)
@@ -46,8 +64,10 @@ class Relay:
             self.is_open = True
             for kind, body in held:
                 if self._wants_identity or kind not in (messages.NAME, messages.INSTANCE):
-                    self._send(kind, body)
-            await until_either_ends(self._upwards(), self._downwards())
+                    self._from_guest(kind, body)
+            self._write()
+            await until_either_ends(self._upwards(), self._downwards(), self._ping())
+            self.viewer_fell_silent = self.meter.user.is_stalled
             error = self._qemu.reader.exception()
             self.hypervisor_fell_silent = bool(error) and not isinstance(error, ConnectionError)
             has_ended = self._qemu.reader.at_eof() or bool(error)
@@ -64,16 +84,15 @@ class Relay:
         """Sends the viewer back to the front door, now or ``at``. One that stays is cut."""
         async with self._redirecting:  # A hand-over must not undo a migration that it meets.
             body = await asyncio.to_thread(self._session.redirect, self._address)
-        # It isn't awaited, since a viewer that has stalled within a message may never take it.
         self._telling = asyncio.ensure_future(self._tell(body, at))
 
     async def _tell(self, body: bytes, at: float) -> None:
         await asyncio.sleep(at - time.time())
         self.was_sent_back = True
         asyncio.get_running_loop().call_later(FOLLOW_SECONDS, self.cut)
-        async with self._between_messages:
-            if not self.has_ended:
-                self._send(messages.SWITCH_HOST, body)
+        if not self.has_ended:
+            self._to_viewer(messages.SWITCH_HOST, body)
+            self._write()
 
     async def _open(self, listener: socket.socket) -> list[tuple[int, bytes]]:
         link = self._link
@@ -97,44 +116,58 @@ class Relay:
                 return held
         raise Malformed("it didn't say which instance it is")
 
+    async def _ping(self) -> None:
+        await asyncio.sleep(FIRST_PING_SECONDS)
+        while True:
+            if self.meter.user.ask():
+                self._to_viewer(messages.PING, _OUR_PING)
+                self._write()
+            await asyncio.sleep(PING_SECONDS)
+
     async def _upwards(self) -> None:
+        splitter, meter = Splitter(self._header), self.meter
         while data := await self._proxy.reader.read(CHUNK):
             self._last_heard = time.monotonic()
-            self._qemu.writer.write(data)
-            await self._qemu.writer.drain()
+            for kind, body in splitter.split(data):
+                if kind != messages.PONG or body != _OUR_PING:
+                    self._from_viewer(kind, body)
+                # QEMU answers no ping, but it lists its channels. It takes the question for a sign
+                # of the viewer's life, so it is asked only once the viewer has answered.
+                elif meter.user.answer() and meter.hypervisor.ask():
+                    self._to_guest(messages.ATTACH_CHANNELS, b"")
+            await self._drain()
 
     async def _downwards(self) -> None:
-        """Passes on many messages at once, since a clipboard comes in pieces of 2 KB."""
-        data = b""
-        while True:
-            data = await self._at_least(self._header.size, data)
-            if end := messages.ordinary_run(data, self._header):
-                await self._pass_on(data[:end], unread=end - len(data))
-            else:
-                kind, size = self._header.unpack_from(data)
-                end = self._header.size + messages.checked_size(size)
-                data = await self._at_least(end, data)
-                if kind == messages.SWITCH_HOST:
-                    self._address = messages.destination(data[self._header.size : end])
+        splitter = Splitter(self._header, self._watched)
+        while data := await self._qemu.reader.read(CHUNK):
+            for kind, body in splitter.split(data):
+                if kind == messages.UNREAD:
+                    self._for_viewer.append(body)
+                elif kind == messages.SWITCH_HOST:
+                    self._address = messages.destination(body)
                     await self.redirect()
                     await self._telling  # QEMU exits next, which ends this channel.
-            data = data[end:]
+                elif kind not in messages.NAME_A_HYPERVISOR and not (
+                    kind == messages.CHANNELS_LIST and self.meter.hypervisor.answer()
+                ):
+                    self._from_guest(kind, body)
+            await self._drain()
 
-    async def _at_least(self, size: int, data: bytes) -> bytes:
-        while len(data) < size:
-            if not (more := await self._qemu.reader.read(CHUNK)):
-                raise EOFError
-            data += more
-        return data
+    def _to_guest(self, kind: int, body: bytes) -> None:
+        self._for_guest += self._header.pack(kind, len(body)), body
 
-    async def _pass_on(self, data: bytes, unread: int) -> None:
-        """Sends whole messages on. ``unread`` is how much of the last one QEMU has yet to send."""
-        async with self._between_messages:
-            self._proxy.writer.write(data)
-            for left in range(unread, 0, -CHUNK):
-                await self._proxy.writer.drain()
-                self._proxy.writer.write(await self._qemu.reader.readexactly(min(left, CHUNK)))
-        await self._proxy.writer.drain()
+    def _to_viewer(self, kind: int, body: bytes) -> None:
+        self._for_viewer += self._header.pack(kind, len(body)), body
 
-    def _send(self, kind: int, body: bytes) -> None:
-        self._proxy.writer.write(self._header.pack(kind, len(body)) + body)
+    def _write(self) -> list[asyncio.StreamWriter]:
+        """Writes what has gathered, and gives the legs that had any."""
+        legs = (self._qemu.writer, self._for_guest), (self._proxy.writer, self._for_viewer)
+        busy = [(writer, pieces) for writer, pieces in legs if pieces]
+        for writer, pieces in busy:
+            writer.write(b"".join(pieces))
+            pieces.clear()
+        return [writer for writer, _ in busy]
+
+    async def _drain(self) -> None:
+        for writer in self._write():
+            await writer.drain()

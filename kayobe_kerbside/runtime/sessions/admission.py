@@ -4,7 +4,18 @@ import enum
 import time
 from typing import NamedTuple
 
-from ...common.sessions import ANYONE, IN_USE, REJECTED_LOGIN, REVOKED
+from ...common.profile import Profile
+from ...common.sessions import (
+    ANYONE,
+    EXPIRED,
+    IDLE,
+    IN_USE,
+    NO_PROFILE,
+    NOT_OWNER,
+    REJECTED_LOGIN,
+    REVOKED,
+)
+from . import declared
 from .history import History
 from .tables import CLOSING, EVENT, IS_OPEN, IS_WELCOME, ROW, Row
 
@@ -37,6 +48,8 @@ class Applicant(NamedTuple):
 class Desktop(NamedTuple):
     occupants: tuple[Row, ...] = ()
     is_barred: bool = False  # Someone who was shut out may still hold a URL for it.
+    profile: Profile | None = None  # None where it can't be known.
+    owner_id: str = ""
 
 
 class Terms(NamedTuple):
@@ -57,6 +70,7 @@ def decide(applicant: Applicant, desktop: Desktop, require_user: bool) -> Terms:
     others = [row for row in desktop.occupants if row.user_id != own]
     if applicant.standing is Standing.REJECTED:
         raise Refusal(REJECTED_LOGIN, "Keystone no longer accepts your login. Log in again.")
+    require_profile(applicant, desktop)
     if applicant.standing is Standing.UNPROVEN:
         if require_user:
             raise Refusal(NO_USER, f"This cloud gives a console only to a known user. {_HOW}")
@@ -74,6 +88,39 @@ def decide(applicant: Applicant, desktop: Desktop, require_user: bool) -> Terms:
     return Terms(None, next((row.user_id or row.id for row in others), ""))
 
 
+def require_profile(applicant: Applicant, desktop: Desktop) -> Profile:
+    """Gives the desktop's profile, if that admits them. It is asked again at each beat."""
+    if (profile := desktop.profile) is None:
+        what = "The rules for this instance's project aren't known, so it has no desktop for now."
+        raise Refusal(NO_PROFILE, f"{what} Tell your cloud's operator.")
+    if profile.is_restricted and applicant.standing is not Standing.ENTITLED:
+        raise Refusal(NO_USER, f"This project gives a console only to a known user. {_HOW}")
+    if profile.owner_only and applicant.user_id != (desktop.owner_id or None):
+        raise Refusal(NOT_OWNER, "In this project, only the user who made an instance may open it.")
+    return profile
+
+
+def overdue(profile: Profile, started: float, last_input: float) -> str:
+    """Gives the reason for which a session has to end by now, if it has."""
+    now = time.time()
+    if profile.max_hours and now >= started + profile.max_hours * 3600:
+        return EXPIRED
+    is_idle = profile.idle_minutes and now >= max(started, last_input) + profile.idle_minutes * 60
+    return IDLE if is_idle else ""
+
+
+def limits(profile: Profile) -> str:
+    """Says in a few words when ``overdue`` will end a session."""
+    amounts = (profile.idle_minutes, "min idle"), (profile.max_hours, "h")
+    after = " or ".join(f"{amount} {unit}" for amount, unit in amounts if amount)
+    return after and f"closes after {after}"
+
+
+def applicant_of(row: Row) -> Applicant:
+    standing = Standing.ENTITLED if row.user_id and not row.expires else Standing.UNPROVEN
+    return Applicant(standing, row.user_id, row.displaces)
+
+
 class Admissions:
     """Gives ``decide`` the site's settings, and the desktop as the record has it."""
 
@@ -85,13 +132,16 @@ class Admissions:
     def admit(self, applicant: Applicant, desktop: Desktop) -> Terms:
         return decide(applicant, desktop, self._require_user)
 
-    def admit_again(self, row: Row) -> Terms:
-        """Decides again at the login, since someone may have sat down since the file was given."""
-        standing = Standing.ENTITLED if row.user_id and not row.expires else Standing.UNPROVEN
-        applicant = Applicant(standing, row.user_id, row.displaces)
-        return self.admit(applicant, self.desktop(row.source, row.server_id, apart_from=row.id))
+    def admit_again(self, row: Row) -> Profile:
+        """Decides again at each login, since someone may have sat down, or the profile changed."""
+        desktop = self.desktop(row.source, row.server_id, row.project_id, row.owner_id, row.id)
+        if not row.started:  # A viewer that was sent back has the desktop already.
+            self.admit(applicant_of(row), desktop)
+        return require_profile(applicant_of(row), desktop)
 
-    def desktop(self, source: str, server_id: str, apart_from: str = "") -> Desktop:
+    def desktop(
+        self, source: str, server_id: str, project_id: str, owner_id: str, apart_from: str = ""
+    ) -> Desktop:
         now = time.time()
         here = ROW.source == source, ROW.server_id == server_id, ROW.id != apart_from
         is_arriving = (ROW.claim != "") & (ROW.seen > now - _ARRIVING_SECONDS)
@@ -104,4 +154,5 @@ class Admissions:
                 EVENT.reason.in_([REVOKED, REJECTED_LOGIN])
                 | ((EVENT.kind == CLOSING) & (EVENT.time > since)),
             )
-        return Desktop(tuple(occupants), is_barred)
+            profile = declared.profiles_of(history, [project_id]).get(project_id)
+        return Desktop(tuple(occupants), is_barred, profile, owner_id)

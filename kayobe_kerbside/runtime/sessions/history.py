@@ -9,7 +9,7 @@ import sqlalchemy as sql
 
 from ...common.sessions import RESUME_SECONDS
 from ..db.rows import Rows
-from .tables import EVENT, EVENTS, IS_OPEN, ROW, SESSIONS, URLS, Columns, Condition, Row
+from .tables import EVENT, EVENTS, IS_OPEN, REFUSAL, ROW, SESSIONS, URLS, Columns, Condition, Row
 
 DAY = 86_400
 # A node vouches for its sessions this often. Those of a dead node lapse, even by a clock that is
@@ -21,6 +21,8 @@ RESUMABLE_SECONDS = RESUME_SECONDS + 30
 MOST_EVENTS = 100
 # A session that Keystone hasn't vouched for in this long raises an alert.
 UNCHECKED_SECONDS = 120
+# Longer than any file waits to be used.
+_ISSUE_SECONDS = 3600
 
 
 def is_unchecked(row: Row) -> bool:
@@ -42,6 +44,11 @@ class SessionFilter(NamedTuple):
             [ROW.user_id == self.user, ROW.user_name == self.user],
         )
         return product(*compress(choices, self))
+
+
+class Span(NamedTuple):
+    since: int | None = None
+    until: int | None = None
 
 
 class History(Rows):
@@ -77,16 +84,42 @@ class History(Rows):
         return self.read(newest_first.limit(MOST_EVENTS))[::-1]
 
     def page(
-        self, wanted: SessionFilter, ended: bool, since: int | None, after: Row | None, limit: int
+        self, wanted: SessionFilter, ended: bool, span: Span, after: Row | None, limit: int
     ) -> Sequence[Row]:
-        """The open ones, or the ended ones. ``since`` adds those that were open at or after it."""
-        when: Condition
-        if since is None:
-            when = ROW.ended.is_not(None) if ended else IS_OPEN
-        else:
-            when = ROW.ended >= since if ended else IS_OPEN | (ROW.ended >= since)
-        rest = [ROW.number < after.number] if after else []
-        return self._of(wanted, when, *rest, limit=limit)
+        """The open ones, or the ended ones. A span adds those that were open at any time in it."""
+        has_ended = ROW.ended.is_not(None) if span.since is None else ROW.ended >= span.since
+        when = [has_ended if ended else IS_OPEN if span == Span() else IS_OPEN | has_ended]
+        if span.until is not None:
+            when += [ROW.started <= span.until, *self._issued_by(span.until)]
+        if after:
+            when.append(ROW.number < after.number)
+        return self._of(wanted, *when, limit=limit)
+
+    def refusals(
+        self, wanted: SessionFilter, span: Span, before: int | None, limit: int
+    ) -> Sequence[Row]:
+        """The newest first. ``before`` is the number of one that has been listed."""
+        server = (EVENT.server_id == wanted.server.lower()) | (EVENT.server_name == wanted.server)
+        user = (EVENT.user_id == wanted.user) | (EVENT.user_name == wanted.user)
+        conditions = [*compress((EVENT.project_id == wanted.project_id, server, user), wanted)]
+        conditions += [EVENT.time >= span.since] if span.since is not None else []
+        conditions += [EVENT.time <= span.until] if span.until is not None else []
+        conditions += [EVENT.number < before] if before else []
+        query = EVENTS.select().where(EVENT.kind == REFUSAL, *conditions)
+        return self.read(query.order_by(EVENT.number.desc()).limit(limit))
+
+    def projects_called(self, name: str) -> list[str]:
+        """Finds the IDs of those whose newest row has that name. The names have no index."""
+        newest = self.read(sql.select(sql.func.max(ROW.number)).group_by(ROW.project_id))
+        is_newest = ROW.number.in_([number for (number,) in newest])
+        rows = self.find(is_newest, ROW.project_name == name, only=[ROW.project_id])
+        return [row.project_id for row in rows]
+
+    def _issued_by(self, time: int) -> list[Condition]:
+        """Spares a list the rows that came later, since no index has the start of a session."""
+        late = time + _ISSUE_SECONDS
+        query = sql.select(ROW.number).where(ROW.ended > late, ROW.started > late)
+        return [ROW.number < row.number for row in self.read(query.order_by(ROW.ended).limit(1))]
 
     def recent(self, wanted: SessionFilter) -> Sequence[Row]:
         """The open sessions, and the files and sessions of the last day."""

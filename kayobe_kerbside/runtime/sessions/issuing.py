@@ -13,8 +13,8 @@ from ..cloud import clouds, keystone, nova
 from ..cloud.keystone import Caller
 from ..log import LOG
 from . import logins
-from .admission import Admissions, Applicant, Refusal, Standing
-from .lifecycle import Lifecycle
+from .admission import Admissions, Applicant, Refusal, Standing, limits, require_profile
+from .lifecycle import WHOSE, Lifecycle
 from .logins import Login
 from .urls import Url
 
@@ -33,8 +33,11 @@ class Issuer:
     def __init__(self, lifecycle: Lifecycle, admissions: Admissions) -> None:
         self._lifecycle, self._admissions = lifecycle, admissions
 
-    def admit(self, request: FileRequest) -> dict[str, Any]:
-        """Returns what ``record`` is to store. Raises ``Refusal`` or ``Unavailable``."""
+    def admit(self, request: FileRequest) -> tuple[dict[str, Any], str]:
+        """Returns what ``record`` is to store, and its limits in words.
+
+        Raises ``Refusal`` or ``Unavailable``.
+        """
         session: dict[str, Any] = {"source": request.source, "server_id": request.server_id}
         with self._recording_refusals(request, session):
             if request.url:
@@ -52,17 +55,20 @@ class Issuer:
                 session.get("user_id", ""),
                 request.take_over,
             )
-            desktop = self._admissions.desktop(request.source, request.server_id)
+            whose = session.get("project_id", ""), session.get("owner_id", "")
+            desktop = self._admissions.desktop(request.source, request.server_id, *whose)
             terms = self._admissions.admit(
                 applicant, desktop._replace(occupants=()) if request.is_check else desktop
             )
-        now = int(time.time())
-        return session | {
+        now, profile = int(time.time()), require_profile(applicant, desktop)
+        session |= {
             "login": login and login.as_text(),
             "displaces": terms.displaces,
             "expires": terms.seconds and now + terms.seconds,
             "checked": now,
+            "profile": profile.name,
         }
+        return session, limits(profile)
 
     def record(self, request: FileRequest, id: str, session: Mapping[str, Any]) -> None:
         """A file that isn't recorded opens nothing. Raises ``Refusal``."""
@@ -76,8 +82,8 @@ class Issuer:
         except Refusal as refusal:
             if not request.is_check:
                 id = refusal.session if refusal.reason == USED_URL else ""
-                who = known.get("user_name", "")
-                self._lifecycle.refuse(refusal, id, request.server_id, user_name=who)
+                whose = {name: known[name] for name in WHOSE if name in known}
+                self._lifecycle.refuse(refusal, id, request.server_id, **whose)
             raise
 
 

@@ -13,21 +13,26 @@ node ends it. An ended row never changes.
 """
 
 import time
-from collections.abc import Collection, Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
-from ...common.sessions import CLOSED, EXPIRED, NODE_LOST, REPLACED
+import sqlalchemy as sql
+
+from ...common.sessions import CLOSED, EXPIRED, NETWORK_LOST, NODE_LOST, REPLACED
 from .. import log
 from . import last_release
 from .admission import UNPROVEN_SECONDS, Refusal
+from .figures import Figures
 from .history import LAPSE_SECONDS, History
 from .tables import CLOSING, IS_OPEN, IS_WELCOME, MOVE, REFUSAL, ROW, Row
 
 NO_SESSION, USED_FILE = "no-session", "used-file"
 _LOGGED = (
     "id", "source", "server_id", "server_name", "project_id", "project_name", "user_id",
-    "user_name", "address", "node", "reason", "closed_by", "viewer",
+    "user_name", "address", "node", "reason", "closed_by", "viewer", "profile",
 )  # fmt: skip
+# What a refusal keeps, so that it can be listed as a session is.
+WHOSE = ("user_id", "user_name", "project_id", "server_name")
 
 
 class Lifecycle:
@@ -52,10 +57,10 @@ class Lifecycle:
         """Gives the file back to a login that never got a screen."""
         self.history.set(ROW.id == id, ROW.claim == ref, ROW.ref != ref, claim="")
 
-    def start(self, row: Row, address: str, viewer: str, **route: Any) -> None:
+    def start(self, row: Row, address: str, viewer: str, profile: str = "", **route: Any) -> None:
         """Opens the session that ``claim`` gave. Raises ``Refusal`` if it was closed meanwhile."""
         now, id = int(time.time()), row.id
-        here = {"ref": row.claim, "node": self._node, "seen": now, **route}
+        here = {"ref": row.claim, "node": self._node, "seen": now, "profile": profile, **route}
         if not row.started:
             here |= {"started": now, "address": address, "viewer": viewer}
         if not (row.user_id or row.expires):
@@ -68,12 +73,18 @@ class Lifecycle:
                 history.note(MOVE, session_id=id, server_id=row.server_id, **where)
             # QEMU has one viewer at a time.
             same_guest = ROW.server_id == row.server_id, ROW.source == row.source, ROW.id != id
-            displaced = history.find(IS_OPEN, *same_guest, only=(ROW.id, ROW.ref))
+            displaced = history.find(
+                IS_OPEN, *same_guest, only=(ROW.id, ROW.ref, ROW.user_id, ROW.figures)
+            )
             for other in displaced:
-                _end(history, other, REPLACED, now, by=row.user_name)
+                # A user whose network has dropped is often back before QEMU has given them up.
+                if other.user_id == row.user_id and Figures.from_text(other.figures).viewer_stalled:
+                    _end(history, other, NETWORK_LOST, now)
+                else:
+                    _end(history, other, REPLACED, now, by=row.user_name)
         log.event(
             "session-move" if row.started else "session-start",
-            **_fields(row, address=address, node=self._node, viewer=viewer),
+            **_fields(row, address=address, node=self._node, viewer=viewer, profile=profile),
         )
         with log.errors("A session's start couldn't be logged in full"):
             self._log_ends(displaced)
@@ -97,17 +108,19 @@ class Lifecycle:
                 which = {"session_id": row.id, "server_id": row.server_id}
                 history.note(CLOSING, **which, reason=reason, user_name=by)
 
-    def beat(self, refs: Collection[str]) -> list[Row]:
-        """Vouches for this node's main channels, and returns the sessions that may go on.
+    def beat(self, refs: Mapping[str, Figures | None]) -> list[Row]:
+        """Vouches for these main channels, with any new figures, and returns those that may go on.
 
         It also ends the sessions that no node vouches for. After an outage of the database, the
         other nodes first get their time to vouch.
         """
         now, since, self._steady_since = int(time.time()), self._steady_since, None
         with self.history.transaction() as history:
-            ours = history.find(IS_OPEN, ROW.ref.in_(refs))
+            ours = history.find(IS_OPEN, ROW.ref.in_(refs), only=(ROW.number, ROW.ref))
+            new = {row.number: each.as_text() for row in ours if (each := refs[row.ref])}
+            figures = sql.case(new, value=ROW.number, else_=ROW.figures) if new else ROW.figures
             by_key = ROW.number.in_([row.number for row in ours])  # It locks no other row.
-            history.set(by_key, seen=now)
+            history.set(by_key, seen=now, figures=figures)
             history.set(by_key, IS_WELCOME, ROW.expires <= now, reason=EXPIRED)
             welcome = history.find(by_key, IS_OPEN, IS_WELCOME)
         self._steady_since = since or now
@@ -122,7 +135,8 @@ class Lifecycle:
         details |= {"server_id": server_id, "reason": refusal.reason, "node": self._node}
         with log.errors("A refusal couldn't be recorded"):
             known = _fields(row) if id and (row := self.history.get(id)) else {}
-            stored = {name: value for name, value in details.items() if name != "channel"}
+            stored = {name: str(known[name]) for name in WHOSE if name in known}
+            stored |= {name: value for name, value in details.items() if name != "channel"}
             self.history.note(REFUSAL, session_id=id, **stored)
         log.event("session-refusal", **known | {"id": id, "detail": str(refusal)} | details)
 

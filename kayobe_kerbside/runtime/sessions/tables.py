@@ -50,8 +50,12 @@ SESSIONS = _table(
     sql.Column("expires", sql.BigInteger),
     sql.Column("checked", sql.BigInteger),  # When Keystone last vouched for its user.
     _text("viewer", 16),  # "native" or "browser".
+    _text("profile", 64),
+    _text("owner_id", 64),  # The user who made the instance.
+    sql.Column("last_input", sql.BigInteger),
+    sql.Column("figures", sql.Text),
 )
-# Moves, refusals and closings. A row is only ever added.
+# Moves, refusals, closings, and what a profile allowed and blocked. A row is only ever added.
 EVENTS = _table(
     "mixin_events",
     sql.Column("number", _NUMBER, primary_key=True),
@@ -63,6 +67,10 @@ EVENTS = _table(
     _text("user_name", 255),
     _text("address", 64),
     _text("node", 255),
+    _text("user_id", 64),
+    _text("project_id", 64),
+    _text("server_name", 255),
+    sql.Column("amount", sql.BigInteger),
 )
 # The URLs of Nova's that have given their file, each by the SHA-256 of its token.
 URLS = _table(
@@ -78,6 +86,20 @@ CHORES = _table(
     _text("name", 32, primary_key=True),
     sql.Column("due", sql.BigInteger, nullable=False),
 )
+# What the last deploy declared.
+DECLARED = _table(
+    "mixin_declared",
+    _text("kind", 16, primary_key=True),
+    _text("name", 255, primary_key=True),
+    sql.Column("value", sql.Text, nullable=False),
+)
+# What each node last said of itself.
+NODES = _table(
+    "mixin_nodes",
+    _text("name", 255, primary_key=True),
+    sql.Column("seen", sql.BigInteger, nullable=False),
+    sql.Column("status", sql.Text, nullable=False),
+)
 
 ROW, EVENT = SESSIONS.c, EVENTS.c
 IS_OPEN = ROW.started.is_not(None) & ROW.ended.is_(None)
@@ -85,7 +107,7 @@ IS_WELCOME = (ROW.reason == "") & (ROW.closed_by == "")  # Nobody has told it to
 IS_UNUSED = ROW.started.is_(None) & ROW.ended.is_(None) & IS_WELCOME
 
 # The kinds of event.
-MOVE, REFUSAL, CLOSING = "move", "refusal", "closing"
+MOVE, REFUSAL, CLOSING, ALLOWED, BLOCKED = "move", "refusal", "closing", "allowed", "blocked"
 
 Row = sql.Row[Any]
 Columns = Sequence[sql.ColumnElement[Any]]

@@ -1,6 +1,7 @@
 """Kerbside's API and web UI, made fit for many threads and for a real cloud."""
 
 import importlib
+import time
 from collections.abc import Callable
 from types import SimpleNamespace
 from typing import Any
@@ -13,12 +14,13 @@ from keystoneauth1.session import Session
 from keystoneclient.v3.client import Client
 
 from ...common import vv
-from .. import settings
+from .. import log, settings
 from ..cloud import clouds, nova
 from . import issuing, tables, web_login
 
 OPTIONS = settings.options()
 LOGIN_PROJECT = OPTIONS.login_project
+_SKEW_SECONDS = 60
 NO_DIRECT_FILE = (
     "Kerbside can't know that this instance still has the address that Nova last gave, so it makes"
     " no file that bypasses the proxy. Use the link Proxy, or ask Nova for a console."
@@ -41,7 +43,7 @@ def adapted() -> Callable[..., Any]:
     web_login.install()
     issuing.install()
     db.add_console = _naming_canaries(db.add_console)
-    db.get_consoles = _without_canaries(db.get_consoles)
+    db.get_consoles = _without_canaries(_without_the_deleted(db.get_consoles))
     direct = api.ConsolesDirectVirtViewer
     direct.get = api.verify_token(_not_for_nova(direct.get))
     # Each console file is this text, filled in with the operator %.
@@ -101,6 +103,23 @@ def _without_canaries(get_consoles: Callable[..., Any]) -> Callable[..., Any]:
             if console["name"] != tables.CANARY
             or (console["sessions"] and not console["token_count"])
         ]
+
+    return get
+
+
+def _without_the_deleted(get_consoles: Callable[..., Any]) -> Callable[..., Any]:
+    """Forgets the instances that Nova has deleted, whenever an operator lists the consoles."""
+    asked: dict[str, float] = {}
+
+    def get(*args: Any, **kwargs: Any) -> Any:
+        for source in (each for each in clouds.sources() if each["type"] == tables.NOVA):
+            name, now = source["source"], time.time()
+            # A console that has been unused for longer has been pruned.
+            since = asked.get(name, now - 2 * tables.UNUSED_FOR.total_seconds())
+            with log.errors(f"{name} couldn't be asked which instances it has deleted"):
+                tables.forget_consoles(name, nova.deleted_since(source, since - _SKEW_SECONDS))
+                asked[name] = now
+        return get_consoles(*args, **kwargs)
 
     return get
 

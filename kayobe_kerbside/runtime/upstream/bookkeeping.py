@@ -13,7 +13,7 @@ import sqlalchemy as sql
 from kerbside.db import AuditEvent, ProxyChannel
 
 from ..db.rows import Rows
-from ..proxy.guard import SELFTEST_UUID_PREFIX
+from ..proxy.session import SELFTEST_UUID_PREFIX
 
 BATCH_SECONDS = 0.2
 # Of each kind. In a long outage of the database the oldest are lost.

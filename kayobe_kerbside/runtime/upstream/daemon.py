@@ -15,9 +15,10 @@ from ...common.peer import Expected
 from .. import chores, log, state
 from ..log import LOG
 from ..proxy.dispatcher import Connection, Dispatcher
-from ..proxy.guard import LOOPBACK, Channel, Guard
+from ..proxy.guard import LOOPBACK, Guard
 from ..proxy.messages import Address
 from ..proxy.proxies import Ports, Proxies
+from ..proxy.session import Channel
 from ..sessions.admission import Refusal
 from . import bookkeeping, tables
 
@@ -58,6 +59,11 @@ def run(
     finally:
         guard.stop()
         books.flush()
+
+
+def permitted_channels() -> list[int]:
+    """The kinds that ``firewall_permitted_channels`` leaves. With none, it leaves all."""
+    return list(servicer.build_firewall_policy().permitted_channels)
 
 
 def _use_our_proxies(

@@ -8,6 +8,7 @@ from kerbside.config import config
 
 from ...common import sessions as wire
 from ...common import vv
+from ...common.scrub import one_line
 from .. import settings
 from ..api.middleware import CALLERS_TOKEN, ONCE_SENT
 from ..cloud.clouds import Unavailable
@@ -53,6 +54,7 @@ def tell_to_end(rows: Sequence[Row], reason: str, by: str = "") -> None:
     for row in rows:
         if not row.ended:
             _terminate(row.id, row.source, row.server_id, reason=reason)
+            _audit(row.source, row.server_id, row.id, f"Session {reason}{by and f' by {by}'}")
 
 
 def install() -> None:
@@ -84,7 +86,9 @@ def _admitting(add_console: Callable[..., Any]) -> Callable[..., Any]:
         request, state = api.flask.request, api.flask.g
         token, is_check = request.environ[CALLERS_TOKEN], wire.CHECK in request.args
         _admit(console["source"], console["uuid"], url=state.url, token=token, is_check=is_check)
-        return add_console(**console)
+        # The web UI writes the name into its files, where a new line would begin an option.
+        name = one_line(state.admitted.get("server_name", ""), limit=255) or console["uuid"]
+        return add_console(**{"name": name} | console)
 
     return add
 
@@ -110,7 +114,7 @@ def _for_the_web_ui(console_file: Callable[..., Any]) -> Callable[..., Any]:
 def _admit(source: str, uuid: str, **how: Any) -> None:
     state, take_over = api.flask.g, api.flask.request.args.get(wire.TAKE_OVER, "")
     state.file_request = FileRequest(source, uuid.lower(), take_over=take_over, **how)
-    state.admitted = _ISSUER.admit(state.file_request)
+    state.admitted, state.limits = _ISSUER.admit(state.file_request)
 
 
 def _recording(create_token: Callable[..., Any]) -> Callable[..., Any]:
@@ -123,6 +127,8 @@ def _recording(create_token: Callable[..., Any]) -> Callable[..., Any]:
         token = create_token(source, uuid)
         _ISSUER.record(state.file_request, token["session_id"], state.admitted)
         state.session_id = token["session_id"]
+        who = state.admitted.get("user_name") or "someone who didn't log in"
+        _audit(source, uuid, state.session_id, f"Gave a console file to {who}")
         return token
 
     return create
@@ -136,6 +142,8 @@ def _answer(console_file: Callable[[], Any]) -> Any:
             response.set_data(
                 vv.changed(response.get_data(as_text=True), {"secure-channels": "all"})
             )
+            if api.flask.g.limits:
+                response.headers[wire.LIMITS_HEADER] = api.flask.g.limits
         return response
     except Unavailable as outage:
         return api.flask.Response(str(outage), 500, mimetype="text/plain")
@@ -150,4 +158,10 @@ def _answer(console_file: Callable[[], Any]) -> Any:
 def _from_the_web_ui(session_id: str, *more: Any, **options: Any) -> None:
     if row := HISTORY.get(session_id):
         _LIFECYCLE.close([row], wire.CLOSED, api.session_username())
+        _audit(row.source, row.server_id, row.id, f"Session closed by {api.session_username()}")
     _terminate(session_id, *more, **options)
+
+
+def _audit(source: str, uuid: str, session: str, message: str) -> None:
+    """Adds who did it to the audit trail, where Kerbside's own events name nobody."""
+    db.add_audit_event(source, uuid, session, None, None, None, message)

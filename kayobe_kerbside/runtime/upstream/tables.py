@@ -3,7 +3,7 @@
 import functools
 import time
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager, suppress
 from datetime import timedelta
 from typing import Any
@@ -16,8 +16,8 @@ from kerbside.db import AuditEvent, Console, ConsoleToken, ProxyChannel, Session
 from sqlalchemy.exc import IntegrityError, SQLAlchemyError
 
 from ..db.rows import Rows, ping_when_idle
-from ..proxy.guard import Channel
 from ..proxy.messages import Address
+from ..proxy.session import Channel
 
 NOVA = "openstack"
 # The name of a console that is a check's, and no user's.
@@ -101,6 +101,10 @@ def selftest_console(instance: str, address: Address) -> Iterator[str]:
         yield consoletoken.create_token(**row)["token"]
     finally:
         db.remove_console(**row)
+
+
+def forget_consoles(source: str, instances: Collection[str]) -> None:
+    ROWS.delete(Console.__table__, Console.source == source, Console.uuid.in_(instances))
 
 
 def consoles_to_review() -> list[dict[str, str]]:

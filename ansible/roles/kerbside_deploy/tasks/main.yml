@@ -31,7 +31,7 @@
   ansible.builtin.meta: end_play
   when: >-
     not (__kerbside_rollout.turns or __kerbside_rollout.retire or __kerbside_rollout.database_from
-    or __kerbside_rollout.sources_to or __kerbside_is_moving)
+    or __kerbside_rollout.declare_from or __kerbside_rollout.sources_to or __kerbside_is_moving)
 
 - name: Keep the former nodes from writing old sources back to the database
   kerbside:
@@ -44,6 +44,12 @@
     job: nodes.database.migrate
   become: true
   when: inventory_hostname in __kerbside_rollout.database_from
+
+- name: Store the profiles and the list of hosts
+  kerbside:
+    job: nodes.roll.declare
+  become: true
+  when: inventory_hostname in __kerbside_rollout.declare_from
 
 - name: Line up the nodes that restart
   ansible.builtin.add_host:
