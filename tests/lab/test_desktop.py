@@ -6,7 +6,6 @@ import time
 
 import pytest
 from harness import debian_guest, desk, hosts, user
-from harness.desk import here
 from harness.shell import wait_until
 
 from kayobe_kerbside.common import vv
@@ -69,23 +68,16 @@ def test_the_screen_follows_the_window(there):
 
 
 def test_the_clipboard_works_both_ways(there):
-    desk.start("sh", "-c", "printf 'from the desk, é' | xclip -quiet -selection clipboard")
-    time.sleep(2)
+    there.copy("from the desk, é")
     assert there.ask("xclip -out -selection clipboard") == "from the desk, é"
     there.ask("printf 'from the guest' | xclip -selection clipboard >/dev/null")
     time.sleep(2)
-    assert here("xclip", "-out", "-selection", "clipboard") == "from the guest"
+    assert there.paste() == "from the guest"
 
 
 def test_a_dropped_file_arrives_whole(there):
     data = hashlib.shake_128().digest(3_000_000)
-    (hosts.disk("client") / "root/plan.pdf").write_bytes(data)
-    desk.start("python3", "/opt/guest/drag.py", "/root/plan.pdf")
-    files = desk.window("^files$")
-    there.x("mousemove", "--window", files, 20, 20, "sleep", 1, "mousedown", 1)
-    for step in range(1, 6):
-        there.x("mousemove", "--window", there.window, 40 * step, 40 * step, "sleep", 0.3)
-    there.x("mouseup", 1)
+    there.drop("plan.pdf", data)
     wanted = hashlib.sha256(data).hexdigest()
     wait_until(lambda: wanted in there.ask("sha256sum ~/Downloads/*"), "the file", 60)
 

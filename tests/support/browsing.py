@@ -7,10 +7,10 @@ from tests.support import staying
 from tests.support.sessions import listed, shown
 
 
-def logged_in(lab, name="member", password=staff.PASSWORD):
+def logged_in(lab, name="member", password=staff.PASSWORD, then=horizon.INSTANCES):
     if "browser" not in vars(lab):  # A thread can run only one.
         lab.browser = lab.enter_context(horizon.browser())
-    return horizon.log_in(lab.browser, name, password)
+    return horizon.log_in(lab.browser, name, password, then)
 
 
 def echoes(screen):

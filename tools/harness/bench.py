@@ -12,6 +12,7 @@ from harness.benchmarks.consoles import crowd, first_frame, long_history
 from harness.benchmarks.desktops import full_node, key_echo
 from harness.benchmarks.far import first_picture
 from harness.benchmarks.hooks import against_generation, against_redeploy, soak
+from harness.benchmarks.profiles import clipboard, echo_with_a_profile
 from harness.benchmarks.rush import drain, storm
 from harness.benchmarks.scale import plan_and_report, reachability
 from harness.benchmarks.sessions import first_page
@@ -37,6 +38,8 @@ BENCHMARKS = {
     "click": (one_click, "quick"),
     "browser": (against_novas_proxy, "quick"),
     "browsers": (echo_beside_browsers, "quick"),
+    "profile": (echo_with_a_profile, "quick"),
+    "clipboard": (clipboard, "quick"),
     "redeploy": (against_redeploy, "kolla"),
 }
 

@@ -1,4 +1,4 @@
-"""Forwards ports on loopback as if they were far away. The machine's kernel has no netem."""
+"""Forwards ports as if they were far away. The machine's kernel has no netem."""
 
 import asyncio
 import multiprocessing
@@ -8,9 +8,11 @@ from contextlib import contextmanager, suppress
 
 
 @contextmanager
-def far_away(host: str, port: int, round_trip: float) -> Iterator[int]:
+def far_away(
+    host: str, port: int, round_trip: float, at: tuple[str, int] = ("127.0.0.1", 0)
+) -> Iterator[int]:
     """Gives the port to dial. Each direction takes half a round trip, and a connect a whole."""
-    with socket.create_server(("127.0.0.1", 0)) as listener:
+    with socket.create_server(at) as listener:
         process = multiprocessing.get_context("fork").Process(
             target=lambda: asyncio.run(_serve(listener, host, port, round_trip))
         )

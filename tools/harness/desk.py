@@ -2,6 +2,7 @@
 
 import re
 import secrets
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 
@@ -35,6 +36,25 @@ class Desk:
 
         wait_until(answers, f"the guest to answer {command}", 60)
         return answers()[0]
+
+    def copy(self, text: str) -> None:
+        """Puts it on the client's own clipboard."""
+        start("sh", "-c", 'printf %s "$0" | xclip -quiet -selection clipboard', text)
+        time.sleep(2)
+
+    def paste(self) -> str:
+        return here("sh", "-c", "timeout 10 xclip -out -selection clipboard || test $? != 124")
+
+    def drop(self, name: str, data: bytes) -> None:
+        """Drags a new file of the client's onto the viewer."""
+        (hosts.disk("client") / "root" / name).write_bytes(data)
+        start("python3", "/opt/guest/drag.py", f"/root/{name}")
+        self.x(
+            "mousemove", "--window", files := window("^files$"), 20, 20, "sleep", 1, "mousedown", 1
+        )
+        for step in range(1, 6):
+            self.x("mousemove", "--window", self.window, 40 * step, 40 * step, "sleep", 0.3)
+        self.x("mouseup", 1, "sleep", 1, "windowminimize", files)
 
     def picture(self) -> bytes:
         here("sh", "-c", "xwd -root -silent | xwdtopnm | pnmdepth 255 | pnmtopng >/root/desk.png")

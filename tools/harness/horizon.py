@@ -5,6 +5,7 @@ import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from urllib.parse import urlencode
 
 from playwright.sync_api import Browser, Page, sync_playwright
 
@@ -68,15 +69,14 @@ def browser() -> Iterator[Browser]:
         yield playwright.chromium.launch(executable_path=shutil.which("chromium"), args=flags)
 
 
-def log_in(browser: Browser, user: str, password: str) -> Page:
-    """Ends on the list of instances."""
+def log_in(browser: Browser, user: str, password: str, then: str = INSTANCES) -> Page:
     page = browser.new_context(viewport={"width": 1400, "height": 560}).new_page()
     page.set_default_timeout(60_000)
-    page.goto(f"{URL}/auth/login/?next=/project/instances/")
+    page.goto(f"{URL}/auth/login/?{urlencode({'next': then.removeprefix(URL)})}")
     page.fill("#id_username", user)
     page.fill("#id_password", password)
     page.click("#loginBtn")
-    page.wait_for_url(INSTANCES)
+    page.wait_for_url(then)
     return page
 
 

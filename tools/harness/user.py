@@ -12,6 +12,7 @@ from openstack.connection import Connection
 
 from harness import cloud, hosts, network, site
 from kayobe_kerbside.api import login
+from kayobe_kerbside.common import vv
 
 # The viewer gets a screen of its own, and a picture is taken once it holds a thousand
 # pixels of the grey of VGA's text.
@@ -67,6 +68,13 @@ def console_url(
     path = f"/servers/{server}/remote-consoles"
     reply = connection.compute.post(path, json=console, microversion="2.99", raise_exc=True)
     return str(reply.json()["remote_console"]["url"])
+
+
+def console_file(connection: Any, server: str, title: str) -> str:
+    """Fetches it as a known user, and names its window."""
+    return vv.changed(
+        connection.session.get(console_url(connection, server)).text, {"title": title}
+    )
 
 
 def download(url: str) -> str:

@@ -47,7 +47,8 @@ def key_echo() -> Iterator[Result]:
 
         def ours() -> desktop.Desktop:
             query = user.console_url(canaries.member, guest).partition("?")[2]
-            text = requests.get(f"{DOOR}/nova-console.vv?{query}", timeout=30).text
+            login = {"X-Auth-Token": cast(Any, canaries.member).session.get_token()}
+            text = requests.get(f"{DOOR}/nova-console.vv?{query}", headers=login, timeout=30).text
             return desktop.from_file(text)
 
         def straight() -> desktop.Desktop:

@@ -1,0 +1,126 @@
+"""Each rule of a profile, with the Debian desktop: in ``remote-viewer``, and against a rogue."""
+
+import time
+from contextlib import suppress
+
+import pytest
+from harness import agent_client, debian_guest, desk, desktop, user
+from harness.agent_client import SELECTION, TEXT
+from harness.paths import LAB
+from harness.shell import wait_until
+
+from kayobe_kerbside.common import vv
+from kayobe_kerbside.common.sockets import Fault
+from kayobe_kerbside.runtime.proxy import agent_filter as agent
+from tests.support import profiles
+from tests.support.lab import installs
+from tests.support.sessions import shown
+
+pytestmark = [pytest.mark.slow, installs(debian_guest.build)]
+
+DEVICES = {"usbredir", "record"}
+SPLITS = [(2048,), (20, 1), (21, 3, 2)]
+NO_DEVICES = {"usb": False, "microphone": False, "smartcard": False}
+
+
+@pytest.fixture(scope="module")
+def analyst(deployed):
+    with debian_guest.booted("analysis") as member:
+        yield member
+
+
+def file_of(member):
+    return user.console_file(member.cloud, member.server.id, member.server.name)
+
+
+def copies_in(there, text):
+    there.copy(text)
+    return there.ask("timeout 9 xclip -out -selection clipboard; echo $?") == f"{text}0"
+
+
+def copies_out(there, text):
+    there.ask(f"printf {text} | xclip -selection clipboard >/dev/null")
+    time.sleep(2)
+    return there.paste() == text
+
+
+def drops(there, name):
+    there.drop(name, b"a plan")
+    time.sleep(3)
+    return name in there.ask("ls ~/Downloads")
+
+
+def channels(lab, member):
+    return set(profiles.open_session(lab, member.server)["figures"]["channels"])
+
+
+def test_each_rule_blocks_and_its_opposite_works_in_one_window(lab, analyst):
+    profiles.deploy(lab, clipboard_in=False)
+    with desk.sitting(analyst, file_of(analyst)) as there:
+        id = profiles.open_session(lab, analyst.server)["session"]["id"]
+        for turn in "12":  # A grab that is dropped must not spoil the next in the other direction.
+            assert (copies_in(there, f"in{turn}"), copies_out(there, f"out{turn}")) == (False, True)
+        assert drops(there, "first.txt")
+        assert channels(lab, analyst) >= DEVICES
+
+        profiles.deploy(lab, clipboard_out=False, files=False, **NO_DEVICES)
+        wait_until(lambda: shown(lab, id)["moves"], "the new profile", 30)
+        wait_until(lambda: not channels(lab, analyst) & DEVICES, "its devices to go", 30)
+        for turn in "34":
+            assert (copies_in(there, f"in{turn}"), copies_out(there, f"out{turn}")) == (True, False)
+
+        here = lab.admin.compute.get_server(analyst.server.id).compute_host
+        assert (
+            lab.migrate(analyst.server, {"compute0": "compute1"}.get(here, "compute0"))
+            == "completed"
+        )
+        wait_until(lambda: len(shown(lab, id)["moves"]) == 2, "the viewer to follow", 30)
+        time.sleep(3)
+        assert (copies_in(there, "in5"), copies_out(there, "out5")) == (True, False)
+
+        there.drop("second.txt", b"a plan")
+        wait_until(lambda: "files" in profiles.counts(lab, id, "blocked"), "the count", 20)
+        (LAB / "file-refused.png").write_bytes(there.picture())
+        there.x("key", "Escape")
+        assert "second.txt" not in there.ask("ls ~/Downloads")
+    both = {"clipboard_in", "clipboard_out", "files"}
+    assert profiles.counts(lab, id, "blocked") == both
+    assert profiles.counts(lab, id, "allowed") == both | {"usb", "microphone"}
+
+
+def test_a_viewer_that_ignores_the_rules_gets_nothing_through(lab, analyst):
+    def try_everything(name):
+        """Gives what came out, what the guest said to each file, and which channels opened."""
+        file, answers, opened = file_of(analyst), set(), set()
+        with agent_client.from_file(file) as rogue:
+            taken = {rogue.paste_out(sizes) for sizes in SPLITS}
+            for number, sizes in enumerate(SPLITS, 1):
+                id, about = (
+                    bytes([number, 0, 0, 0]),
+                    f"[vdagent-file-xfer]\nname={name}{number}\nsize=2\n",
+                )
+                rogue.send(agent.FILE_START, id + about.encode() + b"\0", sizes)
+                answers.add(rogue.receive(agent.FILE_STATUS)[4])
+                rogue.send(agent.FILE_DATA, id + (2).to_bytes(8, "little") + b"hi", sizes)
+                rogue.receive(agent.FILE_STATUS, 2)
+            rogue.send(agent.GRAB, SELECTION + TEXT, SPLITS[1])
+            console = vv.parse(file)
+            for kind in (desktop.USB, desktop.RECORD):
+                with suppress(Fault):
+                    door = desktop.secure(console.host, console.tls_port)
+                    desktop.log_in(door, console.password, kind, id=rogue.id).close()
+                    opened.add(kind)
+        return taken, answers, opened
+
+    profiles.deploy(lab, clipboard_in=False, clipboard_out=False, files=False, **NO_DEVICES)
+    with desk.sitting(analyst, file_of(analyst)) as there:
+        there.ask("printf secret | xclip -selection clipboard >/dev/null")
+    assert try_everything("blocked") == ({b""}, {7}, set())
+    with agent_client.from_file(file_of(analyst)) as rogue, pytest.raises((Fault, OSError)):
+        rogue.paste_out(sizes=[4])  # A header in pieces ends the session.
+
+    profiles.deploy(lab)
+    assert try_everything("allowed") == ({b"secret"}, {0}, {desktop.USB, desktop.RECORD})
+    with desk.sitting(analyst, file_of(analyst)) as there:
+        arrived = there.ask("ls ~/Downloads")
+    assert ("blocked" in arrived, "allowed3" in arrived) == (False, True)
