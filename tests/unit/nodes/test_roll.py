@@ -16,7 +16,7 @@ EMPTY = on_node.Drained(
 )
 CHANGED = node.Staged(
     files=[], pending_restart=["kerbside.ini"], running=True, healthy=True, drained=False,
-    other_schema=False, new_identity=[], new_options=["api_token_duration"],
+    other_schema=False, new_identity=[], new_options=["api_token_duration"], declared={},
 )  # fmt: skip
 
 

@@ -3,6 +3,7 @@ from dataclasses import replace
 
 import pytest
 
+from kayobe_kerbside.common.declaration import digests
 from kayobe_kerbside.nodes import rollout
 from kayobe_kerbside.plan.make import make
 from kayobe_kerbside.problems import Refused
@@ -158,3 +159,22 @@ def test_a_way_in_that_leads_nowhere_is_refused_by_one_who_reaches_the_usual(
     options = dict(zip(rollout.WAY_IN, (host, str(port), "5899"), strict=True))
     with pytest.raises(Refused, match=f"port {port} of {host}") if is_refused else nullcontext():
         rollout.refuse_dead_end(plan, A, options, reach)
+
+
+@pytest.mark.parametrize(
+    ("said", "migrating", "declarer"),
+    [
+        (["same", None], ["b"], []),
+        (["same", "older"], [], ["b"]),
+        (["older", None], ["b"], ["b"]),
+        ([None, None], ["a"], ["a"]),
+        ([None, None], [], []),
+    ],
+)
+def test_profiles_are_stored_when_they_differ_and_only_where_the_schema_has_room(
+    said, migrating, declarer
+):
+    wanted = {"profile": {"*": "{}"}}
+    known = {"same": digests(wanted), "older": digests({}), None: {}}
+    staged = {name: {"declared": known[each]} for name, each in zip("ab", said, strict=True)}
+    assert rollout.declarer(rollout.Rollout(database_from=migrating), staged, wanted) == declarer

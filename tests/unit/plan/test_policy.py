@@ -51,9 +51,11 @@ def test_a_policy_that_cannot_be_extended_is_refused(tmp_path, name, text, words
     assert words in str(problem)
 
 
-def test_the_role_admin_adds_no_rule(tmp_path):
+def test_the_role_admin_needs_no_rule_and_leaves_only_the_desktop_roles(tmp_path):
     plan = make(PlainSite(tmp_path, kerbside_keystone_role="admin"))
-    assert (plan.errors, plan.policy) == ([], {"nova": {}, "keystone": {}})
+    rule = "(role:kerbside-desktop and role:reader and project_id:%(project_id)s)"
+    nova = {"os_compute_api:os-remote-consoles": f"(rule:project_member_or_admin) or {rule}"}
+    assert (plan.errors, plan.policy) == ([], {"nova": nova, "keystone": {}})
 
 
 @pytest.mark.parametrize("theirs", [{}, {LOOKUP: "(role:a) or role:b"}])

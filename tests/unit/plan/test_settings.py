@@ -7,7 +7,12 @@ from kayobe_kerbside.problems import Problem, Refused
 from tests.support.site import DEFAULTS, PlainSite
 
 # These hold structures, which the modules that use them read.
-STRUCTURED = {"kerbside_extra_sources", "kerbside_image_build_args", "kerbside_pools"}
+STRUCTURED = {
+    "kerbside_extra_sources",
+    "kerbside_image_build_args",
+    "kerbside_pools",
+    "kerbside_profiles",
+}
 NAMES = [field.name for field in fields(settings.Settings)]
 
 

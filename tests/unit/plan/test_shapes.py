@@ -298,7 +298,7 @@ def test_haproxys_limit_follows_the_nodes_and_leaves_half_to_the_apis(
 def test_haproxys_templates_change_only_with_a_thought_for_the_stamp():
     """On a change, see whether HAPROXY_REVISION has to change too, and then put the digest here."""
     paths = sorted((ROOT / "environments/kerbside").glob("kolla/config/haproxy*/**/*.cfg"))
-    assert hashlib.sha256(b"".join(map(Path.read_bytes, paths))).hexdigest()[:12] == "3dfea59cfb0e"
+    assert hashlib.sha256(b"".join(map(Path.read_bytes, paths))).hexdigest()[:12] == "4687825a8500"
 
 
 @pytest.mark.parametrize(

@@ -4,18 +4,25 @@ import time
 
 import pytest
 
-from kayobe_kerbside.runtime.sessions import urls
-from kayobe_kerbside.runtime.sessions.admission import Admissions, Applicant, Refusal, Standing
+from kayobe_kerbside.common.profile import Profile
+from kayobe_kerbside.runtime.sessions import declared, urls
+from kayobe_kerbside.runtime.sessions.admission import (
+    Admissions,
+    Applicant,
+    Refusal,
+    Standing,
+    overdue,
+)
 from kayobe_kerbside.runtime.sessions.lifecycle import Lifecycle
 
 ENTITLED, UNPROVEN, REJECTED = Standing
 TOKEN_SECONDS = 60
 
 
-def answer(history, applicant, require_user=False):
+def answer(history, applicant, require_user=False, project="sales"):
     admissions = Admissions(history, require_user, TOKEN_SECONDS)
     try:
-        return tuple(admissions.admit(applicant, admissions.desktop("kolla", "vm")))
+        return tuple(admissions.admit(applicant, admissions.desktop("kolla", "vm", project, "ann")))
     except Refusal as refusal:
         return refusal.reason
 
@@ -91,3 +98,55 @@ def test_a_url_gives_another_file_only_in_place_of_one_that_was_lost(history, mo
         with pytest.raises(Refusal, match="already"):
             url.give("second")
         assert [(row.id, row.reason) for row in history.find()] == [("first", "")]
+
+
+@pytest.mark.parametrize(
+    ("profile", "applicant", "expected"),
+    [
+        (Profile("a name alone"), Applicant(UNPROVEN), (3600, "")),
+        (Profile("p", idle_minutes=5), Applicant(UNPROVEN, "ann"), "no-user"),
+        (Profile("p", usb=False), Applicant(UNPROVEN), "no-user"),
+        (Profile("p", usb=False), Applicant(ENTITLED, "bob"), (None, "")),
+        (Profile("p", owner_only=True), Applicant(ENTITLED, "bob", "any"), "not-owner"),
+        (Profile("p", owner_only=True), Applicant(ENTITLED, "ann"), (None, "")),
+    ],
+)
+def test_a_projects_profile_or_the_default_says_who_may_come(
+    history, declare, profile, applicant, expected
+):
+    declare(sales=profile)
+    assert (answer(history, applicant), answer(history, applicant, project="legal")[1]) == (
+        expected,
+        "",
+    )
+    declare(profile, legal=Profile("open"))
+    assert (answer(history, applicant), answer(history, applicant, project="legal")[1]) == (
+        expected,
+        "",
+    )
+
+
+def test_no_desktop_is_given_while_its_profile_cannot_be_known(history, declare):
+    ann = Applicant(ENTITLED, "ann")
+    assert answer(history, ann, project="") == (None, "")
+    declare(legal=Profile("p", files=False))
+    assert answer(history, ann, project="") == "no-profile"
+    declared.replace(history, {"node": {"a": ""}})
+    assert answer(history, ann) == "no-profile"
+
+
+@pytest.mark.parametrize(
+    ("age", "quiet", "reason"),
+    [
+        (59, 59, ""),
+        (61, 61, "idle"),
+        (3000, 59, ""),
+        (3000, 61, "idle"),
+        (3601, 0, "expired"),
+        (9, 900, ""),
+    ],
+)
+def test_a_session_is_overdue_by_its_last_input_or_its_start(age, quiet, reason):
+    times = time.time() - age, time.time() - quiet
+    assert overdue(Profile("p", idle_minutes=1, max_hours=1), *times) == reason
+    assert overdue(Profile("p"), *times) == ""

@@ -7,6 +7,7 @@ import threading
 import time
 import tracemalloc
 from contextlib import ExitStack, contextmanager, suppress
+from dataclasses import replace
 from types import SimpleNamespace
 
 import pytest
@@ -14,10 +15,13 @@ from hypothesis import HealthCheck, example, given, settings
 from hypothesis import strategies as st
 
 from kayobe_kerbside.common import spice
+from kayobe_kerbside.common.profile import Profile
+from kayobe_kerbside.common.sockets import Deadline
 from kayobe_kerbside.runtime.proxy import guard as routing
 from kayobe_kerbside.runtime.proxy import handover, messages, relay
-from kayobe_kerbside.runtime.proxy.guard import Channel, Guard
+from kayobe_kerbside.runtime.proxy.guard import Guard
 from kayobe_kerbside.runtime.proxy.messages import Address, Malformed
+from kayobe_kerbside.runtime.proxy.session import Channel
 from kayobe_kerbside.runtime.sessions.admission import Admissions, Refusal
 from kayobe_kerbside.runtime.sessions.lifecycle import Lifecycle
 from kayobe_kerbside.runtime.sessions.tables import IS_OPEN, ROW, SESSIONS
@@ -35,7 +39,7 @@ from tests.unit import loopback
 
 MINE, THEIRS = (f"{digit * 8}-1111-4111-8111-111111111111" for digit in "ab")
 WAY_BACK = messages.switch_to(Address("door.example.test", 5899, 5898), "CN=kerbside")
-SCREEN, KEYS = message(105, b"the screen"), b"a password, typed early"
+SCREEN, KEYS = message(105, b"the screen"), message(101, b"a password, typed early")
 INIT = message(101, bytes(14))
 REQUEST = spice.request(spice.MAIN, 0, [spice.CAPABILITIES], [0b1001])
 shares_a_guard = settings(suppress_health_check=[HealthCheck.function_scoped_fixture])
@@ -84,7 +88,7 @@ def issued(guard, channel):
     """With a new file, in place of any that an earlier example left."""
     history, server = guard.lifecycle.history, channel.instance.lower()
     history.change(SESSIONS.delete().where(ROW.id == channel.session))
-    history.add(channel.session, source="kolla", server_id=server)
+    history.add(channel.session, source="kolla", server_id=server, user_id="ann", owner_id="bob")
     return channel
 
 
@@ -177,7 +181,7 @@ def test_an_end_that_could_not_be_written_is_written_at_the_next_beat(guard, mon
 
 def test_a_channel_that_reaches_another_node_follows_its_main_channel(guard):
     other = Guard(guard.loop, guard.lifecycle, guard.admissions, Records(), WAY_BACK, limit=2)
-    stale = channel(Address("192.0.2.1", 5900, 0), kind="inputs", id=CONNECTION_ID)
+    stale = channel(Address("192.0.2.1", 5900, 0), kind="cursor", id=CONNECTION_ID)
     with Qemu(greeting(MINE)) as qemu, viewer(guard, channel(qemu.address)) as sock:
         exactly(sock, len(FIRST))
         assert other.route(stale) == qemu.address
@@ -201,7 +205,7 @@ def test_other_channels_go_only_where_their_own_main_channel_has_been(guard):
         assert refused(qemu.address, kind="inputs", id=CONNECTION_ID) == "no-session"
         with viewer(guard, channel(qemu.address)) as sock:
             exactly(sock, len(FIRST))
-            assert guard.route(channel(stale, kind="inputs", id=CONNECTION_ID)) == qemu.address
+            assert guard.route(channel(stale, kind="cursor", id=CONNECTION_ID)) == qemu.address
             assert refused(qemu.address, kind="inputs", id=CONNECTION_ID + 1) == "no-session"
             assert refused(qemu.address, THEIRS, "inputs", CONNECTION_ID) == "no-session"
             assert refused(qemu.address, id=CONNECTION_ID) == "no-session"
@@ -249,7 +253,7 @@ def test_a_hand_over_waits_for_each_channel_of_a_viewer_that_came_back(guard, mo
     monkeypatch.setattr(relay, "FOLLOW_SECONDS", 0.2)
     with Qemu(greeting(MINE)) as qemu, viewer(guard, channel(qemu.address)) as sock:
         exactly(sock, len(FIRST))
-        guard.open_sessions()[0].connections += [SimpleNamespace(end=lambda: None)] * 12
+        guard.open_sessions()[0].connections += [SimpleNamespace(end=int, has_timed_out=False)] * 12
         guard.lifecycle.history.set(ref="on another node")
         assert handover.Handover(guard).move_batch() == {"handed": 1, "cut": 0}
     assert guard.consoles.channels >= 12
@@ -304,15 +308,17 @@ def test_a_display_stays_open_to_qemu_until_qemu_has_begun_it(guard, monkeypatch
 
 def test_a_viewer_that_has_stopped_reading_is_cut_and_counted(guard, monkeypatch):
     monkeypatch.setattr(relay, "FOLLOW_SECONDS", 0.3)
-    flood = greeting(MINE) + message(109, bytes(32 * 2**20))
+    flood = greeting(MINE) + message(109, bytes(2048)) * 2**14
     with Qemu(flood) as qemu, viewer(guard, channel(qemu.address)) as sock:
         exactly(sock, len(FIRST) + 1000)
         assert handover.Handover(guard).move_batch() == {"handed": 0, "cut": 1}
 
 
-def test_a_huge_message_passes_in_little_memory(guard):
-    size = 64 * 2**20
-    with Qemu(greeting(MINE) + message(109, bytes(size)), hangs_up=True) as qemu:
+@pytest.mark.parametrize(("piece", "passes"), [(2048, True), (2**26, False)])
+def test_a_stream_passes_in_little_memory_and_a_huge_message_does_not(guard, piece, passes):
+    stream = message(109, bytes(piece)) * (2**26 // piece)
+    size = len(stream)
+    with Qemu(greeting(MINE) + stream, hangs_up=True) as qemu:
         tracemalloc.start()
         try:
             with viewer(guard, channel(qemu.address)) as sock:
@@ -320,8 +326,82 @@ def test_a_huge_message_passes_in_little_memory(guard):
             peak = tracemalloc.get_traced_memory()[1]
         finally:
             tracemalloc.stop()
-    assert got == len(FIRST) + 6 + size
+    assert got == len(FIRST) + size * passes
     assert peak < size / 8
+
+
+@pytest.mark.parametrize(
+    ("profile", "heard", "reason"),
+    [
+        (Profile("p", clipboard_in=False), message(111, WAY_BACK), "left-behind"),
+        (Profile("p", owner_only=True), b"", "revoked"),
+    ],
+)
+def test_a_viewer_does_not_outlast_a_tighter_profile(
+    guard, declare, monkeypatch, profile, heard, reason
+):
+    monkeypatch.setattr(relay, "FOLLOW_SECONDS", 0.1)
+    with Qemu(greeting(MINE)) as qemu, viewer(guard, channel(qemu.address)) as sock:
+        exactly(sock, len(FIRST))
+        declare(profile)
+        guard.beat()
+        assert everything(sock) == heard
+    guard.stop()
+    assert row(guard).reason == reason
+
+
+def test_a_forbidden_channel_is_refused_on_any_node(guard, declare):
+    declare(Profile("p", usb=False))
+    other = Guard(guard.loop, guard.lifecycle, guard.admissions, Records(), WAY_BACK, limit=2)
+    with Qemu(greeting(MINE)) as qemu, viewer(guard, channel(qemu.address)) as sock:
+        exactly(sock, len(FIRST))
+        for node in (guard, other):
+            assert (
+                node.route(channel(qemu.address, kind="record", id=CONNECTION_ID)) == qemu.address
+            )
+            for kind in ("usbredir", "webdav", "port", "unknown"):
+                with pytest.raises(Refusal, match="allows no such channel"):
+                    node.route(channel(qemu.address, kind=kind, id=CONNECTION_ID))
+
+
+@pytest.mark.parametrize(("kind", "is_input"), [(3, False), (103, False), (101, True), (112, True)])
+def test_only_a_key_or_the_pointer_keeps_a_session_from_idling(guard, declare, kind, is_input):
+    declare(Profile("p", idle_minutes=1))
+    with (
+        Qemu(greeting(MINE)) as qemu,
+        viewer(guard, channel(qemu.address)) as main,
+        Qemu(b"") as keys,
+    ):
+        exactly(main, len(FIRST))
+        [session] = guard.held()
+        session.started, session.channel = (
+            time.time() - 61,
+            replace(session.channel, address=keys.address),
+        )
+        inputs = guard.route(channel(qemu.address, kind="inputs", id=CONNECTION_ID))
+        with socket.create_connection(inputs[:2], 5) as sock:
+            sock.sendall(spice.request(spice.INPUTS, 1, [spice.CAPABILITIES]) + bytes(132))
+            exactly(sock, len(loopback.link_reply()) + 4)
+            sock.sendall(message(kind, bytes(12)))
+        assert keys.done.wait(5)
+        guard.beat()
+        assert (keys.heard, bool(row(guard).last_input)) == (message(kind, bytes(12)), is_input)
+    guard.stop()
+    assert row(guard).reason == ("disconnected" if is_input else "idle")
+
+
+def test_qemu_is_timed_only_once_the_viewer_has_answered_and_never_sees_our_pong(
+    guard, monkeypatch
+):
+    monkeypatch.setattr(relay, "FIRST_PING_SECONDS", 0)
+    with Qemu(greeting(MINE)) as qemu:
+        with viewer(guard, channel(qemu.address)) as sock:
+            ping = exactly(sock, len(FIRST) + 18)[-12:]
+            meter = guard.held()[0].relay.meter
+            sock.sendall(message(3, bytes(12)) + message(3, ping) * 2)
+            assert Deadline(5).until(lambda: meter.user.milliseconds, 0.01)
+        assert qemu.done.wait(5)
+    assert qemu.heard == KEYS + message(3, bytes(12)) + message(104)
 
 
 KINDS = st.sampled_from([101, 103, 111, 113, 114, 116]) | st.integers(0, 0xFFFF)

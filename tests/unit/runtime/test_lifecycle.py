@@ -91,11 +91,11 @@ def test_a_dead_nodes_sessions_end_when_they_were_last_seen_and_stay_ended(histo
     a, b = nodes
     log_in(a, "s", "1")
     clock[0] += 3 * LAPSE_SECONDS
-    b.beat([])
+    b.beat({})
     assert history.get("s").ended is None  # It may be the database that was away.
     clock[0] += LAPSE_SECONDS + 1
-    b.beat([])
-    assert a.beat(["1"]) == []
+    b.beat({})
+    assert a.beat(dict.fromkeys(["1"])) == []
     assert (history.get("s").reason, history.get("s").ended) == ("node-lost", NOW)
 
 
@@ -105,9 +105,9 @@ def test_a_session_of_no_known_user_lasts_an_hour(history, nodes, clock):
     log_in(a, "bare", "1")
     log_in(a, "s", "2")
     clock[0] += 3599
-    assert len(a.beat(["1", "2"])) == 2
+    assert len(a.beat(dict.fromkeys(["1", "2"]))) == 2
     clock[0] += 1
-    assert [row.id for row in a.beat(["1", "2"])] == ["s"]
+    assert [row.id for row in a.beat(dict.fromkeys(["1", "2"]))] == ["s"]
     a.end("bare", "1", "left-behind", clock[0])
     assert history.get("bare").reason == "expired"
 
@@ -139,7 +139,7 @@ def test_whatever_happens_an_ended_row_never_changes_and_a_file_opens_once(histo
             logins[id] = -9
         elif step == "lapse":
             clock[0] += LAPSE_SECONDS + 1
-            node.beat([refs[id]])
+            node.beat(dict.fromkeys([refs[id]]))
         elif step == "end":
             node.end(id, refs[id], "disconnected", clock[0])
         else:

@@ -50,6 +50,7 @@ def root(tmp_path, monkeypatch):
 
 def listen_on(root, address, port, certificate=""):
     values = {"address": address, "api_port": port, "tls_cert": certificate, "tls_key": ""}
+    values |= {"version": "1"}
     values |= {"login_project": "", "max_sessions": 1, "history_days": 1, "viewer_options": {}}
     values |= {"require_user": False, "token_seconds": 1, "balancers": []}
     (root / "etc/kerbside/runtime.json").write_text(json.dumps(values))

@@ -24,7 +24,9 @@ MEMBER, READER, HELPER = "ann member sales", "rob reader sales", "hal kerbside-h
 
 def caller(token):
     name, role, project = token.split()
-    return Caller(name, {"user_id": name, "project_id": project}, {role: role}, 0)
+    return Caller(
+        name, {"user_id": name, "project_id": project}, {each: each for each in role.split("+")}, 0
+    )
 
 
 @pytest.fixture(autouse=True)
@@ -42,7 +44,9 @@ def ask(history, monkeypatch):
         ("theirs", "legal", "bob", None),
     ]:
         names = {"user_id": user, "user_name": user, "server_id": id, "server_name": "desk"}
-        history.add(id, project_id=project, started=1, ended=ended, **names)
+        history.add(
+            id, project_id=project, project_name=project.title(), started=1, ended=ended, **names
+        )
 
     def tell_to_end(rows, reason, by):
         Lifecycle(history, "a").close(rows, reason, by)
@@ -77,6 +81,13 @@ def ask(history, monkeypatch):
         (MEMBER, {"since": "Tuesday"}, 400),
         (MEMBER, {"ended": "banana"}, 400),
         (MEMBER, {"user": "\t"}, 400),
+        (MEMBER, {"until": "1970-01-01T00:00:01"}, "ours past"),
+        (MEMBER, {"until": "1970-01-01T00:00:00"}, ""),
+        (MEMBER, {"project": "sales"}, "ours"),
+        (MEMBER, {"project": "legal"}, 403),
+        (HELPER, {"project": "legal"}, "theirs"),
+        (HELPER, {"project": "Sales", "ended": "1"}, "past"),
+        (HELPER, {"project": "nowhere"}, ""),
         (READER, {}, 403),
         (HELPER, {}, ""),
         (HELPER, {"all_projects": "true"}, "theirs ours"),
@@ -111,7 +122,9 @@ def test_closing_ends_all_that_was_asked_or_nothing(ask, history, token, body, a
 
 
 ANY = st.recursive(st.none() | st.booleans() | st.integers() | st.text(st.characters()), st.lists)
-KEYS = st.sampled_from(["server", "user", "ids", "all_projects", "since", "limit", "marker"])
+KEYS = st.sampled_from(
+    ["server", "user", "ids", "all_projects", "since", "until", "project", "limit", "marker"]
+)
 
 
 @settings(suppress_health_check=[HealthCheck.function_scoped_fixture])
@@ -131,6 +144,9 @@ def test_no_request_of_a_stranger_finds_a_session_or_a_fault(ask, body, query):
         ("ann member legal", [], ["member"], False),
         ("root admin elsewhere", [], ["admin"], True),
         (HELPER, [], ["kerbside-helpdesk"], False),
+        ("dot kerbside-desktop+reader sales", [], ["kerbside-desktop", "reader"], True),
+        ("dot kerbside-desktop+reader sales", [], ["reader"], False),
+        ("dot kerbside-desktop+reader legal", [], ["kerbside-desktop", "reader"], False),
     ],
 )
 def test_a_stored_login_has_the_roles_that_it_had_and_still_has(token, unlisted, listed, entitled):
@@ -150,3 +166,11 @@ def test_an_access_rules_path_means_what_keystone_says(parts, path):
 
 def test_an_access_rule_that_would_stall_a_regular_expression_is_answered():
     assert not access_rules.matches("**/" * 80 + "x", "/" * 4000)
+
+
+def test_until_leaves_out_no_session_that_began_by_then(ask, history):
+    for number, (started, ended) in enumerate(
+        [(5000, 99_000), (9000, 9001), (4990, 9500), (20_000, 20_001), (30_000, None)]
+    ):
+        history.add(f"s{number}", project_id="sales", started=started, ended=ended)
+    assert ask(MEMBER, since="1970-01-01T01:00:00", until="1970-01-01T01:30:00") == "s2 s0 ours"

@@ -43,7 +43,7 @@ KOLLA = {
 
 @pytest.fixture
 def site(tmp_path):
-    ours = {"only_on": [], "compute": {"consoleauth": {"token_ttl": "60"}}}
+    ours = {"only_on": [], "without_vnc": [], "compute": {"consoleauth": {"token_ttl": "60"}}}
     site = PlainSite(
         tmp_path,
         kolla_ansible_venv=str(tmp_path / "venv"),
