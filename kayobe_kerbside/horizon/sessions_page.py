@@ -17,7 +17,7 @@ from horizon import messages
 from horizon.utils.functions import get_page_size
 
 from ..common.handout import Denied, NoConsole
-from ..common.session_facts import facts
+from ..common.session_facts import COLUMNS, facts
 from . import sessions_api, views
 from .middleware import SESSIONS_PATH
 from .sessions_table import Filters, SessionsTable, local_time
@@ -132,5 +132,5 @@ def _one(request: Any, session: str, values: dict[str, Any]) -> None:
     values["table"] = SessionsTable(request, [shown["session"]])
     values["facts"] = {
         label: value if isinstance(value, list) else [value] * (value is not None)
-        for label, value in found.items()
+        for label, value in sorted(found.items(), key=lambda fact: fact[0] in COLUMNS)
     }

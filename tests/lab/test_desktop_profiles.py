@@ -9,7 +9,6 @@ from harness.agent_client import SELECTION, TEXT
 from harness.paths import LAB
 from harness.shell import wait_until
 
-from kayobe_kerbside.common import vv
 from kayobe_kerbside.common.sockets import Fault
 from kayobe_kerbside.runtime.proxy import agent_filter as agent
 from tests.support import profiles
@@ -93,7 +92,7 @@ def test_a_viewer_that_ignores_the_rules_gets_nothing_through(lab, analyst):
         """Gives what came out, what the guest said to each file, and which channels opened."""
         file, answers, opened = file_of(analyst), set(), set()
         with agent_client.from_file(file) as rogue:
-            taken = {rogue.paste_out(sizes) for sizes in SPLITS}
+            taken = {rogue.have_guest_copy(5)} | {rogue.paste_out(sizes) for sizes in SPLITS}
             for number, sizes in enumerate(SPLITS, 1):
                 id, about = (
                     bytes([number, 0, 0, 0]),
@@ -104,23 +103,23 @@ def test_a_viewer_that_ignores_the_rules_gets_nothing_through(lab, analyst):
                 rogue.send(agent.FILE_DATA, id + (2).to_bytes(8, "little") + b"hi", sizes)
                 rogue.receive(agent.FILE_STATUS, 2)
             rogue.send(agent.GRAB, SELECTION + TEXT, SPLITS[1])
-            console = vv.parse(file)
             for kind in (desktop.USB, desktop.RECORD):
                 with suppress(Fault):
-                    door = desktop.secure(console.host, console.tls_port)
-                    desktop.log_in(door, console.password, kind, id=rogue.id).close()
+                    rogue.log_in(kind).close()
                     opened.add(kind)
         return taken, answers, opened
 
     profiles.deploy(lab, clipboard_in=False, clipboard_out=False, files=False, **NO_DEVICES)
     with desk.sitting(analyst, file_of(analyst)) as there:
-        there.ask("printf secret | xclip -selection clipboard >/dev/null")
-    assert try_everything("blocked") == ({b""}, {7}, set())
+        there.ask("printf secret >/tmp/copied")
+        there.type(agent_client.COPY_AT_ENTER)
+    assert try_everything("blocked") == ({False, b""}, {7}, set())
     with agent_client.from_file(file_of(analyst)) as rogue, pytest.raises((Fault, OSError)):
         rogue.paste_out(sizes=[4])  # A header in pieces ends the session.
 
     profiles.deploy(lab)
-    assert try_everything("allowed") == ({b"secret"}, {0}, {desktop.USB, desktop.RECORD})
+    assert try_everything("allowed") == ({True, b"secret"}, {0}, {desktop.USB, desktop.RECORD})
     with desk.sitting(analyst, file_of(analyst)) as there:
+        there.x("windowactivate", "--sync", there.window, "sleep", 2, "key", "ctrl+c")
         arrived = there.ask("ls ~/Downloads")
     assert ("blocked" in arrived, "allowed3" in arrived) == (False, True)

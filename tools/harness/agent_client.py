@@ -2,8 +2,9 @@
 
 import socket
 from collections import deque
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
+from functools import partial
 from itertools import cycle
 
 from harness import desktop
@@ -15,12 +16,15 @@ from kayobe_kerbside.runtime.proxy import messages
 TEXT = spice.WORD.pack(1)
 SELECTION = bytes(4)  # The clipboard, and not what is merely selected.
 _HEADER = spice.message_header(spice.CAPABILITIES)
-_AGENT_START = 106
+# The agent forgets the guest's clipboard between viewers, so its terminal copies a file on demand.
+COPY_AT_ENTER = "while read line; do xclip -selection clipboard </tmp/copied; done"
+_AGENT_START, _ENTER = 106, 0x1C
 _BY_DEMAND_AND_SELECTION = spice.WORD.pack(1 << 5 | 1 << 6)
 
 
 class AgentClient:
-    def __init__(self, sock: socket.socket) -> None:
+    def __init__(self, sock: socket.socket, log_in: Callable[..., socket.socket]) -> None:
+        self.log_in = lambda channel: log_in(channel, id=self.id)
         self._sock, self._splitter = sock, messages.Splitter(_HEADER)
         self._tokens, self._partial, self.id = 0, bytearray(), 0
         self.heard: deque[tuple[int, bytes]] = deque()  # The agent's whole messages.
@@ -52,6 +56,13 @@ class AgentClient:
                         return found[1]
                 self._listen(deadline)
         return None
+
+    def have_guest_copy(self, seconds: float) -> bool:
+        """Presses Enter for ``COPY_AT_ENTER``, and gives whether the guest's copy was offered."""
+        with self.log_in(spice.INPUTS) as keys:
+            for kind, code in (101, _ENTER), (102, _ENTER | 0x80):
+                keys.sendall(_HEADER.pack(kind, 4) + spice.WORD.pack(code))
+            return self.receive(agent.GRAB, seconds) is not None
 
     def paste_out(self, sizes: Sequence[int] = (agent.CHUNK_SIZE,)) -> bytes:
         """Asks for the guest's clipboard, whether or not that has been offered."""
@@ -88,6 +99,8 @@ class AgentClient:
 @contextmanager
 def from_file(text: str) -> Iterator[AgentClient]:
     console = vv.parse(text)
-    connect = desktop.secure(console.host, console.tls_port)
-    with desktop.log_in(connect, console.password, spice.MAIN) as sock:
-        yield AgentClient(sock)
+    log_in = partial(
+        desktop.log_in, desktop.secure(console.host, console.tls_port), console.password
+    )
+    with log_in(spice.MAIN) as sock:
+        yield AgentClient(sock, log_in)

@@ -41,7 +41,7 @@ class SessionService:
             raise Forbidden("Your login has no project, so ask for all projects.")
         rule += ":all_projects" if all_projects else ""
         self.require(rule)
-        return SessionFilter("" if all_projects else project, server, user)
+        return SessionFilter([] if all_projects else [project], server, user)
 
     def require(self, rule: str) -> None:
         if not self.may(rule):
@@ -54,12 +54,9 @@ class SessionService:
         wanted = self.filter(policy.LIST, everyones, asked.server, asked.user)
         if not (asked.project and everyones):
             return wanted
-        first, *more = self.history.projects_called(asked.project) or [asked.project]
-        if more:
-            raise Conflict(
-                f"Several projects have that name. Give one of {', '.join([first, *more])}."
-            )
-        return wanted._replace(project_id=first)
+        return wanted._replace(
+            project_ids=self.history.projects_called(asked.project) or [asked.project]
+        )
 
     def may(self, rule: str, row: Row | None = None) -> bool:
         whose = (row.project_id, row.user_id) if row else (self.caller.project_id, self.caller.id)

@@ -32,14 +32,14 @@ def is_unchecked(row: Row) -> bool:
 class SessionFilter(NamedTuple):
     """Narrows the sessions down. A server or a user is an id or a name, and empty is any."""
 
-    project_id: str = ""
+    project_ids: Sequence[str] = ()
     server: str = ""
     user: str = ""
 
     def queries(self) -> Iterator[tuple[Condition, ...]]:
         """Each is a query of its own, since for an OR MariaDB sorts every row that matches."""
         choices = (
-            [ROW.project_id == self.project_id],
+            [ROW.project_id == id for id in self.project_ids],
             [ROW.server_id == self.server.lower(), ROW.server_name == self.server],
             [ROW.user_id == self.user, ROW.user_name == self.user],
         )
@@ -101,7 +101,7 @@ class History(Rows):
         """The newest first. ``before`` is the number of one that has been listed."""
         server = (EVENT.server_id == wanted.server.lower()) | (EVENT.server_name == wanted.server)
         user = (EVENT.user_id == wanted.user) | (EVENT.user_name == wanted.user)
-        conditions = [*compress((EVENT.project_id == wanted.project_id, server, user), wanted)]
+        conditions = [*compress((EVENT.project_id.in_(wanted.project_ids), server, user), wanted)]
         conditions += [EVENT.time >= span.since] if span.since is not None else []
         conditions += [EVENT.time <= span.until] if span.until is not None else []
         conditions += [EVENT.number < before] if before else []

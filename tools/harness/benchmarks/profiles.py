@@ -46,9 +46,11 @@ def clipboard() -> Iterator[Result]:
     times: dict[tuple[str, Profile], list[float]] = defaultdict(list)
     with user.inside(), debian_guest.booted("clipboard") as member:
         with desk.sitting(member, _file(member)) as there:
-            there.ask(f"yes | head -c {SIZE} | xclip -selection clipboard >/dev/null")
+            there.ask(f"yes | head -c {SIZE} >/tmp/copied")
+            there.type(agent_client.COPY_AT_ENTER)
         for profile in (PROFILE, Profile()) * ROUNDS:
             with by_default(profile), agent_client.from_file(_file(member)) as client:
+                client.have_guest_copy(30)
                 start = time.perf_counter()
                 if len(content := client.paste_out()) != SIZE:
                     raise Failed(f"The clipboard had {len(content)} bytes")
