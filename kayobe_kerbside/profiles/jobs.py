@@ -6,7 +6,8 @@ from typing import TYPE_CHECKING
 from kayobe_kerbside.common.declaration import DEFAULT
 from kayobe_kerbside.common.profile import Profile
 from kayobe_kerbside.plan.model import Plan
-from kayobe_kerbside.problems import NotYet, Problem, Refused
+from kayobe_kerbside.plan.profiles import SETTING
+from kayobe_kerbside.problems import Problem, Refused
 from kayobe_kerbside.run.task import Task
 
 if TYPE_CHECKING:
@@ -14,13 +15,11 @@ if TYPE_CHECKING:
 
 
 def early_problems(task: Task) -> list[Problem]:
-    """A Keystone that is down is no problem: the run may be its repair."""
+    """A Keystone that is down, or refuses the login, is no problem: the run may be its repair."""
     try:
         _projects(task, may_record=False)
-    except NotYet:
-        pass
     except Refused as refusal:
-        return refusal.problems
+        return [problem for problem in refusal.problems if problem.where == SETTING]
     return []
 
 

@@ -4,14 +4,13 @@ import time
 from contextlib import suppress
 
 import pytest
-from harness import agent_client, debian_guest, desk, desktop, user
+from harness import agent_client, debian_guest, desk, desktop, user, webpage
 from harness.agent_client import SELECTION, TEXT
-from harness.paths import LAB
 from harness.shell import wait_until
 
 from kayobe_kerbside.common.sockets import Fault
 from kayobe_kerbside.runtime.proxy import agent_filter as agent
-from tests.support import profiles
+from tests.support import browsing, profiles
 from tests.support.lab import installs
 from tests.support.sessions import shown
 
@@ -79,12 +78,23 @@ def test_each_rule_blocks_and_its_opposite_works_in_one_window(lab, analyst):
 
         there.drop("second.txt", b"a plan")
         wait_until(lambda: "files" in profiles.counts(lab, id, "blocked"), "the count", 20)
-        (LAB / "file-refused.png").write_bytes(there.picture())
-        there.x("key", "Escape")
+        there.x("windowactivate", "--sync", desk.window("Transfer error"), "key", "Escape")
         assert "second.txt" not in there.ask("ls ~/Downloads")
     both = {"clipboard_in", "clipboard_out", "files"}
     assert profiles.counts(lab, id, "blocked") == both
     assert profiles.counts(lab, id, "allowed") == both | {"usb", "microphone"}
+
+
+def test_the_browser_still_has_the_agent_and_gets_no_file_through(lab, analyst):
+    profiles.deploy(lab, clipboard_out=False, files=False)
+    page = browsing.logged_in(lab)
+    page.set_viewport_size({"width": 904, "height": 700})
+    page.goto(webpage.link(analyst.server.id))
+    canvas = webpage.frame(page).locator("canvas")
+    wait_until(lambda: canvas.evaluate("each => each.width") == 904, "the guest to follow", 60)
+    canvas.evaluate("each => each.sc.parent.file_xfer_start(new File(['a plan'], 'plan.txt'))")
+    id = profiles.open_session(lab, analyst.server)["session"]["id"]
+    wait_until(lambda: "files" in profiles.counts(lab, id, "blocked"), "the count", 20)
 
 
 def test_a_viewer_that_ignores_the_rules_gets_nothing_through(lab, analyst):

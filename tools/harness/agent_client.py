@@ -24,7 +24,7 @@ _BY_DEMAND_AND_SELECTION = spice.WORD.pack(1 << 5 | 1 << 6)
 
 class AgentClient:
     def __init__(self, sock: socket.socket, log_in: Callable[..., socket.socket]) -> None:
-        self.log_in = lambda channel: log_in(channel, id=self.id)
+        self._log_in = log_in
         self._sock, self._splitter = sock, messages.Splitter(_HEADER)
         self._tokens, self._partial, self.id = 0, bytearray(), 0
         self.heard: deque[tuple[int, bytes]] = deque()  # The agent's whole messages.
@@ -35,6 +35,9 @@ class AgentClient:
         self.send(agent.CAPABILITIES, spice.WORD.pack(1) + _BY_DEMAND_AND_SELECTION)
         if self.receive(agent.CAPABILITIES) is None:
             raise Fault("timeout", "the guest's agent doesn't answer")
+
+    def log_in(self, channel: int) -> socket.socket:
+        return self._log_in(channel, id=self.id)
 
     def send(self, kind: int, body: bytes, sizes: Sequence[int] = (agent.CHUNK_SIZE,)) -> None:
         """Cuts the message into chunks of those sizes, in turn."""

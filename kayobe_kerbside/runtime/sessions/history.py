@@ -101,7 +101,9 @@ class History(Rows):
         """The newest first. ``before`` is the number of one that has been listed."""
         server = (EVENT.server_id == wanted.server.lower()) | (EVENT.server_name == wanted.server)
         user = (EVENT.user_id == wanted.user) | (EVENT.user_name == wanted.user)
-        conditions = [*compress((EVENT.project_id.in_(wanted.project_ids), server, user), wanted)]
+        conditions: list[Condition] = [
+            *compress((EVENT.project_id.in_(wanted.project_ids), server, user), wanted)
+        ]
         conditions += [EVENT.time >= span.since] if span.since is not None else []
         conditions += [EVENT.time <= span.until] if span.until is not None else []
         conditions += [EVENT.number < before] if before else []
