@@ -72,11 +72,12 @@ def hides_another_instance(lab, port, tls_port):
 
 def shows_in_a_browser(lab):
     """Chromium has no way to be given the test's CA, which validation has proved."""
-    with horizon.browser() as browser:
+    with horizon.browser() as browser, lab.scope() as briefly:
         page = browser.new_page(ignore_https_errors=True)
-        page.goto(url := user.console_url(lab.admin, lab.guest.id, kind="spice-html5"))
-        assert url.startswith("https://")
-        browsing.echoes(webpage.picture(page))
+        for server in (lab.guest, briefly.boot(lab.admin, host="compute0")):
+            page.goto(url := user.console_url(lab.admin, server.id, kind="spice-html5"))
+            assert url.startswith("https://")
+            browsing.echoes(webpage.picture(page))
 
 
 def test_a_cloud_with_novnc_tls_everywhere_and_kerbside_on_one_host(lab):
@@ -116,6 +117,7 @@ def test_a_cloud_with_novnc_tls_everywhere_and_kerbside_on_one_host(lab):
         with lab.scope() as adopted:
             for name, text in files.items():
                 adopted.write(name, text)
+            adopted.callback(lab.forget)  # It needs the CA.
             adopted.write(
                 "kolla/globals.yml",
                 (ENVIRONMENT / "kolla/globals.yml").read_text() + yaml.safe_dump(tls),
@@ -163,8 +165,6 @@ def test_a_cloud_with_novnc_tls_everywhere_and_kerbside_on_one_host(lab):
                 for host in ("controller0", "client")
             ]
             assert reached == ["open", "refused"]
-
-            lab.forget()
         assert "this cloud runs VNC" in lab.playbook("precheck", ok=False).output
     finally:
         lab.forget()

@@ -88,9 +88,23 @@ def _admitting(add_console: Callable[..., Any]) -> Callable[..., Any]:
         _admit(console["source"], console["uuid"], url=state.url, token=token, is_check=is_check)
         # The web UI writes the name into its files, where a new line would begin an option.
         name = one_line(state.admitted.get("server_name", ""), limit=255) or console["uuid"]
+        if "browser" in request.args and not console["secure_port"]:
+            console["secure_port"] = _tls_port(console)
         return add_console(**{"name": name} | console)
 
     return add
+
+
+def _tls_port(console: dict[str, Any]) -> int | None:
+    """Finds what Nova withholds for a URL of the type spice-html5, on a cloud whose QEMUs use TLS.
+
+    libvirt takes the next free port. Where that isn't the very next, the guard refuses the login.
+    """
+    if not (db.get_source(console["source"]) or {}).get("ca_cert"):
+        return None
+    known = db.get_console(console["source"], console["uuid"]) or {}
+    has_stayed = all(known.get(key) == console[key] for key in ("hypervisor", "insecure_port"))
+    return int((has_stayed and known["secure_port"]) or console["insecure_port"] + 1)
 
 
 def _for_the_web_ui(console_file: Callable[..., Any]) -> Callable[..., Any]:

@@ -14,7 +14,7 @@ export class BareUrl {
 
   async open() {
     try {
-      const reply = await ask(`../nova-console.vv?${new URLSearchParams({ token: this.token })}`);
+      const reply = await ask(`../nova-console.vv?browser&token=${encodeURIComponent(this.token)}`);
       const text = await reply.text();
       if (reply.ok) {
         const session = reply.headers.get("X-Console-Session");
