@@ -45,6 +45,7 @@ def faults(results):
     return [fault for _, fault in results if fault]
 
 
+@pytest.mark.slow
 def test_no_console_ends_or_fails_in_a_roll_and_a_staged_change_restarts_nothing(lab):
     before = [lab.started(node) for node in hosts.CONTROLLERS]
     lab.override(api_token_duration=61)

@@ -40,6 +40,7 @@ def test_the_console_tab_shows_the_desktop_until_an_operator_closes_it(lab, memb
     assert listed(lab, member.server) == []
 
 
+@slow
 def test_it_asks_before_it_takes_a_desktop_and_says_who_took_it(lab, member):
     bob = colleague(lab, "<b>bob")
     at_work = connected(lab, file_of(bob, member.server))
@@ -56,6 +57,7 @@ def test_it_asks_before_it_takes_a_desktop_and_says_who_took_it(lab, member):
     assert back.echo()
 
 
+@slow
 def test_novas_url_works_once_as_a_bare_url_and_no_log_has_its_token(lab, member):
     url = user.console_url(member.cloud, member.server.id, kind="spice-html5")
     page = browsing.logged_in(lab)

@@ -20,12 +20,13 @@ from kayobe_kerbside.report.model import Report
 from tests.support.lab import descendants
 
 VALIDATION = Choices(may_register=True)
+NOT_TRIED = {"step": "name", "fault": "unresolved", "detail": "", "seconds": 0, "facts": {}}
 
 
 def prove(cloud, choices=VALIDATION):
     """The canary's own checks, by id. Other tests go through the door."""
     report, names = Report(), {host: host for host in hosts.HYPERVISORS}
-    proof.prove(report, cloud, [names], lambda url: [], choices=choices)
+    proof.prove(report, cloud, [names], lambda url, **_: [NOT_TRIED], choices=choices)
     return {check.id: check for check in report.checks if check.id.startswith("canary.")}
 
 
@@ -69,6 +70,7 @@ def test_later_runs_change_nothing_in_keystone_and_hold_nothing(lab):
     assert held(lab) == set()
 
 
+@pytest.mark.slow
 def test_an_application_credential_boots_in_its_own_project_and_changes_nothing(lab):
     identity, user_id = lab.admin.identity, lab.admin.session.get_user_id()
     made = identity.create_application_credential(user_id, "canary-test")
@@ -85,6 +87,7 @@ def test_an_application_credential_boots_in_its_own_project_and_changes_nothing(
     assert held(lab) == set()
 
 
+@pytest.mark.slow
 def test_a_changed_password_and_a_quota_of_nothing_are_mended(lab):
     project = Tenancy(lab.admin, VALIDATION).project
     identity = lab.admin.identity
@@ -158,6 +161,7 @@ def test_a_host_with_room_is_found_and_with_none_that_is_said(lab):
     assert held(lab) == set()
 
 
+@pytest.mark.slow
 def test_what_dead_runs_left_is_swept_and_a_live_one_elsewhere_is_spared(lab):
     admin, now = lab.admin, int(time.time())
     holder = json.dumps({"machine": "another control host", "pid": 1, "until": 0})

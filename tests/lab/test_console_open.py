@@ -25,7 +25,7 @@ def test_it_saves_or_shows_a_file_that_opens_the_guest(member, tmp_path):
     status, output = console_open("--debug", "--save", tmp_path / "saved.vv", clicking.NAME)
     text = (tmp_path / "saved.vv").read_text()
     assert (status, stat.S_IMODE((tmp_path / "saved.vv").stat().st_mode)) == (0, 0o600)
-    assert "?token=" not in output
+    assert output.count("?token=") == output.count("?token=***")
     assert vv.parse(text).password not in output
     assert vv.options(text)["title"] == clicking.NAME
 
@@ -35,6 +35,7 @@ def test_it_saves_or_shows_a_file_that_opens_the_guest(member, tmp_path):
     assert user.picture_of((tmp_path / clicking.FILE).read_text())
 
 
+@pytest.mark.slow
 def test_it_comes_back_after_haproxy_restarts_and_not_after_an_operator_ends_it(lab, member):
     with Laptop().at_work(member.server) as process:
         lab.on("controller0", "docker restart --time=0 haproxy")

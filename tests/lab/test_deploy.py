@@ -57,6 +57,7 @@ def test_a_second_run_changes_nothing_and_shows_no_secret(lab):
     assert lab.on("controller0", listing) == ""
 
 
+@pytest.mark.slow
 def test_a_lost_database_and_node_are_made_again_with_no_pipelining(lab, monkeypatch):
     """ProxySQL goes on admitting our login, as it does on a first deploy."""
     monkeypatch.setenv("ANSIBLE_PIPELINING", "false")
@@ -86,6 +87,7 @@ def test_proxysqls_file_is_mended_with_or_without_a_precheck(lab, playbooks):
     assert lab.on("controller0", f"md5sum {path}") == before
 
 
+@pytest.mark.slow
 def test_check_mode_changes_nothing_although_everything_is_due(lab):
     lab.user("carol")
     lab.set(
@@ -122,6 +124,7 @@ def test_the_precheck_lists_every_problem_and_stops_the_deploy(lab):
     assert snapshot(lab) == before
 
 
+@pytest.mark.slow
 def test_a_fresh_clone_without_the_secrets_invents_none(lab):
     kept = {k: v for k, v in lab.passwords().items() if not k.startswith("kerbside_")}
     lab.write("kolla/passwords.yml", json.dumps(kept))

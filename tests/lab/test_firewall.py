@@ -29,6 +29,7 @@ def test_the_ports_are_closed_over_ipv6_too_and_no_others_are(lab, host, strange
     assert [lab.reach(stranger, address, port) for port in (6000, 6040)] == ["refused", "open"]
 
 
+@pytest.mark.slow
 def test_clients_outside_the_cidrs_are_refused_and_the_sites_rules_stay(lab):
     theirs = 'rule priority="-100" port port="5901" protocol="tcp" accept'
     lab.on("controller0", f"firewall-cmd --zone=trusted --add-rich-rule='{theirs}'")

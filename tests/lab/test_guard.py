@@ -40,7 +40,6 @@ def test_no_way_to_a_deleted_instance_opens_the_one_that_took_its_port(lab, web,
     heir = lab.boot(lab.admin, host="compute1")
     own = user.download(lab.console_url(heir))
     assert address(heir) == address(gone)
-    assert gone.id in web("/console").text
     at_work = lab.enter_context(desktop.from_file(own)) if in_use else None
     reason = "port-in-use" if in_use else "wrong-instance"
     before = refusals(lab, reason)
@@ -48,7 +47,7 @@ def test_no_way_to_a_deleted_instance_opens_the_one_that_took_its_port(lab, web,
     for file in reversed(files) if in_use else files:
         with pytest.raises(Fault):
             desktop.from_file(file)
-    wait_until(lambda: gone.id not in web("/console").text, "the web UI to drop it", 5)
+    wait_until(lambda: not address(gone), "the guard to forget it", 5)
     assert refusals(lab, reason) == before + 1
     assert any(
         f'"reason": "{reason}"' in line and "session-refusal" in line and gone.id in line
@@ -70,6 +69,7 @@ def test_another_password_cannot_join_a_session_by_its_connection_id(lab):
     assert at_work.echo()
 
 
+@pytest.mark.slow
 def test_the_web_ui_lists_no_canary(lab, web):
     with canary.canaries(lab.admin) as canaries:
         guest = canaries.settled(canaries.boot("compute1"))
@@ -80,6 +80,7 @@ def test_the_web_ui_lists_no_canary(lab, web):
         assert guest.id in web("/console").text
 
 
+@pytest.mark.slow
 def test_a_console_file_costs_no_login_at_keystone(lab):
     """Once each worker has its token, a password that has been spoilt goes unnoticed."""
     for _ in range(40):

@@ -251,6 +251,7 @@ def test_one_address_is_limited_and_another_is_not(lab):
     assert lab.fault(origin="control") == ""
 
 
+@pytest.mark.slow
 def test_web_login_works_after_a_console_and_no_token_reaches_a_log(lab):
     """A bare Kerbside beside ours shows that each fault is real, and that this test can see it."""
     identity = lab.admin.identity

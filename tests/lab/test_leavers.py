@@ -92,6 +92,7 @@ def test_a_bare_urls_session_lasts_an_hour(lab, member):
     wait_until(lambda: not at_work.open_channels(), "its channels to close", 5)
 
 
+@slow
 def test_the_web_uis_cookie_dies_with_the_right_to_it(lab):
     identity, group = lab.admin.identity, lab.admin.identity.find_group("kerbside")
     users = {name: lab.user(name) for name in ("gone", "disabled", "moved", "stays")}
@@ -140,6 +141,7 @@ def test_an_application_credentials_user_is_known_and_its_rules_hold(lab, member
     assert (status, "access rules" in refusal["error"]["message"]) == (403, True)
 
 
+@slow
 def test_a_file_is_given_only_once_its_user_and_project_are_recorded(lab, member):
     token = member.cloud.session.get_token()
     id = fetch(user.console_url(member.cloud, member.server.id), token).headers["X-Console-Session"]

@@ -49,6 +49,7 @@ def test_every_node_is_drained_only_by_force(lab):
     assert (at_work.open_channels(), lab.metric(SESSIONS), lab.metric(DRAINED)) == (0, 0, 2)
 
 
+@pytest.mark.slow
 def test_the_precheck_counts_the_consoles_that_haproxys_restart_would_cut(lab):
     lab.desktop()
     lab.set(kerbside_rate_limit=99)

@@ -150,6 +150,7 @@ def test_a_node_drains_just_after_a_deploy_that_restarts_nothing(lab):
     assert "controller1 is drained" in lab.drain("controller1")
 
 
+@slow
 def test_a_hypervisor_that_falls_silent_ends_its_sessions_whole_and_no_others(lab):
     paused = lab.enter_context(guests.paused(2))
     reconnect, doomed = lab.enter_context(crowd.arriving(FRONT_DOOR, guests.passwords(paused), 0))

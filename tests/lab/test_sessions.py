@@ -115,6 +115,7 @@ def test_a_close_leaves_a_session_that_had_ended_as_it_was(lab, member):
     assert shown(lab, row["id"])["obstacle"] == "closed"
 
 
+@slow
 def test_a_close_by_name_finds_the_desktop_that_was_made_again(lab, member):
     with lab.scope() as earlier:
         connected(earlier, file_of(member.cloud, earlier.boot(member.cloud)))

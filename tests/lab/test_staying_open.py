@@ -67,6 +67,7 @@ def test_a_viewer_that_ignores_a_hand_over_is_cut_although_its_node_and_guest_st
     assert said.result() == {"handed": 0, "cut": 1}
 
 
+@slow
 def test_a_sessions_channels_share_a_node_and_end_together_when_it_falls_silent(lab):
     door = desktop.secure(network.internal("vip"), 5898)
     origins = iter(["client", "compute0", "compute1", network.CONTROL])

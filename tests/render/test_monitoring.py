@@ -16,6 +16,7 @@ from harness.shell import run
 from kayobe_kerbside.plan.make import checked, make
 from kayobe_kerbside.plan.model import as_data
 from kayobe_kerbside.runtime.api.middleware import Front
+from kayobe_kerbside.runtime.metrics import Distributions
 from tests.support import monitoring, render
 from tests.support.site import PlainSite
 from tests.unit import loopback
@@ -79,6 +80,7 @@ def test_prometheus_sees_a_hung_proxy_a_shut_port_and_the_certificates_end(tmp_p
     ini = f"[kerbside]\nproxy_host_cert_path = {tmp_path}/server.pem\ncacert_path = {tmp_path}/ca"
     render.write(tmp_path, {"etc/kerbside/kerbside.ini": ini, "ca": ca.pem})
     monkeypatch.setenv("KERBSIDE_RUNTIME_ROOT", str(tmp_path))
+    daemons = f"HTTP/1.0 200 OK\r\nContent-Type: text/plain\r\n\r\n{Distributions().text(1)}"
     front = Front(lambda _, start_response: start_response("200 OK", []) or [])
 
     def api(environ, start_response):
@@ -94,7 +96,7 @@ def test_prometheus_sees_a_hung_proxy_a_shut_port_and_the_certificates_end(tmp_p
             internal_ips={"controller0": "127.0.0.1"},
             kolla_external_fqdn="127.0.0.1",
             kerbside_api_port=server.server_port,
-            kerbside_metrics_port=servers.serve(loopback.says(b"HTTP/1.0 200 OK\r\n\r\n")),
+            kerbside_metrics_port=servers.serve(loopback.says(daemons.encode())),
             kerbside_secure_port=servers.refusing(),
             kerbside_insecure_port=servers.serve(loopback.silent),
         )

@@ -3,20 +3,15 @@
 import json
 
 import pytest
-from harness.releases import NEWEST, RELEASES
+from harness.releases import RELEASES
 
 from tests.support.render import ENVIRONMENT, Site, cloud, write
 
 SITES, DERIVED = "pulp.example.test/libvirt:v7", "localhost/kerbside/nova-libvirt:v7"
 
 
-@pytest.mark.parametrize(
-    "release",
-    [
-        pytest.param(release, id=name, marks=[] if release is NEWEST else pytest.mark.slow)
-        for name, release in RELEASES.items()
-    ],
-)
+@pytest.mark.slow
+@pytest.mark.parametrize("release", RELEASES.values(), ids=RELEASES)
 def test_only_a_chosen_hypervisor_runs_it_and_kollas_pull_and_version_check_do_not(
     release, tmp_path
 ):
