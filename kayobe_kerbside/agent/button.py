@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 import json
-from contextlib import ExitStack, suppress
+from contextlib import suppress
 from typing import TypedDict
-from urllib.parse import urlsplit
 
-from ..common import fetch, tls
+from ..common import tls
 from ..common.scrub import one_line
-from ..common.sockets import Deadline, Fault, dial, in_url
+from ..common.sockets import Fault, in_url
+from ..common.web import Web
 
 # A worker's first request loads all of Horizon's panels.
 SECONDS = 30
@@ -23,14 +23,12 @@ class ButtonStatus(TypedDict):
 
 
 def status(scheme: str, address: str, port: int) -> ButtonStatus:
-    found, deadline = ButtonStatus(silence="", stamp="", fault="", door=""), Deadline(SECONDS)
-    url = urlsplit(f"{scheme}://{in_url(address)}:{port}/kerbside/desktop/status/")
+    found = ButtonStatus(silence="", stamp="", fault="", door="")
+    url = f"{scheme}://{in_url(address)}:{port}/kerbside/desktop/status/"
     try:
-        with ExitStack() as held, suppress(ValueError):
-            sock = held.enter_context(dial([address], port, deadline))
-            if scheme == "https":  # Nothing secret is sent, and the peer is this host.
-                sock = held.enter_context(tls.handshake(sock, tls.unverified(), address, deadline))
-            found.update(json.loads(fetch.get(sock, url, deadline, 64 * 1024)))
+        with suppress(ValueError):  # Nothing secret is sent, and the peer is this host.
+            reply = Web(tls.unverified(), SECONDS, most_bytes=64 * 1024).ask(url)
+            found.update(json.loads(reply.require_ok()))
     except Fault as fault:
         _, _, http = fault.code.partition("http-")
         if http != "404":

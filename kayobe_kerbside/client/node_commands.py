@@ -25,7 +25,6 @@ class ListNodes(command.Lister):
     def take_action(self, parsed_args: argparse.Namespace) -> Table:
         nodes = Sessions(self.app.client_manager.sdk_connection).nodes()
         for node in nodes:
-            node["certificate_day"] = (ends := node["certificate_ends_at"]) and ends.partition("T")[
-                0
-            ]
+            ends = node["certificate_ends_at"]
+            node["certificate_day"] = ends and ends.partition("T")[0]
         return table(COLUMNS, nodes, parsed_args.formatter)

@@ -8,11 +8,11 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from functools import partial
 from typing import Any, TypedDict, cast
-from urllib.parse import SplitResult, parse_qs, quote, urlsplit
+from urllib.parse import parse_qs, quote
 
-from . import fetch, peer, spice, ticket, tls, vv
+from . import peer, spice, ticket, tls, vv, web
 from .scrub import one_line
-from .sessions import BROWSER, CHANNEL, CHECK
+from .sessions import BROWSER, CHANNEL, CHECK, TOKEN_HEADER
 from .sockets import Deadline, Fault, dial, resolve
 
 STEPS = (
@@ -29,8 +29,6 @@ STEPS = (
 )
 # Kerbside gives up on a hypervisor after 15 s, and the walk must outlast that.
 SECONDS = 30
-
-_DEFAULT_PORTS = {"http": 80, "https": 443}
 
 
 class Attempt(TypedDict):
@@ -110,7 +108,7 @@ class _Visit(ExitStack):
 
     def download(self, text: str, ca: str, verify: bool, login: str, is_check: bool) -> vv.Console:
         with self.step("name") as facts:
-            url, host, port = _split(text)
+            url, host, port = web.split(text)
             url = url._replace(query=f"{url.query}&{CHECK}") if is_check else url
             for token in parse_qs(url.query).get("token", []):
                 self._secrets += [token, quote(token, errors="replace")]
@@ -121,7 +119,9 @@ class _Visit(ExitStack):
             with self.step("tls"):
                 sock = self._start_https(sock, host, ca, verify)
         with self.step("vv") as facts, sock:
-            return self.read(fetch.get(sock, url, self._deadline, vv.MAX_SIZE, login), facts)
+            headers = {TOKEN_HEADER: login} if login else {}
+            reply = web.exchange(sock, url, self._deadline, vv.MAX_SIZE, headers)
+            return self.read(reply.require_ok(), facts)
 
     def read(self, text: str, facts: dict[str, Any]) -> vv.Console:
         console = vv.parse(text)
@@ -166,7 +166,7 @@ class _Visit(ExitStack):
             from .websocket import WebSocket
         except ImportError:
             raise Fault("no-wsproto", "a WebSocket needs Python's wsproto") from None
-        url, host, port = _split(text)
+        url, host, port = web.split(text)
         sock = self.enter_context(dial(resolve(host, self._deadline), port, self._deadline))
         sock = self._start_https(sock, host, ca, verify) if url.scheme == "https" else sock
         path = url.path.rpartition("/")[0] + BROWSER + CHANNEL
@@ -193,11 +193,3 @@ class _Visit(ExitStack):
         facts.update(peer.certificate(sock))
         expected.check_subject(sock)
         return sock
-
-
-def _split(text: str) -> tuple[SplitResult, str, int]:
-    with suppress(ValueError):
-        url = urlsplit(text.strip())
-        if url.scheme in _DEFAULT_PORTS and url.hostname:
-            return url, url.hostname, url.port or _DEFAULT_PORTS[url.scheme]
-    raise Fault("unresolved", "it isn't an http or https URL with a host")

@@ -92,7 +92,7 @@ class Node:
     def _time_itself(self) -> None:
         """Times a link through the dispatcher and a proxy, which each desktop's bytes pass too."""
         self.delay.ask()
-        proxies.answers(daemon.LISTENER.host, daemon.LISTENER.port)
+        proxies.demands_tls(daemon.LISTENER.host, daemon.LISTENER.port)
         self.delay.answer()
 
     def _report(self) -> None:

@@ -58,10 +58,8 @@ class Histogram:
             self._counts[bound] += value <= bound
 
     def series(self) -> dict[str, float]:
-        label, bounds = (
-            self._label,
-            {f"{b:g}".replace("inf", "+Inf"): n for b, n in self._counts.items()},
-        )
+        label = self._label
+        bounds = {f"{at:g}".replace("inf", "+Inf"): count for at, count in self._counts.items()}
         buckets = {f'_bucket{{{label},le="{bound}"}}': count for bound, count in bounds.items()}
         return {**buckets, f"_sum{{{label}}}": self._sum, f"_count{{{label}}}": bounds["+Inf"]}
 
@@ -87,22 +85,13 @@ class Distributions:
     def text(self, node_delay_ms: float | None) -> str:
         trips, rates = (a.series() | b.series() for a, b in (self._trips, self._rates))
         delay = (node_delay_ms or 0) / 1000
-        return "".join(
-            [
-                _family(
-                    "kerbside_session_round_trip_seconds", "From the node.", trips, "histogram"
-                ),
-                _family(
-                    "kerbside_session_bytes_per_second", "Of all channels.", rates, "histogram"
-                ),
-                _family(
-                    "kerbside_node_stalled_sessions",
-                    "Viewers that don't read.",
-                    {"": self._stalled},
-                ),
-                _family("kerbside_node_delay_seconds", "What the node itself takes.", {"": delay}),
-            ]
-        )
+        families: list[tuple[str, str, Mapping[str, float], str]] = [
+            ("kerbside_session_round_trip_seconds", "From the node.", trips, "histogram"),
+            ("kerbside_session_bytes_per_second", "Of all channels.", rates, "histogram"),
+            ("kerbside_node_stalled_sessions", "Viewers that don't read.", {"": self._stalled}, ""),
+            ("kerbside_node_delay_seconds", "What the node itself takes.", {"": delay}, ""),
+        ]
+        return "".join(_family(*family) for family in families)
 
 
 def _family(name: str, meaning: str, values: Mapping[str, float], kind: str = "") -> str:

@@ -114,7 +114,7 @@ class Proxies:
 
 def _comes_up(proxy: Proxy) -> bool:
     while proxy.process and proxy.process.poll() is None and not proxy.is_up:
-        proxy.is_up = answers("127.0.0.1", proxy.ports.insecure)
+        proxy.is_up = demands_tls("127.0.0.1", proxy.ports.insecure)
         time.sleep(0.05)
     return proxy.is_up
 
@@ -125,13 +125,13 @@ def _outlast(process: Process, ports: Ports) -> int:
         with suppress(subprocess.TimeoutExpired):
             return process.wait(3)
         if not Deadline(HUNG_SECONDS).until(
-            lambda: process.poll() or answers("127.0.0.1", ports.insecure)
+            lambda: process.poll() or demands_tls("127.0.0.1", ports.insecure)
         ):
             process.kill()
 
 
-def answers(address: str, port: int) -> bool:
-    """Whether it answers a link in plaintext, which costs it no key."""
+def demands_tls(address: str, port: int) -> bool:
+    """Whether it answers so to a link in plaintext, which costs it no key."""
     deadline = Deadline(HUNG_SECONDS)
     with suppress(Fault), dial([address], port, deadline) as sock:
         return spice.link(sock, deadline).error == spice.NEED_SECURED

@@ -12,6 +12,7 @@ from ...common.scrub import one_line
 from .. import settings
 from ..api.middleware import CALLERS_TOKEN, ONCE_SENT
 from ..cloud.clouds import Unavailable
+from ..proxy.proxies import demands_tls
 from ..sessions.admission import Admissions, Refusal
 from ..sessions.history import History
 from ..sessions.issuing import FileRequest, Issuer
@@ -100,7 +101,9 @@ def _tls_port(console: dict[str, Any]) -> int | None:
 
     libvirt takes the next free port. Where that isn't the very next, the guard refuses the login.
     """
-    if not (db.get_source(console["source"]) or {}).get("ca_cert"):
+    has_ca = (db.get_source(console["source"]) or {}).get("ca_cert")
+    # A guest that started before the cloud had TLS has none, and the next port is its neighbour's.
+    if not (has_ca and demands_tls(console["hypervisor"], console["insecure_port"])):
         return None
     known = db.get_console(console["source"], console["uuid"]) or {}
     has_stayed = all(known.get(key) == console[key] for key in ("hypervisor", "insecure_port"))

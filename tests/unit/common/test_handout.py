@@ -75,7 +75,7 @@ def test_what_is_no_console_file_is_a_fault_without_the_token(servers, handler):
 
 def test_a_url_that_is_no_web_address_opens_nothing(tmp_path):
     (tmp_path / "file").write_text(FILE)
-    with pytest.raises(Fault, match="unknown url type"):
+    with pytest.raises(Fault, match="isn't an http or https URL"):
         handout.download(Web(tls.unverified(), 1).ask, (tmp_path / "file").as_uri(), "desk")
 
 
@@ -90,3 +90,16 @@ def test_a_url_that_is_no_web_address_opens_nothing(tmp_path):
 )
 def test_novas_refusals_become_sentences(status, text, said):
     assert said in str(handout.refusal(status, text))
+
+
+def test_a_reply_that_drips_is_given_up_on(servers):
+    with pytest.raises(Fault, match="timed out"):
+        download(
+            servers.serve(loopback.repeats(b"HTTP/1.0 200 OK\r\n\r\n", b"x", 0.05)), seconds=0.3
+        )
+
+
+def test_a_page_of_a_thousand_sessions_with_long_names_comes_whole(servers):
+    page = "x" * 1000 * 4 * 255 * len("\\ud83d\\ude00")
+    port = servers.serve(reply(200, page))
+    assert Web(tls.unverified(), 9).ask(f"http://127.0.0.1:{port}/").text == page

@@ -9,7 +9,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from kayobe_kerbside.common import fetch, peer, probe, spice, ticket, vv
+from kayobe_kerbside.common import peer, probe, spice, ticket, vv, web
 from kayobe_kerbside.common.sockets import Deadline, Fault
 from tests.unit import loopback
 from tests.unit.loopback import PASSWORD, link_reply, repeats, says, silent, spice_server
@@ -273,7 +273,7 @@ def test_any_link_body_is_a_link_or_not_spice(body):
 )
 def test_any_http_reply_is_a_body_or_a_fault(start, rest):
     def get(sock):
-        fetch.get(sock, probe.urlsplit(url(1)), Deadline(9), 1024)
+        web.exchange(sock, web.split(url(1))[0], Deadline(9), 1024)
 
     assert fault_on_hearing(start + rest, get) in ("", "closed", "not-vv", "too-big")
 
