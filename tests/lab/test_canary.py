@@ -58,6 +58,7 @@ def keystone(lab):
     )
 
 
+@pytest.mark.slow
 def test_later_runs_change_nothing_in_keystone_and_hold_nothing(lab):
     assert_passes(prove(lab.admin))
     before = keystone(lab)

@@ -153,6 +153,7 @@ def test_our_rules_repeat_the_real_defaults_and_our_keys_are_kerbsides_own(lab):
     assert set(keys.lower().split()) == ini.KEYS.keys()
 
 
+@pytest.mark.slow
 def test_members_log_in_others_are_refused_and_nobody_bypasses_the_guard(lab):
     for name in ("alice", "boss", "stranger"):
         lab.user(name)

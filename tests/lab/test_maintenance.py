@@ -8,6 +8,7 @@ from tests.support import staying
 from tests.support.lab import SESSIONS, failures
 
 DRAINED = "kerbside_node_drained"
+pytestmark = pytest.mark.slow
 
 
 def test_a_drained_node_hands_its_viewer_over_and_the_last_one_is_refused(lab):
@@ -23,7 +24,6 @@ def test_a_drained_node_hands_its_viewer_over_and_the_last_one_is_refused(lab):
         assert (viewer.channels(), len(viewer.gaps())) == (viewer.CHANNELS, 1)
 
 
-@pytest.mark.slow
 def test_a_node_stays_drained_through_a_deploy_and_a_reboot(lab):
     lab.drain("controller1")
     lab.on("controller1", "docker rm --force kerbside_api kerbside_proxy")
@@ -40,7 +40,6 @@ def test_a_node_stays_drained_through_a_deploy_and_a_reboot(lab):
     assert lab.is_healthy("controller1")
 
 
-@pytest.mark.slow
 def test_every_node_is_drained_only_by_force(lab):
     at_work = lab.desktop()
     assert "no other node is in service" in lab.playbook("drain", ok=False).output
@@ -49,7 +48,6 @@ def test_every_node_is_drained_only_by_force(lab):
     assert (at_work.open_channels(), lab.metric(SESSIONS), lab.metric(DRAINED)) == (0, 0, 2)
 
 
-@pytest.mark.slow
 def test_the_precheck_counts_the_consoles_that_haproxys_restart_would_cut(lab):
     lab.desktop()
     lab.set(kerbside_rate_limit=99)

@@ -96,19 +96,15 @@ def test_an_upgrade_from_the_last_release_and_the_way_back_lose_nothing(lab, ins
 
     lab.callback(lab.reconfigure, EVERYTHING)
     lab.playbook("destroy", "-e", "kerbside_destroy_force=true")
-    ours = "history", "events", "urls", "chores", "version"
+    ours = "history", "events", "urls", "chores", "declared", "nodes", "version"
     cloud.sql(f"USE kerbside; DROP TABLE {', '.join(f'mixin_{name}' for name in ours)}")
     deploy(wheel.LAST)
     before = stored()
     upgrading.keeps_a_desktop_and_the_history(
         lab, lambda: deploy(None, "--skip-tags", "loadbalancer")
     )
-    assert (
-        "WARN"
-        not in lab.reconfigure("loadbalancer,kerbside", *AS_GENERATED).output.split("PLAY RECAP")[
-            -1
-        ]
-    )
+    later = lab.reconfigure("loadbalancer,kerbside", *AS_GENERATED)
+    assert "WARN" not in later.output.rpartition("PLAY RECAP")[2]
 
     history = upgrading.ended_sessions()
     deploy(wheel.LAST)
@@ -133,6 +129,7 @@ def test_the_image_is_built_from_a_folder_of_wheels_with_no_index(lab):
     assert lab.on("controller1", image) != before
 
 
+@slow
 @pytest.mark.last
 @installs(wheel.install, OLDEST)
 @installs(OLDEST.kolla_venv)

@@ -8,6 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from urllib.parse import urlsplit
 
+import pytest
 import requests
 from harness import cloud, desktop, horizon, hosts, network, staff, user
 from harness.paths import BUILD, LAB
@@ -187,6 +188,7 @@ def test_only_a_load_balancer_is_believed_about_an_address(lab, member):
     ]
 
 
+@pytest.mark.slow
 def test_a_node_that_stops_writes_what_it_still_had_to(lab, member):
     connected(lab, file_of(member.cloud, member.server))
     [row], node = listed(lab, member.server), lab.holder()
