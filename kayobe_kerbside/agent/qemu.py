@@ -39,16 +39,8 @@ def in_image(engine: str, image: str) -> bool | None:
 
 def shell_in(engine: str, image: str, *options: str) -> list[str]:
     """Gives the command for a shell in a new container, which has no network."""
-    return [
-        engine,
-        "run",
-        "--rm",
-        "--pull=never",
-        "--network=none",
-        *options,
-        "--entrypoint=sh",
-        image,
-    ]
+    isolated = "--rm", "--pull=never", "--network=none"
+    return [engine, "run", *isolated, *options, "--entrypoint=sh", image]
 
 
 def in_pulled_image(engine: str, image: str, login: dict[str, str]) -> Pulled:
