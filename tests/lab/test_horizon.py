@@ -137,16 +137,12 @@ def test_a_click_ends_where_it_began_and_the_page_about_viewers_is_a_link_away(l
     browser, admins = lab.enter_context(horizon.browser()), f"{horizon.URL}/admin/instances/"
     page = horizon.log_in(browser, "admin", cloud.PASSWORD)
     page.goto(admins)
-    row = page.locator("tr", has_text="desk")
+    row = page.locator(f'tr[data-object-id="{member.server.id}"]')
     link = horizon.URL + row.locator("a", has_text="Open desktop").get_attribute("href")
     page.goto(horizon.URL + row.locator("a", has_text="Get a desktop viewer").get_attribute("href"))
-    assert page.inner_text(".breadcrumb").split() == [
-        "Admin",
-        "Compute",
-        "Instances",
-        "Open",
-        "desktop",
-    ]
+    assert (
+        " ".join(page.inner_text(".breadcrumb").split()) == "Admin Compute Instances Open desktop"
+    )
     page.get_by_role("link", name="Back to instances").click()
     page.wait_for_url(admins)
     page.goto(link.replace(member.server.id, "0" * 36) + "&file")
