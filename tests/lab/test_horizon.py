@@ -43,6 +43,9 @@ def restart(lab, *nodes):
     for node in nodes or hosts.CONTROLLERS:
         lab.on(node, "docker rm --force horizon")
         cloud.standin(node, "up", "horizon")
+    for node in nodes or hosts.CONTROLLERS:
+        page = f"http://{network.internal(node)}:8080/auth/login/"
+        wait_until(lambda page=page: hosts.works("controller0", "curl", "-fs", page), "Horizon")
     time.sleep(5)  # HAProxy takes it back.
 
 
