@@ -1,6 +1,7 @@
 """A real Prometheus and blackbox exporter watch the lab, on the mixin's files."""
 
 import pytest
+from harness import user
 
 from tests.support import monitoring
 from tests.support.lab import installs
@@ -16,7 +17,7 @@ def test_every_panel_has_data_and_no_alert_holds(lab, tmp_path):
         url=door["url"].replace(door["host"], door["external_vip"]), host=door["external_vip"]
     )
     lab.cli("check")  # The proxy has no count of bytes until it has relayed some.
-    with monitoring.prometheus(tmp_path, plan) as query:
+    with user.inside("controller0"), monitoring.prometheus(tmp_path, plan) as query:
         assert query("up == 0") == []
         assert [value for _, value in query("probe_success")] == [1, 1, 1]
         answering = query("kerbside_node_proxy_answers == 1")
