@@ -18,6 +18,11 @@ pytestmark = [pytest.mark.slow, installs(debian_guest.build)]
 
 DEVICES = {"usbredir", "record"}
 SPLITS = [(2048,), (20, 1), (21, 3, 2)]
+FILE = """(name) => {
+    const dropped = new DataTransfer();
+    dropped.items.add(new File(["a plan".repeat(50_000)], name));
+    return dropped;
+}"""
 NO_DEVICES = {"usb": False, "microphone": False, "smartcard": False}
 
 
@@ -85,16 +90,31 @@ def test_each_rule_blocks_and_its_opposite_works_in_one_window(lab, analyst):
     assert profiles.counts(lab, id, "allowed") == both | {"usb", "microphone"}
 
 
-def test_the_browser_still_has_the_agent_and_gets_no_file_through(lab, analyst):
-    profiles.deploy(lab, clipboard_out=False, files=False)
+def test_the_browser_has_the_agent_and_a_dropped_file_arrives_only_where_it_may(lab, analyst):
+    def drop(name):
+        screen = webpage.frame(page)
+        canvas = screen.locator("canvas")
+        wait_until(lambda: canvas.evaluate("each => each.width") == 904, "the guest to follow", 60)
+        canvas.dispatch_event("drop", {"dataTransfer": screen.evaluate_handle(FILE, name)})
+        wait_until(lambda: name in screen.inner_text("#note"), "the outcome", 60)
+        return screen.inner_text("#note")
+
     page = browsing.logged_in(lab)
     page.set_viewport_size({"width": 904, "height": 700})
+    profiles.deploy(lab, clipboard_out=False, files=False)
     page.goto(webpage.link(analyst.server.id))
-    canvas = webpage.frame(page).locator("canvas")
-    wait_until(lambda: canvas.evaluate("each => each.width") == 904, "the guest to follow", 60)
-    canvas.evaluate("each => each.sc.parent.file_xfer_start(new File(['a plan'], 'plan.txt'))")
+    assert "isn't allowed" in drop("kept-out.txt")
     id = profiles.open_session(lab, analyst.server)["session"]["id"]
     wait_until(lambda: "files" in profiles.counts(lab, id, "blocked"), "the count", 20)
+
+    page.goto("about:blank")
+    profiles.deploy(lab, clipboard_out=False)
+    page.goto(webpage.link(analyst.server.id))
+    assert drop("Zoë.txt") == "Zoë.txt has arrived."
+    page.close()
+    with desk.sitting(analyst, file_of(analyst)) as there:
+        assert "kept-out" not in there.ask("ls ~/Downloads")
+        assert there.ask("cat ~/Downloads/Zo$(printf '\\303\\253').txt | wc -c") == "300000"
 
 
 def test_a_viewer_that_ignores_the_rules_gets_nothing_through(lab, analyst):

@@ -53,7 +53,7 @@ async function show({ password, name }) {
   if (name) document.title = element("name").textContent = name;
   let hasShown = false;
   for (let mayReturnUntil = 0; ; ) {
-    viewer = new Viewer(element("screen"), password, () => tell(""));
+    viewer = new Viewer(element("screen"), password, () => tell(""), noteFile);
     const ending = await viewer.ended;
     hasShown ||= viewer.hasShown;
     if (ending === "moved") {
@@ -76,7 +76,17 @@ function tell(message, choice = "") {
   return new Promise((resolve) => (button.onclick = resolve));
 }
 
+function noteFile(outcome) {
+  element("note").textContent = outcome;
+}
+
 function addControls() {
+  // Left alone, the browser would show a dropped file in the desktop's place.
+  document.ondragover = (event) => event.preventDefault();
+  document.ondrop = (event) => {
+    event.preventDefault();
+    for (const file of viewer?.canvas ? event.dataTransfer.files : []) viewer.sendFile(file);
+  };
   const refocus = () => viewer?.canvas?.focus();
   const [dialog, text] = [element("typing"), element("text")];
   element("paste").onclick = () => dialog.showModal();

@@ -1,4 +1,5 @@
-// spice-html5, unchanged, with what it lacks: it follows no move, and fits no window.
+// spice-html5, unchanged, with what it lacks: it follows no move, fits no window, and says nothing
+// of a dropped file.
 
 import { Constants } from "./spice/enums.js";
 import { handle_mousemove } from "./spice/inputs.js";
@@ -16,10 +17,11 @@ const SILENT_MILLISECONDS = 35_000;
 export class Viewer extends SpiceMainConn {
   hasShown = false;
 
-  constructor(screen, password, onShown) {
+  constructor(screen, password, onShown, onFile) {
     const uri = new URL("channel", location.href).href.replace(/^http/, "ws");
     super({ uri, password, screen_id: screen.id });
     this.screen = screen;
+    this.onFile = onFile;
     this.ended = new Promise((resolve) => (this.end = resolve));
     this.onerror = () => this.end("lost");
     this.onagent = () => this.resizeGuest();
@@ -51,6 +53,7 @@ export class Viewer extends SpiceMainConn {
       if (this.display) this.display.surfaces ??= [];
       this.stop();
       screen.replaceChildren();
+      for (const task of Object.values(this.file_xfer_tasks)) this.file_xfer_completed(task, "cut");
     });
   }
 
@@ -80,6 +83,20 @@ export class Viewer extends SpiceMainConn {
     const lose = () => setTimeout(this.end, 500, "lost");
     for (const channel of [this.display, this.inputs]) if (channel) channel.onerror = lose;
     return true;
+  }
+
+  sendFile(file) {
+    if (!this.agent_connected) return this.onFile("This instance has no agent to take a file.");
+    // spice-html5 sends each character as one byte, and the agent reads a key file in UTF-8.
+    const escaped = file.name.replaceAll("\\", "\\\\").replaceAll("\n", "\\n");
+    this.file_xfer_start(new File([file], String.fromCharCode(...new TextEncoder().encode(escaped))));
+    const task = this.file_xfer_tasks[this.file_xfer_task_id - 1];
+    task.name = task.progressbar_container.firstChild.data = file.name;
+  }
+
+  file_xfer_completed(task, error) {
+    super.file_xfer_completed(task, error);
+    this.onFile(`${task.name} ${error ? "wasn't taken, or isn't allowed here" : "has arrived"}.`);
   }
 
   fit() {
