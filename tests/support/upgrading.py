@@ -32,7 +32,7 @@ def keeps_a_desktop_and_the_history(lab, deploy):
         assert (handed > 0, cut) == (True, 0)
         staying.has_followed(handed)
         [now] = listed(lab, guest)
-        assert now == session | {"node": now["node"], "viewer": None}
+        assert now == session | {"node": now["node"], "viewer": None, "profile": None}
         assert shown(lab, now["id"])["moves"]
         _, done = api(lab.admin.session.get_token(), "/close", {"ids": [now["id"]]})
         assert [row["reason"] for row in done["sessions"]] == ["closed"]
