@@ -143,9 +143,8 @@ def test_a_click_ends_where_it_began_and_the_page_about_viewers_is_a_link_away(l
     row = page.locator(f'tr[data-object-id="{member.server.id}"]')
     link = horizon.URL + row.locator("a", has_text="Open desktop").get_attribute("href")
     page.goto(horizon.URL + row.locator("a", has_text="Get a desktop viewer").get_attribute("href"))
-    assert (
-        " ".join(page.inner_text(".breadcrumb").split()) == "Admin Compute Instances Open desktop"
-    )
+    trail = page.locator(".breadcrumb li").all_inner_texts()
+    assert list(map(str.strip, trail)) == ["Admin", "Compute", "Instances", "Open desktop"]
     page.get_by_role("link", name="Back to instances").click()
     page.wait_for_url(admins)
     page.goto(link.replace(member.server.id, "0" * 36) + "&file")
