@@ -18,7 +18,8 @@ slow = pytest.mark.slow
 SETTINGS = f"/etc/kolla/horizon/{FILE}"
 OWN_TABLE = """
 import pathlib, sys
-pathlib.Path("/tmp/overrides.py").write_text('''
+pathlib.Path("/tmp/own").mkdir(exist_ok=True)
+pathlib.Path("/tmp/own/overrides.py").write_text('''
 from openstack_dashboard.dashboards.project.instances import tables, views
 class Own(tables.InstancesTable):
     class Meta(tables.InstancesTable.Meta):
@@ -26,7 +27,7 @@ class Own(tables.InstancesTable):
 views.IndexView.table_class = Own
 ''')
 sys.path.append("/tmp")
-HORIZON_CONFIG["customization_module"] = "overrides"
+HORIZON_CONFIG["customization_module"] = "own.overrides"
 """
 
 
