@@ -124,6 +124,14 @@ class AgentFilter:
             body = messages.only_channels(body, self._profile.admits)
         return self._to_viewer(kind, body)
 
+    def lets_by(self, kind: int, size: int) -> bool:
+        """Counts off a chunk in the middle of what the guest may send, which needn't be read."""
+        way = self._outwards
+        is_middle = kind == FROM_GUEST and way.passes and size < way.left and size <= CHUNK_SIZE
+        if is_middle:
+            way.left -= size
+        return is_middle
+
     def _carry(self, way: _Way, chunk: bytes) -> None:
         if not way.left:
             self._judge(way, way.begin(chunk))

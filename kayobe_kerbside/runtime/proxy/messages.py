@@ -109,8 +109,14 @@ def instance(body: bytes) -> str:
 class Splitter:
     """Cuts one direction of a channel into whole messages."""
 
-    def __init__(self, header: struct.Struct, watched: Container[int] = EVERY_KIND) -> None:
-        self._header, self._watched, self._rest = header, watched, b""
+    def __init__(
+        self,
+        header: struct.Struct,
+        watched: Container[int] = EVERY_KIND,
+        lets_by: Callable[[int, int], bool] = lambda _kind, _size: False,
+    ) -> None:
+        """``lets_by`` may leave a watched one unread, while no earlier one waits to be read."""
+        self._header, self._watched, self._lets_by, self._rest = header, watched, lets_by, b""
 
     def split(self, data: bytes) -> list[tuple[int, bytes]]:
         """Gives each watched one's kind and body. Each run of others comes whole, as ``UNREAD``."""
@@ -123,7 +129,7 @@ class Splitter:
                 raise Malformed(f"a message of {size} bytes is too long for its channel")
             if body + size > available:
                 break
-            if kind in watched:
+            if kind in watched and (found or not self._lets_by(kind, size)):
                 found += [(UNREAD, data[run:at])] * (run < at) + [(kind, data[body : body + size])]
                 run = body + size
             at = body + size

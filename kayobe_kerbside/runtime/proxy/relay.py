@@ -3,6 +3,7 @@
 import asyncio
 import socket
 import time
+from functools import partial
 from typing import Protocol
 
 from ...common import spice
@@ -46,11 +47,12 @@ class Relay:
         self._for_guest: list[bytes] = []
         self._for_viewer: list[bytes] = []
         self._from_viewer, self._from_guest = self._to_guest, self._to_viewer
-        self._watched = _WATCHED
+        self._guests_splitter = partial(Splitter, watched=_WATCHED)
         if profile.name:
             ours = AgentFilter(profile, self._to_guest, self._to_viewer, session.count)
             self._from_viewer, self._from_guest = ours.from_viewer, ours.from_guest
-            self._watched |= agent_filter.WATCHED
+            watched = _WATCHED | agent_filter.WATCHED
+            self._guests_splitter = partial(Splitter, watched=watched, lets_by=ours.lets_by)
 
     async def run(self, listener: socket.socket) -> None:
         """Serves the one connection that ``listener`` is for, and raises why it never opened."""
@@ -138,7 +140,7 @@ class Relay:
             await self._drain()
 
     async def _downwards(self) -> None:
-        splitter = Splitter(self._header, self._watched)
+        splitter = self._guests_splitter(self._header)
         while data := await self._qemu.reader.read(CHUNK):
             for kind, body in splitter.split(data):
                 if kind == messages.UNREAD:

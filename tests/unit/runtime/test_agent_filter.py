@@ -234,3 +234,30 @@ def test_however_a_channel_is_cut_its_messages_are_the_same(sent, size):
     ]
     assert [each for each in found if each[0] == 1] == [each for each in sent if each[0] == 1]
     assert b"".join(framed(*each) if each[0] == 1 else each[1] for each in found) == data
+
+
+@given(
+    PROFILES,
+    st.lists(st.tuples(st.sampled_from([CLIPBOARD, DATA, GRAB]), st.integers(0, 9000)), max_size=4),
+    st.sampled_from([700, 2048, 2049]),
+    st.integers(500, 5000),
+)
+def test_leaving_chunks_unread_changes_nothing_that_arrives(profile, sent, rest, size):
+    def arrives(is_quick):
+        ends, found = Ends(profile), b""
+        quick = {"lets_by": ends.filter.lets_by} if is_quick else {}
+        splitter = Splitter(spice.message_header(8), {109}, **quick)
+        with suppress(Malformed):
+            for at in range(0, len(data), size):
+                for kind, body in splitter.split(data[at : at + size]):
+                    if kind == messages.UNREAD:
+                        found += body
+                    else:
+                        ends.send_out(body)
+                    while ends.viewer:
+                        found += framed(*ends.viewer.pop(0))
+        return found, ends.guest, ends.counts
+
+    pieces = (each for kind, length in sent for each in chunks(kind, bytes(length), rest=rest))
+    data = b"".join(framed(109, piece) for piece in pieces)
+    assert arrives(is_quick=True) == arrives(is_quick=False)
