@@ -27,7 +27,7 @@ _SET_ACK, _PING, _SWITCH_HOST = 3, 4, 111
 _ACK_SYNC, _ACK, _PONG, _KEY_DOWN, _KEY_UP = 1, 2, 3, 101, 102
 DISPLAY_INIT = ticket.display_init(spice.CAPABILITIES)
 _NUMBER_AT = len(spice.MAGIC) + spice.HEADER.size + 5
-_SECONDS = 60
+_SECONDS = 120  # A slow machine takes over a minute to make the keys of 200 desktops.
 
 
 def secure(host: str, port: int) -> Dial:

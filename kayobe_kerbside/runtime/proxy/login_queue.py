@@ -7,11 +7,22 @@ import asyncio
 import os
 from collections import deque
 from collections.abc import Callable
+from pathlib import Path
 
+_PROCESSORS = len(os.sched_getaffinity(0))
 # Enough to keep the processors busy while viewers 100 ms away answer.
-AT_ONCE = min(12 * len(os.sched_getaffinity(0)), 32)
+AT_ONCE = min(12 * _PROCESSORS, 32)
 # A turn ends then, so that one who never logs in holds nobody up for long.
 TURN_SECONDS = 1.0
+# But while every processor is taken it is the node that is slow, and each turn that lapsed would add
+# to its work, until no login ended in time. A turn is then renewed, this many times at most.
+RENEWALS = 4
+
+
+def is_host_busy() -> bool:
+    """Whether as many other threads want to run, at this instant, as there are processors."""
+    running, _ = Path("/proc/loadavg").read_text().split()[3].split("/")
+    return int(running) > _PROCESSORS
 
 
 class LoginQueue:
@@ -47,6 +58,13 @@ class LoginQueue:
                 self._free += 1
                 self._admit()
 
+        def lapse(renewals: int) -> None:
+            nonlocal timer
+            if renewals and is_host_busy():
+                timer = self._loop.call_later(TURN_SECONDS, lapse, renewals - 1)
+            else:
+                end()
+
         self._free -= 1
-        timer = self._loop.call_later(TURN_SECONDS, end)
+        timer = self._loop.call_later(TURN_SECONDS, lapse, RENEWALS)
         return end
