@@ -14,8 +14,8 @@ _PROCESSORS = len(os.sched_getaffinity(0))
 AT_ONCE = min(12 * _PROCESSORS, 32)
 # A turn ends then, so that one who never logs in holds nobody up for long.
 TURN_SECONDS = 1.0
-# But while every processor is taken it is the node that is slow, and each turn that lapsed would add
-# to its work, until no login ended in time. A turn is then renewed, this many times at most.
+# But while every processor is taken it is the node that is slow, and each turn that lapsed would
+# add to its work, until no login ended in time. A turn is then renewed, this many times at most.
 RENEWALS = 4
 
 

@@ -87,6 +87,22 @@ def test_a_process_that_is_down_gets_no_connection(node):
     node.connect(1)
 
 
+@pytest.mark.parametrize(("busy", "looks"), [([False], 1), ([True, False], 2), ([True] * 9, 4)])
+def test_a_turn_is_renewed_while_the_host_is_busy_but_not_for_ever(monkeypatch, busy, looks):
+    answers = list(busy)
+    monkeypatch.setattr(login_queue, "AT_ONCE", 1)
+    monkeypatch.setattr(login_queue, "TURN_SECONDS", 0.01)
+    monkeypatch.setattr(login_queue, "is_host_busy", lambda: answers.pop(0))
+
+    async def two_turns():
+        queue = login_queue.LoginQueue(asyncio.get_running_loop())
+        await queue.turn("192.0.2.1")
+        (await queue.turn("192.0.2.1"))()
+
+    asyncio.run(two_turns())
+    assert len(busy) - len(answers) == looks
+
+
 def test_logins_wait_their_turn_by_address_and_a_turn_ends_by_itself(monkeypatch):
     monkeypatch.setattr(login_queue, "AT_ONCE", 1)
     monkeypatch.setattr(login_queue, "TURN_SECONDS", 0.05)
