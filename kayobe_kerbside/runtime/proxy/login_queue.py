@@ -52,6 +52,8 @@ class LoginQueue:
                 ticket.set_result(self._begin_turn())
 
     def _begin_turn(self) -> Callable[[], None]:
+        timer: asyncio.TimerHandle
+
         def end() -> None:
             if not timer.cancelled():
                 timer.cancel()

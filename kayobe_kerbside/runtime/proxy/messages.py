@@ -120,7 +120,8 @@ class Splitter:
 
     def split(self, data: bytes) -> list[tuple[int, bytes]]:
         """Gives each watched one's kind and body. Each run of others comes whole, as ``UNREAD``."""
-        data, watched, found = self._rest + data, self._watched, []
+        data, watched = self._rest + data, self._watched
+        found: list[tuple[int, bytes]] = []
         unpack, header_size, available = self._header.unpack_from, self._header.size, len(data)
         run = at = 0
         while (body := at + header_size) <= available:

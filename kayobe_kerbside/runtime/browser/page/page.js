@@ -6,6 +6,8 @@ import { Viewer } from "./viewer.js";
 
 // Longer than a node takes to record why a session ended.
 const PAUSE_SECONDS = 3;
+// A login can fail in passing, as when it meets a node that is stopping.
+const FIRST_TRIES = 3;
 const RETURN_SECONDS = 15;
 const RESUME_SECONDS = 120;
 const NOT_ADMITTED = { refusal: "The desktop service didn't admit this window. It may be full." };
@@ -18,7 +20,7 @@ let viewer;
 async function run(door) {
   for (let takeOver = ""; ; ) {
     tell("Opening the desktop…");
-    const { refusal, occupant } = await stay(door, await door.open(takeOver));
+    const { refusal, occupant } = await stay(door, takeOver);
     if (!door.isReusable) return tell(refusal);
     const warning = " If you take it over, their window closes, and they can see that it was you.";
     await (occupant ? tell(refusal + warning, "Take over") : tell(refusal, "Open again"));
@@ -27,10 +29,15 @@ async function run(door) {
 }
 
 /** Resolves to why the desktop is no longer shown. */
-async function stay(door, first) {
-  if (first.refusal) return first;
-  if (!(await show(first))) return NOT_ADMITTED;
-  let { session } = first;
+async function stay(door, takeOver) {
+  let session;
+  for (let tries = 0; session === undefined; tries++) {
+    if (tries === (door.isReusable ? FIRST_TRIES : 1)) return NOT_ADMITTED;
+    await sleep(tries);
+    const first = await door.open(takeOver);
+    if (first.refusal) return first;
+    if (await show(first)) session = first.session;
+  }
   let answer = { refusal: "The connection was lost." };
   for (let tries = 0, deadline = now() + RESUME_SECONDS; now() < deadline; tries++) {
     tell(`${answer.refusal} Trying again…`);
