@@ -8,7 +8,7 @@ from functools import partial
 import pytest
 import requests
 import websocket
-from harness import desktop, hosts, install, network, user, webpage
+from harness import desktop, horizon, hosts, install, network, user, webpage
 from harness.benchmarks.desktops import WebSocket
 from harness.paths import LAB
 from harness.shell import wait_until
@@ -84,6 +84,20 @@ def test_only_a_load_balancer_is_believed_about_a_browsers_address(lab, member):
         lying = partial(WebSocket, url, ["X-Forwarded-For: 192.0.2.99"])
         with user.inside(origin), desktop.Desktop(lying, password):
             assert [row["address"] for row in listed(lab, member.server)] == [address]
+
+
+def test_an_encrypted_password_that_begins_with_zeros_keeps_them(lab):
+    page = lab.enter_context(horizon.browser()).new_page()
+    page.goto(f"{DOOR}/browser/")
+    sent = page.evaluate("""async () => {
+        const ours = document.querySelector("script").src;
+        const { SpiceConn } = await import(new URL("spice/spiceconn.js", ours));
+        return new Promise((resolve) => {
+            const ws = { send: (buffer) => resolve([...new Uint8Array(buffer, 4)]) };
+            SpiceConn.prototype.send_ticket.call({ ws }, Array(126).fill(7));
+        });
+    }""")
+    assert sent == [0, 0, *[7] * 126]
 
 
 def test_what_is_no_channel_gets_nowhere(lab):

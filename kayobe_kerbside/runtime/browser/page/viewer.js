@@ -4,6 +4,7 @@
 import { Constants } from "./spice/enums.js";
 import { handle_mousemove } from "./spice/inputs.js";
 import { SpiceMainConn } from "./spice/main.js";
+import { SpiceConn } from "./spice/spiceconn.js";
 
 // It would also log in to those that it can't use. It loses hold of whichever of sound and the
 // cursor comes first.
@@ -12,6 +13,13 @@ const CHANNELS = ["DISPLAY", "INPUTS", "PLAYBACK", "CURSOR"].map(
 );
 // QEMU asks for a sign of life every 15 s.
 const SILENT_MILLISECONDS = 35_000;
+
+// spice-html5 drops the leading zeros of an encrypted password, which fails one channel in 200.
+const sendTicket = SpiceConn.prototype.send_ticket;
+SpiceConn.prototype.send_ticket = function (ticket) {
+  const zeros = Array(Constants.SPICE_TICKET_KEY_PAIR_LENGTH / 8 - ticket.length).fill(0);
+  sendTicket.call(this, [...zeros, ...ticket]);
+};
 
 /** One login. `ended` resolves to "moved" or "lost". */
 export class Viewer extends SpiceMainConn {
