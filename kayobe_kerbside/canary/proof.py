@@ -15,6 +15,7 @@ from kayobe_kerbside.canary import canary, placement, quota
 from kayobe_kerbside.canary.tenancy import Choices, Tenancy, option
 from kayobe_kerbside.common import handout
 from kayobe_kerbside.common.probe import Attempt
+from kayobe_kerbside.common.sockets import Deadline
 from kayobe_kerbside.keystone import catalog
 from kayobe_kerbside.problems import NotYet, Refused, truncated_list
 from kayobe_kerbside.report import door
@@ -22,6 +23,8 @@ from kayobe_kerbside.report.model import Report, Verdict, failed, passed, skippe
 
 Prober = Callable[..., list[Attempt]]  # Given a URL, and perhaps a ``login`` and ``in_browser``.
 TRIES = 3  # Hypervisors with room to try, once the first has refused.
+# nova-compute disables itself when libvirt restarts, until it next looks, which it does each minute.
+RECONNECTING_SECONDS, LOOK_SECONDS = 90, 3
 NO_HOST = skipped(
     "None of the hypervisors is up and enabled in Nova",
     "See openstack compute service list, enable one, and validate again",
@@ -34,10 +37,17 @@ TURNED_OFF = skipped(
 
 
 def compute_hosts(admin: Any) -> list[str]:
-    services = admin.compute.services(binary="nova-compute")
-    return [
-        service.host for service in services if (service.state, service.status) == ("up", "enabled")
-    ]
+    """Lists those that are up and enabled, once any whose libvirt has just restarted is back."""
+    up: list[Any] = []
+
+    def has_settled() -> bool:
+        up[:] = (
+            each for each in admin.compute.services(binary="nova-compute") if each.state == "up"
+        )
+        return not any((each.disabled_reason or "").startswith("AUTO: ") for each in up)
+
+    Deadline(RECONNECTING_SECONDS).until(has_settled, LOOK_SECONDS)
+    return [each.host for each in up if each.status == "enabled"]
 
 
 def prove(

@@ -5,9 +5,11 @@ import os
 import re
 import subprocess
 import time
+from types import SimpleNamespace
 
 import pytest
 from openstack.compute.v2.aggregate import Aggregate
+from openstack.compute.v2.service import Service
 
 from kayobe_kerbside.canary import canary, lease, placement, proof, tenancy
 from kayobe_kerbside.plan.make import make
@@ -134,3 +136,21 @@ def test_with_the_canary_off_no_api_is_called_and_the_verdict_says_what_is_unpro
     text = report.as_text("")
     assert text.startswith("SKIP canary.boot: kerbside_canary is off, so it is not proved that")
     assert text.endswith("Kerbside front door: NOT PROVEN")
+
+
+@pytest.mark.parametrize(
+    ("state", "reason", "expected"),
+    [
+        ("up", "AUTO: Connection to libvirt lost: 1", ["a"]),
+        ("up", "Repair", []),
+        ("down", "AUTO: ", []),
+    ],
+)
+def test_only_a_hypervisor_that_has_lost_libvirt_is_waited_for(
+    monkeypatch, state, reason, expected
+):
+    monkeypatch.setattr(proof, "LOOK_SECONDS", 0)
+    disabled = Service(host="a", state=state, status="disabled", disabled_reason=reason)
+    looks = iter([[disabled], [Service(host="a", state="up", status="enabled")]])
+    admin = SimpleNamespace(compute=SimpleNamespace(services=lambda binary: next(looks)))
+    assert proof.compute_hosts(admin) == expected
