@@ -23,7 +23,7 @@ from kayobe_kerbside.report.model import Report, Verdict, failed, passed, skippe
 
 Prober = Callable[..., list[Attempt]]  # Given a URL, and perhaps a ``login`` and ``in_browser``.
 TRIES = 3  # Hypervisors with room to try, once the first has refused.
-# nova-compute disables itself when libvirt restarts, until it next looks, which it does each minute.
+# nova-compute disables itself when libvirt restarts, until its next look, within a minute.
 RECONNECTING_SECONDS, LOOK_SECONDS = 90, 3
 NO_HOST = skipped(
     "None of the hypervisors is up and enabled in Nova",
