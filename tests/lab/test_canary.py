@@ -151,6 +151,7 @@ def fill(lab, host):
     lab.callback(placement.call, "DELETE", path)
 
 
+@pytest.mark.slow
 def test_a_host_with_room_is_found_and_with_none_that_is_said(lab):
     *others, last = hosts.HYPERVISORS
     for host in others:

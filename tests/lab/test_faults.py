@@ -68,7 +68,8 @@ def test_the_service_password_is_wrong(lab):
     follow(lab, assert_cause(lab, "keystone.account", None, "kerbside-account.yml"))
 
 
-@pytest.mark.parametrize("verdict", [pytest.param("reject with tcp reset", marks=slow), "drop"])
+@slow
+@pytest.mark.parametrize("verdict", ["reject with tcp reset", "drop"])
 def test_a_hypervisor_refuses_or_drops(lab, verdict):
     with lab.scope() as fault:
         fault.nft(
